@@ -1,0 +1,152 @@
+// Package api declares what the daemon tells the outside about itself. Its JSON fields are fixed.
+package api
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/qscaled/qscaled/scaler"
+)
+
+// A Backend is a running daemon, as the HTTP routes and metrics see it.
+type Backend interface {
+	Daemon() Daemon
+	// Pools is sorted by name. What it returns is never changed afterwards.
+	Pools() []*Pool
+	Pool(name string) (*Pool, error)
+	History(name string) (History, error)
+	// SetOverride pauses or pins a pool or, given nil, resumes it.
+	SetOverride(ctx context.Context, name string, override *scaler.Override) error
+	// Healthy returns nil while the loops are turning.
+	Healthy() error
+	// Ready returns nil once every pool has been polled, or this copy is standing by.
+	Ready() error
+}
+
+// A Backend's errors wrap these where they apply, and read well as they are.
+var (
+	ErrNoPool      = errors.New("no such pool")
+	ErrBadOverride = errors.New("cannot pin")
+	ErrStandby     = errors.New("this copy is standing by")
+)
+
+// A Role says whether a copy of the daemon is the one acting.
+type Role string
+
+// The roles. A daemon without a lease is always active.
+const (
+	RoleActive  Role = "active"
+	RoleStandby Role = "standby"
+)
+
+// Daemon describes the process.
+type Daemon struct {
+	Version string    `json:"version"`
+	Time    time.Time `json:"time"`
+	Started time.Time `json:"started"`
+	Role    Role      `json:"role"`
+	// LeaseHolder names the copy that holds the lease, if there is a lease.
+	LeaseHolder string `json:"lease_holder,omitempty"`
+	LeaseError  string `json:"lease_error,omitempty"`
+	// ReloadError is why the last reload was refused.
+	ReloadError string `json:"reload_error,omitempty"`
+	// StateError is why state or the journal cannot be written.
+	StateError string `json:"state_error,omitempty"`
+}
+
+// A Pool is the last observation of a pool and what came of it.
+// Before the first poll, and on a standby, only the name and Settings are filled.
+type Pool struct {
+	scaler.Observation
+	Decision *scaler.Decision `json:"decision"`
+	// Alerts holds those now firing. It is never nil.
+	Alerts   []Alert  `json:"alerts"`
+	Settings Settings `json:"settings"`
+
+	// WorkersReadAt can be before Time, since a steady target is read less often than its queue.
+	WorkersReadAt time.Time `json:"workers_read_at,omitzero"`
+	// TrendPerSecond is how fast the backlog has grown over the last minute; negative is shrinking.
+	TrendPerSecond *float64 `json:"trend_per_second,omitempty"`
+	// DrainSeconds is when the backlog will be gone at that rate.
+	DrainSeconds *float64 `json:"drain_seconds,omitempty"`
+	// Blocked is why the decision could not be carried out.
+	Blocked string `json:"blocked,omitempty"`
+
+	Counters Counters `json:"counters"`
+}
+
+// Settings is the part of a pool's configuration that gives its numbers meaning. Zero is off.
+type Settings struct {
+	Min              int     `json:"min"`
+	Max              int     `json:"max"`
+	BacklogPerWorker float64 `json:"backlog_per_worker,omitempty"`
+	TargetAgeSeconds float64 `json:"target_age_seconds,omitempty"`
+	CPUPercent       float64 `json:"cpu_percent,omitempty"`
+	AlertAgeSeconds  float64 `json:"alert_age_seconds"`
+	IntervalSeconds  float64 `json:"interval_seconds"`
+	DryRun           bool    `json:"dry_run,omitempty"`
+	// Source and Target describe the two ends in a few words, with no secret.
+	Source string `json:"source"`
+	Target string `json:"target"`
+}
+
+// Counters count from when the process began to run the pool.
+type Counters struct {
+	Polls          int64 `json:"polls"`
+	MissedPolls    int64 `json:"missed_polls"`
+	ScaleUps       int64 `json:"scale_ups"`
+	ScaleDowns     int64 `json:"scale_downs"`
+	OutsideChanges int64 `json:"outside_changes"`
+}
+
+// An AlertName is a kind of alert.
+type AlertName string
+
+// The alerts.
+const (
+	AlertOldMessage AlertName = "old_message"
+	AlertBlind      AlertName = "blind"
+	AlertBlocked    AlertName = "blocked"
+	AlertAtMax      AlertName = "at_max"
+	AlertBottleneck AlertName = "bottleneck"
+)
+
+// AlertNames lists every alert.
+var AlertNames = []AlertName{AlertOldMessage, AlertBlind, AlertBlocked, AlertAtMax, AlertBottleneck}
+
+// An Alert is one that is firing.
+type Alert struct {
+	Name    AlertName `json:"alert"`
+	Since   time.Time `json:"since"`
+	Message string    `json:"message"`
+}
+
+// History is a pool's last hour, oldest first.
+type History struct {
+	// StepSeconds is the widest usual spacing of the points. Much more between two is a gap.
+	StepSeconds float64  `json:"step_seconds"`
+	Points      []Point  `json:"points"`
+	Changes     []Change `json:"changes"`
+}
+
+// A Point is one sample for the charts. Nil is unknown.
+type Point struct {
+	Time             time.Time `json:"time"`
+	Ready            *float64  `json:"ready"`
+	InFlight         *float64  `json:"in_flight"`
+	OldestAgeSeconds *float64  `json:"oldest_age_seconds"`
+	WorkersDesired   *float64  `json:"workers_desired"`
+	WorkersReady     *float64  `json:"workers_ready"`
+	CPUPercent       *float64  `json:"cpu_percent"`
+}
+
+// A Change is one change of a pool's count.
+type Change struct {
+	Time   time.Time `json:"time"`
+	From   int       `json:"from"`
+	To     int       `json:"to"`
+	Reason string    `json:"reason"`
+	// Outside marks a change that something other than qscaled made.
+	Outside bool `json:"outside,omitempty"`
+}

@@ -1,0 +1,76 @@
+package connect
+
+import (
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"time"
+)
+
+// MaxConnsPerHost bounds the connections that one transport opens to one server.
+const MaxConnsPerHost = 8
+
+// ErrReplyTooLarge ends a reply that has passed its size limit.
+var ErrReplyTooLarge = errors.New("reply is too large")
+
+// NewTransport returns a transport with a bounded pool of connections.
+// Deadlines come from each request's context.
+func NewTransport(settings TLS) (*http.Transport, error) {
+	config, err := settings.Config()
+	if err != nil {
+		return nil, err
+	}
+	// A dial outlives the request that began it and holds one of the pool's places meanwhile.
+	const setupTimeout = 4 * time.Second
+	return &http.Transport{
+		Proxy:                  http.ProxyFromEnvironment,
+		DialContext:            (&net.Dialer{Timeout: setupTimeout}).DialContext,
+		TLSClientConfig:        config,
+		TLSHandshakeTimeout:    setupTimeout,
+		MaxConnsPerHost:        MaxConnsPerHost,
+		MaxIdleConnsPerHost:    MaxConnsPerHost,
+		IdleConnTimeout:        90 * time.Second,
+		MaxResponseHeaderBytes: 64 << 10,
+	}, nil
+}
+
+// LimitReplies makes reading any reply body fail with ErrReplyTooLarge beyond maxBytes.
+func LimitReplies(next http.RoundTripper, maxBytes int64) http.RoundTripper {
+	return replyLimiter{next, maxBytes}
+}
+
+type replyLimiter struct {
+	next     http.RoundTripper
+	maxBytes int64
+}
+
+func (l replyLimiter) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := l.next.RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	response.Body = &limitedBody{response.Body, l.maxBytes}
+	return response, nil
+}
+
+// CloseIdleConnections lets http.Client.CloseIdleConnections reach the transport.
+func (l replyLimiter) CloseIdleConnections() {
+	(&http.Client{Transport: l.next}).CloseIdleConnections()
+}
+
+type limitedBody struct {
+	io.ReadCloser
+	left int64
+}
+
+func (b *limitedBody) Read(p []byte) (int, error) {
+	if b.left < 0 {
+		return 0, ErrReplyTooLarge
+	}
+	n, err := b.ReadCloser.Read(p[:min(int64(len(p)), b.left+1)])
+	if b.left -= int64(n); b.left < 0 {
+		return n - 1, ErrReplyTooLarge
+	}
+	return n, err
+}

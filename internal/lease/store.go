@@ -1,0 +1,24 @@
+// Package lease lets one of several copies of the daemon act at a time.
+package lease
+
+import (
+	"context"
+	"errors"
+)
+
+// A Store holds one record that is changed only by compare-and-set.
+// The record is UTF-8 text of at most MaxRecordBytes.
+type Store interface {
+	// Load returns the newest record and its version. The version of a record never written is "".
+	Load(ctx context.Context) (record, version string, err error)
+	// Swap replaces the record if it still has the given version, else returns
+	// ErrConflict. Each success gives a version not used before.
+	Swap(ctx context.Context, version, record string) (newVersion string, err error)
+	Close() error
+}
+
+// MaxRecordBytes is what the smallest store, a Nomad variable, has room for.
+const MaxRecordBytes = 60 << 10
+
+// ErrConflict means that somebody else changed the record first.
+var ErrConflict = errors.New("the lease was changed by another copy")

@@ -1,0 +1,49 @@
+package secret
+
+import (
+	"net/url"
+	"regexp"
+	"strings"
+)
+
+const mask = "[hidden]"
+
+var (
+	urlUserinfo = regexp.MustCompile(`(://)[^/\s"']*@`)
+	urlQuery    = regexp.MustCompile(`(://[^\s"'?]*\?)[^\s"']+`)
+)
+
+// Scrub returns err with the given secrets, and the credentials and query of
+// any URL, hidden in its text. errors.Is and errors.As still see through it.
+func Scrub(err error, secrets ...string) error {
+	if err == nil {
+		return nil
+	}
+	text := ScrubText(err.Error(), secrets...)
+	if text == err.Error() {
+		return err
+	}
+	return scrubbed{text, err}
+}
+
+// ScrubText is Scrub for a string.
+func ScrubText(text string, secrets ...string) string {
+	for _, secret := range secrets {
+		if secret == "" {
+			continue
+		}
+		for _, form := range []string{secret, url.QueryEscape(secret), url.PathEscape(secret)} {
+			text = strings.ReplaceAll(text, form, mask)
+		}
+	}
+	text = urlUserinfo.ReplaceAllString(text, "${1}"+mask+"@")
+	return urlQuery.ReplaceAllString(text, "${1}"+mask)
+}
+
+type scrubbed struct {
+	text  string
+	cause error
+}
+
+func (s scrubbed) Error() string { return s.text }
+func (s scrubbed) Unwrap() error { return s.cause }

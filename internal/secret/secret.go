@@ -1,0 +1,80 @@
+// Package secret reads credentials from a setting or a file, and keeps them out of messages.
+package secret
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/qscaled/qscaled/internal/setting"
+)
+
+const maxFileBytes = 1 << 20
+
+// A Value is a secret given inline or by file. It is safe for concurrent use.
+type Value struct {
+	file string
+
+	mu     sync.Mutex
+	text   string
+	readAs os.FileInfo
+}
+
+// New returns the secret held in file or, if file is empty, in inline.
+func New(inline, file string) *Value {
+	return &Value{text: inline, file: file}
+}
+
+// Get returns the secret, reading its file again if that has changed.
+func (v *Value) Get() (string, error) {
+	if v.file == "" {
+		return v.text, nil
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	info, err := os.Stat(v.file)
+	if err != nil {
+		return "", fmt.Errorf("read secret: %w", err)
+	}
+	if v.readAs != nil && os.SameFile(v.readAs, info) && v.readAs.ModTime().Equal(info.ModTime()) && v.readAs.Size() == info.Size() {
+		return v.text, nil
+	}
+	text, err := readFile(v.file)
+	if err != nil {
+		return "", fmt.Errorf("read secret: %w", err)
+	}
+	v.text, v.readAs = text, info
+	return text, nil
+}
+
+// String hides the secret from anything that formats it.
+func (*Value) String() string { return mask }
+
+func readFile(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = file.Close() }()
+	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if err != nil {
+		return "", err
+	}
+	if len(data) > maxFileBytes {
+		return "", fmt.Errorf("%s is over 1 MiB", path)
+	}
+	text := strings.TrimSpace(strings.TrimPrefix(string(data), "\ufeff"))
+	if text == "" {
+		return "", fmt.Errorf("%s is empty", path)
+	}
+	return text, nil
+}
+
+// Check records a mistake if key and key_file are both set.
+func Check(problems *setting.Problems, key, inline, file string) {
+	if inline != "" && file != "" {
+		problems.Add(key+"_file", "set %s or %s_file, not both", key, key)
+	}
+}
