@@ -1,0 +1,117 @@
+// Package web serves the daemon's HTTP routes and its dashboard.
+package web
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/qscaled/qscaled/internal/api"
+)
+
+// Options is what the routes need.
+type Options struct {
+	Backend api.Backend
+	// Metrics serves /metrics. Nil leaves the route out.
+	Metrics http.Handler
+	// Token returns the bearer token that changes need. It is called for each one, so it may rotate.
+	Token func() (string, error)
+}
+
+// contentPolicy lets a page load from, and talk to, only the server it came from.
+const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+
+type server struct {
+	Options
+	mux *http.ServeMux
+}
+
+// Handler returns every route.
+func Handler(options Options) http.Handler {
+	s := &server{options, http.NewServeMux()}
+	if s.Metrics != nil {
+		s.route(http.MethodGet, "/metrics", s.Metrics.ServeHTTP)
+	}
+	s.route(http.MethodGet, "/healthz", probe(s.Backend.Healthy))
+	s.route(http.MethodGet, "/readyz", probe(s.Backend.Ready))
+
+	s.route(http.MethodGet, "/v1/daemon", asJSON(s.daemon))
+	s.route(http.MethodGet, "/v1/pools", asJSON(s.pools))
+	s.route(http.MethodGet, "/v1/pools/{name}", asJSON(s.pool))
+	s.route(http.MethodGet, "/v1/pools/{name}/history", asJSON(s.history))
+	s.route(http.MethodPost, "/v1/pools/{name}/pause", s.withToken(asJSON(s.pause)))
+	s.route(http.MethodPost, "/v1/pools/{name}/pin", s.withToken(asJSON(s.pin)))
+	s.route(http.MethodPost, "/v1/pools/{name}/resume", s.withToken(asJSON(s.resume)))
+
+	s.mux.HandleFunc("/", notFound)
+	return s
+}
+
+func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	header := w.Header()
+	header.Set("Content-Security-Policy", contentPolicy)
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Referrer-Policy", "no-referrer")
+	header.Set("Cache-Control", "no-store")
+	s.mux.ServeHTTP(w, r)
+}
+
+// route checks the method itself, because the mux's own refusal is not JSON.
+func (s *server) route(method, pattern string, handler http.HandlerFunc) {
+	allowed := method
+	if method == http.MethodGet {
+		allowed += ", " + http.MethodHead
+	}
+	s.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != method && (r.Method != http.MethodHead || method != http.MethodGet) {
+			w.Header().Set("Allow", allowed)
+			writeError(w, refuse(http.StatusMethodNotAllowed, "this route does not take %s: use %s", r.Method, method))
+			return
+		}
+		handler(w, r)
+	})
+}
+
+func notFound(w http.ResponseWriter, r *http.Request) {
+	advice := "try /v1/pools, /v1/daemon, /metrics, /healthz, or / for the dashboard"
+	if strings.HasPrefix(r.URL.Path, "/v1/") && strings.HasSuffix(r.URL.Path, "/") {
+		advice = "leave out the final slash"
+	}
+	writeError(w, refuse(http.StatusNotFound, "no such route: %s", advice))
+}
+
+func probe(check func() error) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		if err := check(); err != nil {
+			writeError(w, refuse(http.StatusServiceUnavailable, "%v", err))
+			return
+		}
+		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+		_, _ = fmt.Fprintln(w, "ok")
+	}
+}
+
+func (s *server) daemon(*http.Request) (api.Daemon, error) { return s.Backend.Daemon(), nil }
+
+func (s *server) pools(*http.Request) ([]*api.Pool, error) {
+	return orEmpty(s.Backend.Pools()), nil
+}
+
+func (s *server) pool(r *http.Request) (*api.Pool, error) {
+	return s.Backend.Pool(r.PathValue("name"))
+}
+
+func (s *server) history(r *http.Request) (api.History, error) {
+	history, err := s.Backend.History(r.PathValue("name"))
+	history.Points, history.Changes = orEmpty(history.Points), orEmpty(history.Changes)
+	return history, err
+}
+
+// orEmpty makes a nil slice encode as [] rather than null.
+func orEmpty[T any](items []T) []T {
+	if items == nil {
+		return []T{}
+	}
+	return items
+}
