@@ -1,0 +1,195 @@
+package view
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/qscaled/qscaled/internal/api"
+	"github.com/qscaled/qscaled/internal/prose"
+	"github.com/qscaled/qscaled/scaler"
+)
+
+const recentChanges = 10
+
+// An Explanation is a pool's last decision, step by step.
+type Explanation struct {
+	// Verdict is the decision in a few words, and Reason is why.
+	Verdict string `json:"verdict"`
+	Reason  string `json:"reason"`
+	// Override words the pause or pin in force, if any.
+	Override string `json:"override,omitempty"`
+
+	// Problems holds the alerts, and a change that could not be made.
+	Problems  []Line `json:"problems,omitempty"`
+	Diagnosis []Line `json:"diagnosis,omitempty"`
+	Readings  []Line `json:"readings,omitempty"`
+	Proposals []Line `json:"proposals,omitempty"`
+	Limits    []Line `json:"limits,omitempty"`
+	Learnt    []Line `json:"learnt,omitempty"`
+	// Changes is newest first.
+	Changes []Line `json:"changes,omitempty"`
+}
+
+// A Line is one fact: what it is, its figure and a remark.
+type Line struct {
+	Label string `json:"label"`
+	Value string `json:"value,omitempty"`
+	Text  string `json:"text,omitempty"`
+	Tone  Tone   `json:"tone,omitempty"`
+	// Heading marks a line that introduces those after it.
+	Heading bool `json:"heading,omitempty"`
+	// At and Until are left for the reader's side to write, in the reader's time zone.
+	At    time.Time `json:"at,omitzero"`
+	Until time.Time `json:"until,omitzero"`
+}
+
+// ExplanationOf words a pool's last decision. The changes are oldest first.
+func ExplanationOf(pool *api.Pool, changes []api.Change, now time.Time) Explanation {
+	explanation := Explanation{
+		Verdict:  verdict(pool),
+		Problems: problems(pool, now),
+		Readings: readings(pool, now),
+		Changes:  changeLines(changes, now),
+	}
+	if pool.Override.ActiveAt(now) {
+		explanation.Override = Override(pool.Override, now)
+	}
+	if decision := pool.Decision; decision != nil {
+		explanation.Reason = decision.Reason
+		explanation.Diagnosis = diagnosis(decision.Diagnosis)
+		explanation.Proposals = proposals(decision)
+		explanation.Limits = limits(decision.Steps, now)
+		explanation.Learnt = learnt(decision.Learnt)
+	}
+	return explanation
+}
+
+func verdict(pool *api.Pool) string {
+	if pool.Decision == nil {
+		return "No decision yet"
+	}
+	if pool.Decision.Replicas == nil || pool.Workers == nil {
+		return "No decision: the workers cannot be read"
+	}
+	from, to := pool.Workers.Desired, *pool.Decision.Replicas
+	if from == to {
+		return "Hold at " + prose.Plural(to, "worker")
+	}
+	direction := "up"
+	if to < from {
+		direction = "down"
+	}
+	text := fmt.Sprintf("Scale %s from %s to %s", direction, prose.Count(from), prose.Plural(to, "worker"))
+	switch {
+	case pool.Settings.DryRun:
+		text += " (dry run: not done)"
+	case pool.Blocked != "":
+		text += " (blocked)"
+	}
+	return text
+}
+
+func problems(pool *api.Pool, now time.Time) []Line {
+	var lines []Line
+	for _, alert := range sortedAlerts(pool) {
+		firing := "for " + wholeSeconds(now.Sub(alert.Since).Seconds())
+		lines = append(lines, Line{Label: alertLabel(alert.Name), Value: firing, Text: alert.Message, Tone: Alerting})
+	}
+	fires := func(name api.AlertName) bool {
+		return slices.ContainsFunc(pool.Alerts, func(alert api.Alert) bool { return alert.Name == name })
+	}
+	if isStale(pool, now) {
+		lines = append(lines, Line{Label: "stale", Tone: Warning, Text: fmt.Sprintf("last polled %s, though the interval is %s: see the daemon's log",
+			ago(now.Sub(pool.Time).Seconds()), prose.Seconds(pool.Settings.IntervalSeconds))})
+	}
+	if pool.Decision != nil && pool.Decision.Blind != "" && !fires(api.AlertBlind) {
+		lines = append(lines, Line{Label: "blind", Text: pool.Decision.Blind, Tone: Warning})
+	}
+	if pool.Blocked != "" && !fires(api.AlertBlocked) {
+		lines = append(lines, Line{Label: "blocked", Text: pool.Blocked, Tone: Warning})
+	}
+	return lines
+}
+
+var constraintLabels = map[scaler.Constraint]string{
+	scaler.ConstraintNone:        "keeping up",
+	scaler.ConstraintUnknown:     "not clear yet",
+	scaler.ConstraintConcurrency: "short of concurrency",
+	scaler.ConstraintCPU:         "short of CPU",
+	scaler.ConstraintMax:         "held by max",
+	scaler.ConstraintDependency:  "held by a dependency",
+	scaler.ConstraintStalled:     "stalled",
+}
+
+func diagnosis(diagnosis *scaler.Diagnosis) []Line {
+	if diagnosis == nil {
+		return nil
+	}
+	line := Line{Label: string(diagnosis.Constraint), Text: diagnosis.Message, Tone: Warning}
+	if label, known := constraintLabels[diagnosis.Constraint]; known {
+		line.Label = label
+	}
+	if diagnosis.Constraint == scaler.ConstraintNone || diagnosis.Constraint == scaler.ConstraintUnknown {
+		line.Tone = Plain
+	}
+	return []Line{line}
+}
+
+func proposals(decision *scaler.Decision) []Line {
+	var lines []Line
+	for _, proposal := range decision.Proposals {
+		line := Line{Label: string(proposal.Rule), Value: prose.Count(proposal.Replicas), Text: proposal.Reason}
+		if proposal.Rule == decision.Rule {
+			line.Label, line.Tone = line.Label+" (wins)", Held
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+func limits(steps []scaler.Step, now time.Time) []Line {
+	var lines []Line
+	for _, step := range steps {
+		line := Line{Label: string(step.Limit), Value: fromTo(step.From, step.Replicas), Text: step.Reason}
+		if step.Until.After(now) {
+			line.Until = step.Until
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+func learnt(figures *scaler.Learnt) []Line {
+	if figures == nil {
+		return nil
+	}
+	var lines []Line
+	add := func(label string, figure *float64, write func(float64) string, text string) {
+		if figure != nil {
+			lines = append(lines, Line{Label: label, Value: write(*figure), Text: text})
+		}
+	}
+	perSecond := func(rate float64) string { return prose.Number(rate) + "/s" }
+	add("arrivals", figures.ArrivalsPerSecond, perSecond, "")
+	add("completions", figures.CompletionsPerSecond, perSecond, "")
+	add("service time", figures.ServiceSeconds, prose.Seconds, "for one message")
+	add("concurrency", figures.Concurrency, prose.Number, "held at once by one worker")
+	add("start-up", figures.StartupSeconds, prose.Seconds, "until a new worker is ready")
+	add("time to drain", figures.DrainSeconds, prose.Seconds, "at these rates")
+	return lines
+}
+
+func changeLines(changes []api.Change, now time.Time) []Line {
+	var lines []Line
+	for _, change := range slices.Backward(changes[max(0, len(changes)-recentChanges):]) {
+		line := Line{Label: ago(now.Sub(change.Time).Seconds()), Value: fromTo(change.From, change.To), Text: change.Reason, At: change.Time}
+		if change.Outside {
+			line.Value, line.Tone = line.Value+" (outside)", Warning
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+func fromTo(from, to int) string { return prose.Count(from) + " → " + prose.Count(to) }

@@ -1,0 +1,115 @@
+package view
+
+import (
+	"strings"
+	"time"
+
+	"github.com/qscaled/qscaled/internal/api"
+	"github.com/qscaled/qscaled/internal/prose"
+)
+
+const columnGap = 2
+
+// The columns before this one hold words, and the rest figures.
+const firstFigureColumn = 2
+
+type cell struct{ text, color string }
+
+type statusRow struct {
+	cells  []cell
+	reason cell
+}
+
+// Status is a table of the pools, worst first.
+func (t Terminal) Status(pools []*api.Pool, now time.Time) string {
+	if len(pools) == 0 {
+		return "No pools. Add one to the configuration, or write one with: qscaled init\n"
+	}
+	pools = WorstFirst(pools, now)
+	total := len(pools)
+	if t.Height > 0 {
+		pools = pools[:min(total, t.Height)]
+	}
+	rows := []statusRow{headerRow()}
+	for _, pool := range pools {
+		rows = append(rows, poolRow(Summarize(pool, now)))
+	}
+	widths := make([]int, len(rows[0].cells))
+	for _, row := range rows {
+		for i, cell := range row.cells {
+			widths[i] = max(widths[i], columns(cell.text))
+		}
+	}
+
+	var text strings.Builder
+	lines := 0
+	for i, row := range rows {
+		drawn := t.drawRow(row, widths, i == 0)
+		lines += strings.Count(drawn, "\n")
+		isLast := i == total
+		if t.Height > 0 && i > 0 && (lines > t.Height || (lines == t.Height && !isLast)) {
+			text.WriteString(t.paint(faint, "… and "+prose.Count(total-i+1)+" more") + "\n")
+			break
+		}
+		text.WriteString(drawn)
+	}
+	return text.String()
+}
+
+func headerRow() statusRow {
+	row := statusRow{reason: cell{"REASON", faint}}
+	for _, title := range []string{"POOL", "STATE", "WAITING", "OLDEST", "WORKERS", "TREND", "DRAIN"} {
+		row.cells = append(row.cells, cell{title, faint})
+	}
+	return row
+}
+
+func poolRow(summary Summary) statusRow {
+	state := summary.State
+	for _, tag := range summary.Tags {
+		state += ", " + tag.State
+	}
+	return statusRow{
+		cells: []cell{
+			{Clean(summary.Pool), bold},
+			{Clean(state), toneColors[summary.Tone]},
+			{summary.Waiting, ""},
+			{summary.OldestAge, when(summary.AgeTone != Fine, toneColors[summary.AgeTone])},
+			{summary.Workers, ""},
+			{summary.Trend, ""},
+			{summary.Drain, ""},
+		},
+		reason: cell{Clean(summary.Reason), ""},
+	}
+}
+
+// drawRow puts the reason beside the figures where it has room, and under them where not.
+func (t Terminal) drawRow(row statusRow, widths []int, isHeader bool) string {
+	var line strings.Builder
+	used := 0
+	for i, cell := range row.cells {
+		if t.Height > 0 && t.Width > 0 && used+widths[i] > t.Width {
+			break
+		}
+		painted, padding := t.paint(cell.color, cell.text), spaces(widths[i]-columns(cell.text))
+		if i < firstFigureColumn {
+			line.WriteString(painted + padding)
+		} else {
+			line.WriteString(padding + painted)
+		}
+		line.WriteString(spaces(columnGap))
+		used += widths[i] + columnGap
+	}
+	start, reason := line.String(), row.reason
+	if t.Width > 0 && t.Width-used < 2*minWrapWidth {
+		start = strings.TrimRight(start, " ") + "\n"
+		if isHeader {
+			return start
+		}
+		start, used, reason.color = start+spaces(columnGap), columnGap, faint
+	}
+	if t.Height > 0 && t.Width > 0 {
+		return start + t.paint(reason.color, cut(reason.text, t.Width-used)) + "\n"
+	}
+	return start + t.paint(reason.color, t.wrap(reason.text, used)) + "\n"
+}

@@ -1,0 +1,215 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/qscaled/qscaled/internal/api"
+	"github.com/qscaled/qscaled/internal/prose"
+	"github.com/qscaled/qscaled/scaler"
+)
+
+const (
+	unknown = "?"
+	// none stands for a figure that does not apply, such as the time to drain an empty queue.
+	none = "-"
+)
+
+// A Summary is a pool's row in a list.
+type Summary struct {
+	Pool string `json:"pool"`
+	Health
+	// Tags holds what else is unusual: further alerts, an override, a dry run.
+	Tags []Health `json:"tags,omitempty"`
+
+	Waiting   string `json:"waiting"`
+	OldestAge string `json:"oldest_age"`
+	// AgeGoal says what AgeShare is a share of.
+	AgeGoal  string  `json:"age_goal"`
+	AgeShare float64 `json:"age_share"`
+	AgeTone  Tone    `json:"age_tone"`
+	Workers  string  `json:"workers"`
+	Trend    string  `json:"trend"`
+	Drain    string  `json:"drain"`
+	Reason   string  `json:"reason"`
+}
+
+// Summarize words a pool's row.
+func Summarize(pool *api.Pool, now time.Time) Summary {
+	health := HealthOf(pool, now)
+	return Summary{
+		Pool:      pool.Pool,
+		Health:    health,
+		Tags:      tags(pool, health, now),
+		Waiting:   waiting(pool),
+		OldestAge: oldestAge(pool.Queue),
+		AgeGoal:   ageGoalText(pool.Settings),
+		AgeShare:  math.Round(100*ageShare(pool)) / 100,
+		AgeTone:   ageTone(pool),
+		Workers:   workers(pool),
+		Trend:     trend(pool),
+		Drain:     drain(pool),
+		Reason:    reason(pool, now),
+	}
+}
+
+func tags(pool *api.Pool, health Health, now time.Time) []Health {
+	var list []Health
+	add := func(tone Tone, state string) {
+		if state != health.State {
+			list = append(list, Health{tone, state})
+		}
+	}
+	for _, alert := range sortedAlerts(pool) {
+		add(Alerting, alertLabel(alert.Name))
+	}
+	if isStale(pool, now) {
+		add(Warning, "stale")
+	}
+	if override := pool.Override; override.ActiveAt(now) {
+		if override.Pin != nil {
+			add(Held, "pinned")
+		} else {
+			add(Held, "paused")
+		}
+	}
+	if pool.Settings.DryRun {
+		add(Held, "dry run")
+	}
+	return list
+}
+
+func waiting(pool *api.Pool) string {
+	switch {
+	case pool.Queue == nil:
+		return unknown
+	case pool.QueueError != "":
+		return prose.Count(pool.Queue.Ready) + "+"
+	default:
+		return prose.Count(pool.Queue.Ready)
+	}
+}
+
+func oldestAge(queue *scaler.Queue) string {
+	switch {
+	case queue == nil:
+		return unknown
+	case queue.OldestAgeSeconds == nil && queue.Ready == 0:
+		return none
+	case queue.OldestAgeSeconds == nil:
+		return unknown
+	case queue.OldestAgeEstimated && *queue.OldestAgeSeconds > 0:
+		return "~" + prose.Seconds(*queue.OldestAgeSeconds)
+	default:
+		return prose.Seconds(*queue.OldestAgeSeconds)
+	}
+}
+
+func ageGoalText(settings api.Settings) string {
+	switch {
+	case settings.TargetAgeSeconds > 0:
+		return "target " + prose.Seconds(settings.TargetAgeSeconds)
+	case settings.AlertAgeSeconds > 0:
+		return "alert at " + prose.Seconds(settings.AlertAgeSeconds)
+	default:
+		return ""
+	}
+}
+
+func ageTone(pool *api.Pool) Tone {
+	if pool.Queue == nil || pool.Queue.OldestAgeSeconds == nil {
+		return Plain
+	}
+	switch alertAge := pool.Settings.AlertAgeSeconds; {
+	case alertAge > 0 && *pool.Queue.OldestAgeSeconds > alertAge:
+		return Alerting
+	case ageShare(pool) > 1:
+		return Warning
+	default:
+		return Fine
+	}
+}
+
+// workers writes ready/asked for, and the decision where that differs: 4/4 -> 30.
+func workers(pool *api.Pool) string {
+	if pool.Workers == nil {
+		return unknown
+	}
+	text := prose.Count(pool.Workers.Ready) + "/" + prose.Count(pool.Workers.Desired)
+	if decision := pool.Decision; decision != nil && decision.Replicas != nil && *decision.Replicas != pool.Workers.Desired {
+		text += " → " + prose.Count(*decision.Replicas)
+	}
+	return text
+}
+
+func trend(pool *api.Pool) string {
+	if pool.TrendPerSecond == nil {
+		return unknown
+	}
+	rate, sign := *pool.TrendPerSecond, "+"
+	if rate < 0 {
+		rate, sign = -rate, "-"
+	}
+	switch {
+	case rate*60 < 0.5:
+		return "steady"
+	case rate < 1:
+		return fmt.Sprintf("%s%.0f/min", sign, math.Round(rate*60))
+	default:
+		return sign + prose.Number(math.Round(rate*10)/10) + "/s"
+	}
+}
+
+func drain(pool *api.Pool) string {
+	switch {
+	case pool.Queue == nil:
+		return unknown
+	case pool.Queue.Ready == 0:
+		return none
+	case pool.DrainSeconds != nil:
+		return wholeSeconds(*pool.DrainSeconds)
+	case pool.TrendPerSecond == nil:
+		return unknown
+	default:
+		return none
+	}
+}
+
+// reason puts first whatever makes the decision's own reason beside the point.
+func reason(pool *api.Pool, now time.Time) string {
+	text := cmp.Or(pool.WorkersError, pool.QueueError, "not polled yet")
+	if pool.Decision != nil {
+		text = pool.Decision.Reason
+	}
+	if pool.Blocked != "" {
+		text = "cannot scale: " + pool.Blocked + "; " + text
+	}
+	if isStale(pool, now) {
+		text = "last polled " + ago(now.Sub(pool.Time).Seconds()) + "; " + text
+	}
+	return text
+}
+
+// wholeSeconds leaves out fractions, which only flicker on a live page.
+func wholeSeconds(seconds float64) string { return prose.Seconds(max(1, math.Round(seconds))) }
+
+func ago(seconds float64) string {
+	if seconds < 1 {
+		return "just now"
+	}
+	return wholeSeconds(seconds) + " ago"
+}
+
+// Override words a pause or a pin, and how long it has left.
+func Override(override *scaler.Override, now time.Time) string {
+	text := "paused"
+	if override.Pin != nil {
+		text = "pinned at " + prose.Plural(*override.Pin, "worker")
+	}
+	if override.Until.IsZero() {
+		return text + " until resumed"
+	}
+	return text + " for " + wholeSeconds(override.Until.Sub(now).Seconds())
+}
