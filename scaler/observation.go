@@ -14,9 +14,11 @@ type Observation struct {
 	Workers      *Workers  `json:"workers,omitempty"`
 	WorkersError string    `json:"workers_error,omitempty"`
 	Override     *Override `json:"override,omitempty"`
-	// Resumed marks the first observation after a restart or a failover.
+	// Resumed marks the first observation after a restart, a freeze or a jump of the clock.
 	// Nobody watched since the one before, so that time is not counted in the windows.
 	Resumed bool `json:"resumed,omitempty"`
+	// TookOver is Resumed where another copy has been deciding meanwhile. The windows start afresh.
+	TookOver bool `json:"took_over,omitempty"`
 }
 
 // Queue is one reading of a source.

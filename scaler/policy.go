@@ -96,7 +96,7 @@ func (p Policy) checkRules(problems *setting.Problems) {
 func isAmount(x float64) bool { return x >= 0 && !math.IsInf(x, 0) }
 
 func checkCount(problems *setting.Problems, key string, count int) {
-	if count < 0 || count > mostWorkers {
+	if !isCount(count) {
 		problems.Add(key, "%d is not from 0 to %d", count, mostWorkers)
 	}
 }

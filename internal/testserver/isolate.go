@@ -18,6 +18,7 @@ const namespaceVariable = "QSCALED_TEST_NETNS"
 func Isolated(m *testing.M) int {
 	flag.Parse()
 	sealEnvironment()
+	defer removeBinary()
 	if os.Getenv(namespaceVariable) != "" || os.Geteuid() != 0 || testing.Short() {
 		return m.Run()
 	}

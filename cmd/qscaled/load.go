@@ -1,0 +1,69 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/qscaled/qscaled/internal/config"
+	"github.com/qscaled/qscaled/internal/prose"
+	"github.com/qscaled/qscaled/internal/setting"
+)
+
+const (
+	localConfigPath = "qscaled.toml"
+	configFlagHelp  = "configuration `FILE` (default $QSCALED_CONFIG, else ./" + localConfigPath + ", else " + config.DefaultPath + ")"
+)
+
+// findConfig returns the file to read, or "" if the environment is the whole configuration.
+func (a *app) findConfig() string {
+	if a.configPath != "" {
+		return a.configPath
+	}
+	for _, entry := range a.environ {
+		if path, ok := strings.CutPrefix(entry, "QSCALED_CONFIG="); ok {
+			return path
+		}
+	}
+	for _, path := range []string{localConfigPath, config.DefaultPath} {
+		if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+			return path
+		}
+	}
+	return ""
+}
+
+func (a *app) loadConfig() (*config.Config, error) {
+	path := a.findConfig()
+	loaded, err := config.Load(config.Options{Path: path, Environ: a.environ, Catalog: catalog})
+	return loaded, configError(path, err)
+}
+
+// loadPolicies reads only the pools' scaling settings from a file.
+func (a *app) loadPolicies(path string) (*config.Config, error) {
+	loaded, err := config.Load(config.Options{Path: path, Environ: a.environ, PolicyOnly: true})
+	return loaded, configError(path, err)
+}
+
+func (a *app) loadDaemonSettings() (config.Daemon, error) {
+	path := a.findConfig()
+	daemon, err := config.LoadDaemon(config.Options{Path: path, Environ: a.environ})
+	return daemon, configError(path, err)
+}
+
+func configError(path string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if problems, ok := errors.AsType[setting.Problems](err); ok {
+		if path == "" {
+			path = "the configuration"
+		}
+		err = fmt.Errorf("%s has %s:\n  %s", path, prose.Plural(len(problems), "mistake"), strings.ReplaceAll(err.Error(), "\n", "\n  "))
+	} else if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("%w; `qscaled init` writes a configuration", err)
+	}
+	return usageError{err}
+}

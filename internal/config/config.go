@@ -1,0 +1,124 @@
+// Package config reads the configuration from a TOML file and the environment,
+// and reports every mistake in it at once.
+package config
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/qscaled/qscaled/scaler"
+)
+
+// Defaults for what the file leaves out.
+const (
+	DefaultPath     = "/etc/qscaled/config.toml"
+	DefaultListen   = "127.0.0.1:9712"
+	defaultInterval = 2 * time.Second
+	defaultAlertAge = 15 * time.Minute
+	defaultLeaseTTL = 15 * time.Second
+	defaultJournal  = 64 // MiB
+)
+
+// Config is a whole, valid configuration with its defaults filled in.
+type Config struct {
+	Daemon
+	// Pools is sorted by name.
+	Pools  []Pool
+	Notify []Adapter
+	// Lease is nil if only one copy runs.
+	Lease *Lease
+}
+
+// Daemon holds the top-level keys.
+type Daemon struct {
+	Listen    string        `koanf:"listen"`
+	StateDir  string        `koanf:"state_dir"`
+	Interval  time.Duration `koanf:"interval,positive"`
+	Token     string        `koanf:"token"`
+	TokenFile string        `koanf:"token_file"`
+	LogLevel  string        `koanf:"log_level,lower"`
+	LogFormat string        `koanf:"log_format,lower"`
+	// JournalMiB caps the journal's files together. Zero turns the journal off.
+	JournalMiB int `koanf:"journal_mib"`
+	// StateDirIsDefault says that neither the configuration nor the environment chose StateDir.
+	StateDirIsDefault bool
+}
+
+// A Pool is one set of workers and the queues that feed it.
+type Pool struct {
+	Name string
+	scaler.Policy
+	Interval time.Duration `koanf:"interval,positive"`
+	// TargetInterval is how often the target is read while its count is steady.
+	TargetInterval time.Duration `koanf:"target_interval,positive"`
+	AlertAge       time.Duration `koanf:"alert_age,positive"`
+	DryRun         bool          `koanf:"dry_run"`
+
+	Sources []Adapter
+	// Target is the zero Adapter only where Options.PolicyOnly is set.
+	Target Adapter
+}
+
+// Lease is the [lease] table.
+type Lease struct {
+	TTL   time.Duration `koanf:"ttl,positive"`
+	Store Adapter
+}
+
+// An Adapter is a table whose `type` chose the struct that its other keys fill.
+type Adapter struct {
+	Type     string
+	Settings Settings
+}
+
+// Settings is a pointer to an adapter's own typed configuration.
+type Settings interface {
+	Validate() error
+}
+
+// Kinds maps each `type` to a function that makes its empty Settings.
+type Kinds map[string]func() Settings
+
+// A Catalog lists the adapters that the program has.
+type Catalog struct {
+	Sources, Targets, Notifiers, Leases Kinds
+}
+
+// TargetID names the workers that a pool scales, and is equal for two pools that would fight.
+func (p Pool) TargetID() string {
+	if target, ok := p.Target.Settings.(interface{ ID() string }); ok {
+		return target.ID()
+	}
+	return ""
+}
+
+// FillDefaults sets what depends on other keys, given the daemon's interval.
+func (p *Pool) FillDefaults(interval time.Duration) {
+	p.Interval = cmp.Or(p.Interval, interval)
+	p.TargetInterval = cmp.Or(p.TargetInterval, max(p.Interval, min(3*p.Interval, 15*time.Second)))
+	p.AlertAge = cmp.Or(p.AlertAge, 2*p.TargetAge, defaultAlertAge)
+}
+
+func defaultDaemon() Daemon {
+	return Daemon{Listen: DefaultListen, Interval: defaultInterval, LogLevel: "info", LogFormat: "text", JournalMiB: defaultJournal}
+}
+
+func (d *Daemon) fillStateDir(env environment) {
+	// systemd lists several directories with colons.
+	fromSystemd, _, _ := strings.Cut(env["STATE_DIRECTORY"], ":")
+	if d.StateDir = cmp.Or(d.StateDir, fromSystemd); d.StateDir != "" {
+		return
+	}
+	d.StateDirIsDefault = true
+	switch {
+	case env["XDG_STATE_HOME"] != "":
+		d.StateDir = filepath.Join(env["XDG_STATE_HOME"], "qscaled")
+	case env["HOME"] != "":
+		d.StateDir = filepath.Join(env["HOME"], ".local", "state", "qscaled")
+	default:
+		d.StateDir = filepath.Join(os.TempDir(), "qscaled-state")
+	}
+}

@@ -1,0 +1,158 @@
+package config
+
+import (
+	"encoding"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/qscaled/qscaled/internal/setting"
+)
+
+// A decoder fills structs from tables by their koanf tags. Unlike koanf's own, it goes on
+// after a mistake, knows each key's full path, and never quotes a value that may be secret.
+//
+// A tag's options are: required; positive (zero is a mistake, not "off"); percent ("70%" is 70);
+// fraction ("10%" is 0.1); and lower (a keyword, in any case).
+type decoder struct {
+	env      environment
+	problems setting.Problems
+	// unread holds the paths whose values are unknown, and about which no more should be said.
+	unread map[string]bool
+}
+
+type field struct {
+	key     string
+	options []string
+	value   reflect.Value
+}
+
+func (f field) has(option string) bool { return slices.Contains(f.options, option) }
+
+// fieldsOf lists a struct's tagged fields, with those of the structs it embeds.
+func fieldsOf(target reflect.Value) []field {
+	var fields []field
+	for declared, value := range target.Fields() {
+		if tag, tagged := declared.Tag.Lookup("koanf"); tagged && !strings.HasPrefix(tag, ",") {
+			words := strings.Split(tag, ",")
+			fields = append(fields, field{words[0], words[1:], value})
+		} else if declared.Anonymous && value.Kind() == reflect.Struct {
+			fields = append(fields, fieldsOf(value)...)
+		}
+	}
+	return fields
+}
+
+func keysOf(pointer any) []string {
+	var keys []string
+	for _, f := range fieldsOf(reflect.ValueOf(pointer).Elem()) {
+		keys = append(keys, f.key)
+	}
+	return keys
+}
+
+func (d *decoder) fail(path, format string, args ...any) {
+	d.problems.Add(path, format, args...)
+	d.unread[path] = true
+}
+
+// table returns node as a table, or records that it is not one.
+func (d *decoder) table(path string, node any) (table, bool) {
+	t, ok := node.(table)
+	if !ok {
+		d.fail(path, "must be a table, not %s", kindOf(node))
+	}
+	return t, ok
+}
+
+// fill sets the struct that pointer refers to. The caller reads otherKeys itself.
+func (d *decoder) fill(path string, from table, pointer any, otherKeys ...string) {
+	fields, known := fieldsOf(reflect.ValueOf(pointer).Elem()), append(keysOf(pointer), otherKeys...)
+	for _, key := range slices.Sorted(maps.Keys(from)) {
+		if slices.Contains(known, key) {
+			continue
+		}
+		near := setting.Nearest(key, known)
+		if near == "" {
+			d.fail(setting.Join(path, key), "unknown key; the keys here are %s", strings.Join(known, ", "))
+			continue
+		}
+		d.fail(setting.Join(path, key), "unknown key; did you mean %s?", near)
+		if _, alsoSet := from[near]; !alsoSet {
+			d.unread[setting.Join(path, near)] = true
+		}
+	}
+	for _, f := range fields {
+		keyPath := setting.Join(path, f.key)
+		if node, isSet := from[f.key]; isSet {
+			d.set(keyPath, node, f)
+		} else if f.has("required") && !d.unread[keyPath] {
+			d.fail(keyPath, "is required")
+		}
+	}
+}
+
+func (d *decoder) set(path string, node any, f field) {
+	_, isText := reflect.TypeAssert[encoding.TextUnmarshaler](f.value.Addr())
+	switch kind := f.value.Kind(); {
+	case kind == reflect.Pointer:
+		pointer := reflect.New(f.value.Type().Elem())
+		if d.set(path, node, field{f.key, f.options, pointer.Elem()}); !d.unread[path] {
+			f.value.Set(pointer)
+		}
+	case kind == reflect.Struct && !isText:
+		if t, ok := d.table(path, node); ok {
+			d.fill(path, t, f.value.Addr().Interface())
+		}
+	case kind == reflect.Slice:
+		d.setList(path, node, f)
+	default:
+		text, err := d.text(node)
+		if err == nil {
+			err = setScalar(f, text)
+		}
+		if err != nil {
+			d.fail(path, "%v", err)
+		}
+	}
+}
+
+func (d *decoder) setList(path string, node any, f field) {
+	entries := asList(node)
+	if _, isList := node.([]any); !isList && f.value.Type().Elem().Kind() == reflect.String {
+		text, err := d.text(node)
+		if err != nil {
+			d.fail(path, "%v", err)
+			return
+		}
+		entries = nil
+		for word := range strings.SplitSeq(text, ",") {
+			entries = append(entries, literal(strings.TrimSpace(word)))
+		}
+	}
+	f.value.Set(reflect.MakeSlice(f.value.Type(), len(entries), len(entries)))
+	for i, entry := range entries {
+		d.set(setting.Index(path, i), entry, field{f.key, f.options, f.value.Index(i)})
+	}
+}
+
+// validate records the mistakes that err finds below path, except those that follow from an unread value.
+func (d *decoder) validate(path string, err error) {
+	var found setting.Problems
+	found.Nest(path, err)
+	for _, problem := range found {
+		if !d.isUnread(problem.Key) {
+			d.problems = append(d.problems, problem)
+		}
+	}
+}
+
+func (d *decoder) isUnread(path string) bool {
+	for end := len(path); end > 0; end = strings.LastIndexAny(path[:end], ".[") {
+		if d.unread[path[:end]] {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,178 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/qscaled/qscaled/internal/setting"
+)
+
+const (
+	envPrefix    = "QSCALED_"
+	envSeparator = "__"
+)
+
+type environment map[string]string
+
+func newEnvironment(entries []string) environment {
+	env := environment{}
+	for _, entry := range entries {
+		name, value, _ := strings.Cut(entry, "=")
+		env[name] = value
+	}
+	return env
+}
+
+// A literal is a value from the environment. Unlike a string in the file, it is not expanded.
+type literal string
+
+// override lays the QSCALED_ variables over the file's table.
+func (env environment) override(root table, problems *setting.Problems) {
+	for _, name := range slices.SortedFunc(maps.Keys(env), compareNaturally) {
+		rest, ours := strings.CutPrefix(name, envPrefix)
+		if !ours {
+			continue
+		}
+		path := strings.Split(strings.ToLower(rest), envSeparator)
+		// Other variables share the prefix: a user's own secrets, and those a platform makes from a service's name.
+		if len(path) == 1 && !slices.Contains(keysOf(&Daemon{}), path[0]) {
+			continue
+		}
+		if path[0] == "pools" && len(path) > 2 {
+			pools, _ := root["pools"].(table)
+			var err error
+			if path[1], err = matchPool(pools, path[1]); err != nil {
+				problems.Add(name, "%v", err)
+				continue
+			}
+		}
+		if _, err := assign(root, path, literal(env[name]), path[0] == "pools"); err != nil {
+			problems.Add(name, "%v", err)
+		}
+	}
+}
+
+// compareNaturally puts shorter names first, so that list entry 2 is made before entry 10.
+func compareNaturally(a, b string) int {
+	return slices.CompareFunc(strings.Split(a, envSeparator), strings.Split(b, envSeparator), func(x, y string) int {
+		if len(x) != len(y) {
+			return len(x) - len(y)
+		}
+		return strings.Compare(x, y)
+	})
+}
+
+var notInVariableNames = strings.NewReplacer(".", "_", "-", "_")
+
+// matchPool finds the pool that a variable means, given that shells allow no dot or hyphen in one.
+func matchPool(pools table, word string) (string, error) {
+	if _, exact := pools[word]; exact {
+		return word, nil
+	}
+	var matches []string
+	for _, name := range slices.Sorted(maps.Keys(pools)) {
+		if notInVariableNames.Replace(strings.ToLower(name)) == notInVariableNames.Replace(word) {
+			matches = append(matches, name)
+		}
+	}
+	switch len(matches) {
+	case 0:
+		return word, nil
+	case 1:
+		return matches[0], nil
+	}
+	return "", fmt.Errorf("could mean any of the pools %s: rename one", strings.Join(matches, ", "))
+}
+
+// assign returns node with value put at path. With namesNext, the path's second word is a name even if it is a number.
+func assign(node any, path []string, value literal, namesNext bool) (any, error) {
+	if len(path) == 0 {
+		return value, nil
+	}
+	if index, err := strconv.ParseUint(path[0], 10, 16); err == nil {
+		return assignEntry(node, int(index), path[1:], value)
+	}
+	if list, isList := node.([]any); isList {
+		if len(list) > 1 {
+			return nil, fmt.Errorf("says nothing of which of the %d entries it means: put an index, such as __0__, before %s", len(list), strings.ToUpper(path[0]))
+		}
+		return assignEntry(list, 0, path, value)
+	}
+	parent := asTable(node)
+	if namesNext && len(path) > 1 {
+		named := asTable(parent[path[0]])
+		parent[path[0]] = named
+		return parent, assignKey(named, path[1:], value)
+	}
+	return parent, assignKey(parent, path, value)
+}
+
+func assignKey(parent table, path []string, value literal) error {
+	child, err := assign(parent[path[0]], path[1:], value, false)
+	if err == nil {
+		parent[path[0]] = child
+	}
+	return err
+}
+
+func assignEntry(node any, index int, path []string, value literal) (any, error) {
+	list := asList(node)
+	if index > len(list) {
+		return nil, fmt.Errorf("skips an index: the next one is %d", len(list))
+	}
+	if index == len(list) {
+		list = append(list, nil)
+	}
+	entry, err := assign(list[index], path, value, false)
+	if err != nil {
+		return nil, err
+	}
+	list[index] = entry
+	return list, nil
+}
+
+func asTable(node any) table {
+	if t, ok := node.(table); ok {
+		return t
+	}
+	return table{}
+}
+
+// asList lets a single table stand for a list of one.
+func asList(node any) []any {
+	switch node := node.(type) {
+	case nil:
+		return nil
+	case []any:
+		return node
+	}
+	return []any{node}
+}
+
+var reference = regexp.MustCompile(`\$?\$\{([^}]*)\}`)
+
+// expand replaces each ${VAR}. $${ stands for a plain ${.
+func (env environment) expand(text string) (string, error) {
+	if !strings.Contains(text, "${") {
+		return text, nil
+	}
+	var unset []string
+	expanded := reference.ReplaceAllStringFunc(text, func(match string) string {
+		if strings.HasPrefix(match, "$$") {
+			return match[1:]
+		}
+		value, ok := env[match[2:len(match)-1]]
+		if !ok {
+			unset = append(unset, match)
+		}
+		return value
+	})
+	if unset != nil {
+		return "", fmt.Errorf("%s is not set in the environment", strings.Join(unset, " and "))
+	}
+	return expanded, nil
+}

@@ -1,0 +1,86 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	koanftoml "github.com/knadh/koanf/parsers/toml/v2"
+	"github.com/knadh/koanf/v2"
+	"github.com/pelletier/go-toml/v2"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const maxFileBytes = 8 << 20
+
+// table is a TOML table before it has been given types. Untyped values go no further than this package.
+type table = map[string]any
+
+// readTable parses a configuration file.
+func readTable(path string) (table, error) {
+	// Pool names may hold dots, so koanf's path separator is one that no name can.
+	k := koanf.New("\x00")
+	err := k.Load(textFile(path), koanftoml.Parser())
+	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
+		// The line itself is not shown, because it may hold a password.
+		line, column := syntax.Position()
+		return nil, fmt.Errorf("%s: line %d, column %d: %s%s", path, line, column,
+			strings.TrimPrefix(syntax.Error(), "toml: "), syntaxHint(path, line))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return k.Raw(), nil
+}
+
+// syntaxHint guesses why a line is not TOML.
+func syntaxHint(path string, number int) string {
+	text, _ := textFile(path).ReadBytes()
+	lines := strings.Split(string(text), "\n")
+	if number < 1 || number > len(lines) {
+		return ""
+	}
+	line, _, _ := strings.Cut(lines[number-1], "#")
+	key, value, isAssignment := strings.Cut(line, "=")
+	key, value = strings.TrimSpace(key), strings.TrimSpace(value)
+	switch {
+	case strings.ContainsAny(line, "“”‘’"):
+		return ` (use straight quotes: ")`
+	case strings.Contains(line, "\u00a0"):
+		return " (the line holds a non-breaking space: type a plain one)"
+	case !isAssignment && strings.Contains(line, ":"):
+		return " (write key = value)"
+	case isAssignment && value != "" && !strings.ContainsAny(value[:1], `"'[{`) && !strings.ContainsAny(key, " :/"):
+		return fmt.Sprintf(` (text, durations and percentages need quotes: %s = "...")`, key)
+	}
+	return ""
+}
+
+// textFile is a koanf provider of a file's text as UTF-8, however an editor saved it.
+type textFile string
+
+func (f textFile) ReadBytes() ([]byte, error) {
+	file, err := os.Open(string(f))
+	if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	if len(data) > maxFileBytes {
+		return nil, errors.New("the file is over 8 MiB")
+	}
+	if data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data); err != nil {
+		return nil, err
+	}
+	data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
+	return bytes.ReplaceAll(data, []byte("\r"), []byte("\n")), nil
+}
+
+func (textFile) Read() (table, error) { return nil, errors.ErrUnsupported }

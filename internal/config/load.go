@@ -1,0 +1,140 @@
+package config
+
+import (
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/qscaled/qscaled/internal/secret"
+	"github.com/qscaled/qscaled/internal/setting"
+)
+
+const (
+	leastInterval = 100 * time.Millisecond
+	leastLeaseTTL = time.Second
+)
+
+// Options says where a configuration comes from and what it is for.
+type Options struct {
+	// Path is the file. Empty means that the environment is the whole configuration.
+	Path    string
+	Environ []string
+	Catalog Catalog
+	// PolicyOnly reads the pools' scaling settings and no connection or secret, as replay and simulate need.
+	PolicyOnly bool
+}
+
+// Load reads and checks a configuration. Mistakes in its keys come as setting.Problems.
+func Load(options Options) (*Config, error) {
+	d, root, err := open(options)
+	if err != nil {
+		return nil, err
+	}
+	if options.PolicyOnly {
+		for _, key := range []string{"token", "token_file", "state_dir", "listen", "notify", "lease"} {
+			delete(root, key)
+		}
+	}
+	c := &Config{Daemon: d.daemon(root)}
+	for i, node := range asList(root["notify"]) {
+		c.Notify = append(c.Notify, d.adapter(setting.Index("notify", i), node, options.Catalog.Notifiers))
+	}
+	if node, isSet := root["lease"]; isSet {
+		c.Lease = d.lease(node, options.Catalog.Leases)
+	}
+	d.pools(root["pools"], c, options)
+	if err := d.problems.Err(); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// LoadDaemon reads only the top-level keys, so that finding a running daemon needs none of its pools' secrets.
+func LoadDaemon(options Options) (Daemon, error) {
+	d, root, err := open(options)
+	if err != nil {
+		return Daemon{}, err
+	}
+	daemon := d.daemon(root)
+	return daemon, d.problems.Err()
+}
+
+func open(options Options) (d *decoder, root table, err error) {
+	root = table{}
+	if options.Path != "" {
+		if root, err = readTable(options.Path); err != nil {
+			return nil, nil, err
+		}
+	}
+	d = &decoder{env: newEnvironment(options.Environ), unread: map[string]bool{}}
+	root["pools"] = d.poolsByName(root["pools"])
+	d.env.override(root, &d.problems)
+	return d, root, nil
+}
+
+func (d *decoder) daemon(root table) Daemon {
+	daemon := defaultDaemon()
+	d.fill("", root, &daemon, "pools", "notify", "lease")
+	daemon.fillStateDir(d.env)
+
+	var problems setting.Problems
+	_, port, err := net.SplitHostPort(daemon.Listen)
+	if _, badPort := strconv.ParseUint(port, 10, 16); err != nil || badPort != nil {
+		problems.Add("listen", "%q is not a host and port such as %q", daemon.Listen, DefaultListen)
+	}
+	checkAtLeast(&problems, "interval", daemon.Interval, leastInterval)
+	secret.Check(&problems, "token", daemon.Token, daemon.TokenFile)
+	problems.OneOf("log_level", daemon.LogLevel, "debug", "info", "warn", "error")
+	problems.OneOf("log_format", daemon.LogFormat, "text", "json")
+	if daemon.JournalMiB < 0 {
+		problems.Add("journal_mib", "must not be negative; 0 turns the journal off")
+	}
+	d.validate("", problems.Err())
+	return daemon
+}
+
+// checkAtLeast passes over zero, which stands for a default.
+func checkAtLeast(problems *setting.Problems, key string, value, least time.Duration) {
+	if value != 0 && value < least {
+		problems.Add(key, "must be at least %s", least)
+	}
+}
+
+func (d *decoder) lease(node any, kinds Kinds) *Lease {
+	lease := &Lease{TTL: defaultLeaseTTL, Store: d.adapter("lease", node, kinds, "ttl")}
+	if ttl, isSet := asTable(node)["ttl"]; isSet {
+		d.fill("lease", table{"ttl": ttl}, lease)
+		checkAtLeast(&d.problems, "lease.ttl", lease.TTL, leastLeaseTTL)
+	}
+	return lease
+}
+
+// adapter reads a table whose `type` says which other keys it has.
+func (d *decoder) adapter(path string, node any, kinds Kinds, otherKeys ...string) Adapter {
+	from, ok := d.table(path, node)
+	if !ok {
+		return Adapter{}
+	}
+	names, typePath := slices.Sorted(maps.Keys(kinds)), setting.Join(path, "type")
+	if from["type"] == nil {
+		d.fail(typePath, "is required: one of %s", strings.Join(names, ", "))
+		return Adapter{}
+	}
+	var head struct {
+		Type string `koanf:"type,lower"`
+	}
+	d.fill(path, table{"type": from["type"]}, &head)
+	if kinds[head.Type] == nil {
+		if !d.unread[typePath] {
+			d.problems.OneOf(typePath, head.Type, names...)
+		}
+		return Adapter{}
+	}
+	settings := kinds[head.Type]()
+	d.fill(path, from, settings, append(otherKeys, "type")...)
+	d.validate(path, settings.Validate())
+	return Adapter{head.Type, settings}
+}

@@ -1,0 +1,177 @@
+package config
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/qscaled/qscaled/internal/setting"
+)
+
+const longestPoolName = 200
+
+var poolKeys = append(keysOf(&Pool{}), "source", "target")
+
+// poolsByName reads [pools.eu.ingest] as the pool "eu.ingest", which TOML sees as one table in another.
+func (d *decoder) poolsByName(node any) table {
+	byName := table{}
+	var collect func(prefix string, within table)
+	collect = func(prefix string, within table) {
+		for _, key := range slices.Sorted(maps.Keys(within)) {
+			name := prefix + key
+			pool, isTable := within[key].(table)
+			if nested := takeNestedPools(pool); isTable && len(nested) > 0 {
+				if collect(name+".", nested); len(pool) == 0 {
+					continue
+				}
+			}
+			if _, twice := byName[name]; twice {
+				d.fail(poolPath(name), "is defined twice")
+			}
+			byName[name] = within[key]
+		}
+	}
+	if node != nil {
+		pools, _ := d.table("pools", node)
+		collect("", pools)
+	}
+	return byName
+}
+
+// takeNestedPools removes and returns the tables in parent that are pools of their own, and not misspelt keys.
+func takeNestedPools(parent table) table {
+	nested := table{}
+	for key, node := range parent {
+		if child, isTable := node.(table); isTable && !slices.Contains(poolKeys, key) && holdsPool(child) {
+			nested[key] = child
+			delete(parent, key)
+		}
+	}
+	return nested
+}
+
+func holdsPool(t table) bool {
+	for key, node := range t {
+		if child, isTable := node.(table); slices.Contains(poolKeys, key) || isTable && holdsPool(child) {
+			return t["cron"] == nil
+		}
+	}
+	return false
+}
+
+func poolPath(name string) string {
+	if strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsGraphic(r) || r == ' ' }) {
+		name = strconv.Quote(name)
+	}
+	return "pools." + name
+}
+
+func (d *decoder) pools(node any, c *Config, options Options) {
+	byName := asTable(node)
+	if len(byName) == 0 && !d.unread["pools"] {
+		d.fail("pools", "none is configured: give a file with --config, or run `qscaled init` to write one")
+	}
+	type workers struct{ platform, id string }
+	scaledBy := map[workers]string{}
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		path := poolPath(name)
+		from, ok := d.table(path, byName[name])
+		if !ok {
+			continue
+		}
+		pool := d.pool(path, name, from)
+		pool.FillDefaults(c.Interval)
+		if !options.PolicyOnly {
+			before := len(d.problems)
+			d.connections(path, from, &pool, options.Catalog)
+			d.checkRunnable(path, pool, c.Lease)
+			target := workers{pool.Target.Type, pool.TargetID()}
+			if other, taken := scaledBy[target]; taken {
+				d.problems.Add(path+".target", "is also the target of %s: two pools would fight over its count; give one pool both sources", other)
+			} else if target.id != "" && !d.failedSince(before, path+".target") {
+				scaledBy[target] = path
+			}
+		}
+		c.Pools = append(c.Pools, pool)
+	}
+}
+
+func (d *decoder) failedSince(first int, path string) bool {
+	return slices.ContainsFunc(d.problems[first:], func(p setting.Problem) bool { return strings.HasPrefix(p.Key, path) })
+}
+
+func (d *decoder) pool(path, name string, from table) Pool {
+	pool := Pool{Name: name}
+	if name == "" || name == "." || name == ".." || len(name) > longestPoolName || strings.ContainsFunc(name, unicode.IsControl) {
+		d.problems.Add(path, "a pool's name needs 1 to %d printable characters, such as ingest", longestPoolName)
+	}
+	d.fill(path, from, &pool, "source", "target")
+
+	// Stand-ins for values that could not be read keep their mistakes from being reported twice.
+	policy := pool.Policy
+	if d.unread[path+".max"] {
+		policy.Max = max(policy.Min, policy.Fallback)
+		for _, schedule := range policy.Schedule {
+			if schedule.Min != nil {
+				policy.Max = max(policy.Max, *schedule.Min)
+			}
+		}
+	}
+	if d.unread[path+".target_age"] || d.unread[path+".cpu_percent"] {
+		d.unread[path+".backlog_per_worker"] = d.unread[path+".backlog_per_worker"] || policy.BacklogPerWorker == 0
+	}
+	d.validate(path, policy.Validate())
+	checkAtLeast(&d.problems, path+".interval", pool.Interval, leastInterval)
+	return pool
+}
+
+func (d *decoder) connections(path string, from table, pool *Pool, catalog Catalog) {
+	var problems setting.Problems
+	sources := asList(from["source"])
+	for i, node := range sources {
+		sourcePath := path + ".source"
+		if _, isList := from["source"].([]any); isList {
+			sourcePath = setting.Index(sourcePath, i)
+		}
+		source := d.adapter(sourcePath, node, catalog.Sources)
+		if source.Settings != nil && slices.ContainsFunc(pool.Sources, func(other Adapter) bool { return reflect.DeepEqual(other, source) }) {
+			d.problems.Add(sourcePath, "repeats an earlier source, so its messages would count twice")
+		}
+		pool.Sources = append(pool.Sources, source)
+	}
+	if len(sources) == 0 {
+		problems.Add("source", "is required: add a [%s.source] table naming the queue", path)
+	}
+	if node, isSet := from["target"]; isSet {
+		pool.Target = d.adapter(path+".target", node, catalog.Targets)
+	} else {
+		problems.Add("target", "is required: add a [%s.target] table naming the workers", path)
+	}
+	d.validate(path, problems.Err())
+}
+
+// checkRunnable finds what replay would accept and the daemon must not.
+func (d *decoder) checkRunnable(path string, pool Pool, lease *Lease) {
+	var problems setting.Problems
+	if pool.CPUPercent != 0 && pool.BacklogPerWorker == 0 && pool.TargetAge == 0 {
+		problems.Add("backlog_per_worker", "set this, target_age or both: cpu_percent alone misses workers that wait on I/O")
+	}
+	if target, ok := pool.Target.Settings.(interface{ IsSidecar() bool }); ok && target.IsSidecar() {
+		if lease == nil {
+			problems.Add("target", "names no cluster or service, so this is a sidecar, which runs in every task and needs a [lease]")
+		}
+		const why = "must be at least 1 for a sidecar: at 0 no copy of qscaled is left to scale up"
+		if pool.Min < 1 {
+			problems.Add("min", why)
+		}
+		for i, schedule := range pool.Schedule {
+			if schedule.Min != nil && *schedule.Min < 1 {
+				problems.Add(setting.Index("schedule", i)+".min", why)
+			}
+		}
+	}
+	d.validate(path, problems.Err())
+}

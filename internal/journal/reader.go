@@ -1,0 +1,126 @@
+package journal
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/qscaled/qscaled/scaler"
+)
+
+const maxLineBytes = 1 << 20
+
+// A Reader reads observations, one a line. A journal's decisions are passed over.
+type Reader struct {
+	lines *bufio.Reader
+	line  int
+}
+
+// A LineError is a line that is not an observation. Reading may go on after it.
+type LineError struct {
+	Line int
+	Err  error
+}
+
+func (e *LineError) Error() string { return fmt.Sprintf("line %d: %v", e.Line, e.Err) }
+func (e *LineError) Unwrap() error { return e.Err }
+
+// ErrCutShort is a line that stops part-way, as a crash or a full disk leaves one.
+var ErrCutShort = errors.New("the line is cut short")
+
+// NewReader never reads past the line it is asked for, so it can be driven through a pipe.
+func NewReader(from io.Reader) *Reader {
+	text := transform.NewReader(from, unicode.BOMOverride(transform.Nop))
+	return &Reader{lines: bufio.NewReaderSize(text, maxLineBytes)}
+}
+
+// Line is the number of the line last read.
+func (r *Reader) Line() int { return r.line }
+
+// Next returns the next observation, a *LineError, or io.EOF.
+func (r *Reader) Next() (scaler.Observation, error) {
+	for {
+		text, err := r.lines.ReadSlice('\n')
+		r.line++
+		if errors.Is(err, bufio.ErrBufferFull) {
+			for errors.Is(err, bufio.ErrBufferFull) {
+				_, err = r.lines.ReadSlice('\n')
+			}
+			return scaler.Observation{}, &LineError{r.line, errors.New("the line is over 1 MiB")}
+		}
+		if text = bytes.Trim(text, " \t\r\n\x00\ufeff"); len(text) > 0 {
+			seen, err := parse(text)
+			if err != nil {
+				return scaler.Observation{}, &LineError{r.line, err}
+			}
+			return seen, nil
+		}
+		if err != nil {
+			return scaler.Observation{}, err
+		}
+	}
+}
+
+// strictObservation tells a required count that is absent from one that is zero.
+type strictObservation struct {
+	scaler.Observation
+	Queue *struct {
+		scaler.Queue
+		Ready *int64 `json:"ready"`
+	} `json:"queue"`
+	Workers *struct {
+		scaler.Workers
+		Desired *int `json:"desired"`
+		Ready   *int `json:"ready"`
+	} `json:"workers"`
+}
+
+func parse(text []byte) (scaler.Observation, error) {
+	var strict strictObservation
+	if err := json.Unmarshal(text, &strict); err != nil {
+		return scaler.Observation{}, explain(err, text)
+	}
+	seen := strict.Observation
+	if seen.Time.IsZero() {
+		return seen, errors.New(`"time" is required, such as "2026-01-05T09:00:00Z"`)
+	}
+	if q := strict.Queue; q != nil {
+		if q.Ready == nil || *q.Ready < 0 {
+			return seen, errors.New(`"queue" needs "ready", a count of 0 or more; for a failed poll write "queue_error"`)
+		}
+		seen.Queue = &q.Queue
+		seen.Queue.Ready = *q.Ready
+	}
+	if w := strict.Workers; w != nil {
+		if w.Desired == nil || w.Ready == nil || *w.Desired < 0 || *w.Ready < 0 {
+			return seen, errors.New(`"workers" needs "desired" and "ready", counts of 0 or more; for a failed read write "workers_error"`)
+		}
+		seen.Workers = &w.Workers
+		seen.Workers.Desired, seen.Workers.Ready = *w.Desired, *w.Ready
+	}
+	return seen, nil
+}
+
+func explain(err error, text []byte) error {
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mismatch.Field != "" {
+		return fmt.Errorf("%q cannot be %s", goNames.Replace(mismatch.Field), mismatch.Value)
+	}
+	if _, ok := errors.AsType[*time.ParseError](err); ok {
+		return errors.New(`a time must be RFC 3339, such as "2026-01-05T09:00:00Z"`)
+	}
+	if errors.Is(json.NewDecoder(bytes.NewReader(text)).Decode(new(json.RawMessage)), io.ErrUnexpectedEOF) {
+		return ErrCutShort
+	}
+	return fmt.Errorf("not one JSON object: %w", err)
+}
+
+// goNames removes the embedded structs' names from a field's path.
+var goNames = strings.NewReplacer("Observation.", "", "Queue.", "", "Workers.", "")

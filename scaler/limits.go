@@ -1,0 +1,155 @@
+package scaler
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/qscaled/qscaled/internal/prose"
+)
+
+// working is a count on its way through the limits.
+type working struct {
+	seen     Observation
+	current  int
+	replicas int
+	steps    []Step
+	// remarks are worth saying although they changed nothing.
+	remarks []string
+}
+
+func (w *working) set(limit Limit, replicas int, until time.Time, reason string) {
+	w.steps = append(w.steps, Step{Limit: limit, From: w.replicas, Replicas: replicas, Reason: reason, Until: until})
+	w.replicas = replicas
+}
+
+// atLeast and atMost take a format for the count, which is filled in only if the limit bites.
+func (w *working) atLeast(limit Limit, floor int, until time.Time, format string) {
+	if w.replicas < floor {
+		w.set(limit, floor, until, fmt.Sprintf(format, prose.Count(floor)))
+	}
+}
+
+func (w *working) atMost(limit Limit, ceiling int, until time.Time, format string) {
+	if w.replicas > ceiling {
+		w.set(limit, ceiling, until, fmt.Sprintf(format, prose.Count(ceiling)))
+	}
+}
+
+var noKnownEnd time.Time
+
+func (s *Scaler) applyLimits(w *working, blind string) {
+	s.applyCaps(w)
+	sighted := w.replicas
+	if blind != "" {
+		w.keepWhileBlind(blind)
+	}
+	s.applyWindows(w, sighted)
+	s.applyRates(w)
+	if hold := w.seen.Workers.HoldDown; hold != "" && w.replicas < w.current {
+		w.set(LimitHold, w.current, noKnownEnd, fmt.Sprintf("held at %s by the target (%s)", prose.Count(w.current), hold))
+	}
+	if s.policy.Fallback > w.replicas && s.memory.hasLasted(s.memory.QueueLostAt, s.policy.fallbackAfter()) {
+		w.set(LimitFallback, s.policy.Fallback, noKnownEnd, fmt.Sprintf("raised to fallback %s after %s without the queue",
+			prose.Count(s.policy.Fallback), prose.Duration(s.memory.Clock-*s.memory.QueueLostAt)))
+	}
+	s.applyBounds(w)
+	s.applyOverride(w)
+}
+
+func (s *Scaler) applyCaps(w *working) {
+	if q := w.seen.Queue; q != nil && q.MaxWorkers != nil {
+		w.atMost(LimitCap, max(1, *q.MaxWorkers), noKnownEnd, "capped at the %s that the queue can feed")
+	}
+}
+
+func (w *working) keepWhileBlind(blind string) {
+	if w.replicas >= w.current {
+		w.remarks = append(w.remarks, blind)
+		return
+	}
+	w.set(LimitBlind, w.current, noKnownEnd, fmt.Sprintf("keeping %s because %s", prose.Count(w.current), blind))
+}
+
+// applyWindows takes the proposal as it was before blindness raised it.
+func (s *Scaler) applyWindows(w *working, sighted int) {
+	m, up, down := &s.memory, s.policy.ScaleUpWindow, s.policy.downWindow()
+	m.Up.addLow(m.Clock, w.replicas)
+	m.Up.expire(m.Clock, up)
+	m.Down.addHigh(m.Clock, sighted)
+	s.holdThroughBlindSpell()
+	m.Down.expire(m.Clock, down)
+
+	lowest, highest := m.Up.extreme(w.replicas), max(w.replicas, m.Down.extreme(0))
+	switch held := min(max(w.current, lowest), highest); {
+	case held > w.replicas:
+		ends := m.Down.lastAt(func(replicas int) bool { return replicas >= held }) + down
+		w.set(LimitWindow, held, m.wallTime(ends), fmt.Sprintf("held at %s for another %s by the %s scale-down window",
+			prose.Count(held), prose.Duration(ends-m.Clock), prose.Duration(down)))
+	case held < w.replicas:
+		ends := m.Up.lastAt(func(replicas int) bool { return replicas <= held }) + up
+		w.set(LimitWindow, held, m.wallTime(ends), fmt.Sprintf("held at %s for another %s by the %s scale-up window",
+			prose.Count(held), prose.Duration(ends-m.Clock), prose.Duration(up)))
+	}
+}
+
+// holdThroughBlindSpell restarts the down window during a long blind spell.
+// A short one is left out, or the odd lost poll would put off scale-down for ever.
+func (s *Scaler) holdThroughBlindSpell() {
+	if m := &s.memory; m.Counts != nil && m.hasLasted(m.BlindSince, s.policy.downWindow()/10) {
+		m.Down.addHigh(m.Clock, m.Counts.Desired)
+	}
+}
+
+func (s *Scaler) applyRates(w *working) {
+	rate, direction, way := s.policy.MaxUpPerMinute, 1, "more"
+	if w.replicas < w.current {
+		rate, direction, way = s.policy.MaxDownPerMinute, -1, "fewer"
+	}
+	if rate == (Rate{}) {
+		return
+	}
+	room, allowance, growsAt := s.memory.Rates.room(rate, direction, w.current, s.memory.Clock)
+	if (w.replicas-w.current)*direction > room {
+		allowed := w.current + direction*room
+		w.set(LimitRate, allowed, s.memory.wallTime(growsAt),
+			fmt.Sprintf("limited to %s by the rate of %s %s a minute", prose.Count(allowed), prose.Count(allowance), way))
+	}
+}
+
+func (s *Scaler) applyBounds(w *working) {
+	if b := s.boundsAt(w.seen.Time); b.until.IsZero() {
+		w.atLeast(LimitMin, b.min, noKnownEnd, "raised to min %s")
+		w.atMost(LimitMax, b.max, noKnownEnd, "limited to max %s")
+	} else {
+		w.atLeast(LimitMin, b.min, b.until, "raised to the scheduled min %s")
+		w.atMost(LimitMax, b.max, b.until, "limited to the scheduled max %s")
+	}
+	if least := w.seen.Workers.Min; least != nil {
+		w.atLeast(LimitMin, *least, noKnownEnd, "raised to the target's own min %s")
+	}
+	if most := w.seen.Workers.Max; most != nil {
+		w.atMost(LimitMax, *most, noKnownEnd, "limited to the target's own max %s")
+	}
+}
+
+func (s *Scaler) applyOverride(w *working) {
+	override := w.seen.Override
+	if !override.ActiveAt(w.seen.Time) {
+		return
+	}
+	limit, replicas, reason := LimitPause, w.current, "paused at "
+	if override.Pin != nil {
+		pinned := working{seen: w.seen, replicas: *override.Pin}
+		s.applyBounds(&pinned)
+		limit, replicas, reason = LimitPin, pinned.replicas, "pinned at "
+	}
+	reason += prose.Count(replicas)
+	if !override.Until.IsZero() {
+		reason += " for another " + prose.Duration(override.Until.Sub(w.seen.Time))
+	}
+	if replicas == w.replicas {
+		w.remarks = append(w.remarks, reason)
+		return
+	}
+	w.set(limit, replicas, override.Until, reason)
+}

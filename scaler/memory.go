@@ -1,0 +1,113 @@
+package scaler
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+)
+
+// memory is all that a Scaler carries from one decision to the next. It is saved as it
+// stands, so a change to its JSON is a change to the format of the state file.
+type memory struct {
+	// Clock is how long the pool has been watched. Every other moment here is a reading of it,
+	// which is what keeps downtime and jumps of the wall clock out of the windows.
+	Clock    time.Duration `json:"clock"`
+	LastSeen time.Time     `json:"last_seen,omitzero"`
+
+	// Counts is the last reading of the target.
+	Counts         *counts        `json:"counts,omitempty"`
+	ReadyChangedAt *time.Duration `json:"ready_changed_at,omitempty"`
+	BlindSince     *time.Duration `json:"blind_since,omitempty"`
+	QueueLostAt    *time.Duration `json:"queue_lost_at,omitempty"`
+
+	FullLoad *fullLoad   `json:"full_load,omitempty"`
+	Up       window      `json:"up,omitempty"`
+	Down     window      `json:"down,omitempty"`
+	Rates    rateHistory `json:"rates,omitzero"`
+}
+
+type counts struct {
+	Desired int `json:"desired"`
+	Ready   int `json:"ready"`
+}
+
+// fullLoad is what the workers held when last seen with messages waiting, which shows their concurrency.
+type fullLoad struct {
+	InFlight int64 `json:"in_flight"`
+	Workers  int   `json:"workers"`
+}
+
+func (m *memory) observe(seen Observation, blind bool) {
+	m.advanceClock(seen)
+	m.BlindSince = m.spellStart(m.BlindSince, blind)
+	m.QueueLostAt = m.spellStart(m.QueueLostAt, seen.Queue == nil || seen.QueueError != "")
+	if seen.Workers == nil {
+		return
+	}
+
+	now := counts{seen.Workers.Desired, seen.Workers.Ready}
+	if m.Counts == nil || seen.Resumed && now.Desired > max(m.Counts.Desired, m.Rates.lastAskedFor()) {
+		// Nobody saw why the pool has this many, so it keeps them for a whole window.
+		m.Down.addHigh(m.Clock, now.Desired)
+		m.Up.addLow(m.Clock, now.Desired)
+	}
+	if m.Counts != nil && now.Ready != m.Counts.Ready {
+		m.ReadyChangedAt = new(m.Clock)
+	}
+	steady := m.Counts != nil && now == *m.Counts && now.Ready == now.Desired && now.Ready > 0
+	if q := seen.Queue; steady && m.QueueLostAt == nil && q.waiting() > 0 && valueOr(q.InFlight, 0) > 0 {
+		m.FullLoad = &fullLoad{*q.InFlight, now.Ready}
+	}
+	m.Counts = &now
+	m.Rates.observed(m.Clock, now.Desired)
+}
+
+func (m *memory) advanceClock(seen Observation) {
+	elapsed := seen.Time.Sub(m.LastSeen)
+	switch {
+	case m.LastSeen.IsZero():
+	case seen.TookOver:
+		m.Counts, m.Up, m.Down, m.Rates = nil, nil, nil, rateHistory{}
+	case seen.Resumed && elapsed >= ratePeriod:
+		m.Rates.forgetMoves()
+	case !seen.Resumed && elapsed > 0:
+		// A year outlasts any window, and the bound keeps absurd timestamps from overflowing the clock.
+		m.Clock += min(elapsed, 365*24*time.Hour)
+	}
+	m.LastSeen = seen.Time.Round(0)
+}
+
+// spellStart returns when an unbroken spell began, or nil if it is not on.
+func (m *memory) spellStart(start *time.Duration, on bool) *time.Duration {
+	switch {
+	case !on:
+		return nil
+	case start == nil:
+		return new(m.Clock)
+	}
+	return start
+}
+
+// hasLasted reports whether a spell is on and has been for at least d.
+func (m *memory) hasLasted(start *time.Duration, d time.Duration) bool {
+	return start != nil && m.Clock-*start >= d
+}
+
+// wallTime converts a reading of the clock to the time of day.
+func (m *memory) wallTime(at time.Duration) time.Time { return m.LastSeen.Add(at - m.Clock) }
+
+// Save returns the Scaler's history as JSON that every later version can restore.
+func (s *Scaler) Save() ([]byte, error) { return json.Marshal(&s.memory) }
+
+// Restore replaces the Scaler's history with a saved one, which may come from another policy.
+func (s *Scaler) Restore(saved []byte) error {
+	var restored memory
+	if err := json.Unmarshal(saved, &restored); err != nil {
+		return fmt.Errorf("restore history: %w", err)
+	}
+	if load := restored.FullLoad; load != nil && (load.InFlight <= 0 || load.Workers <= 0) {
+		restored.FullLoad = nil
+	}
+	s.memory = restored
+	return nil
+}
