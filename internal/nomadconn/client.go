@@ -1,0 +1,109 @@
+package nomadconn
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/qscaled/qscaled/internal/connect"
+	"github.com/qscaled/qscaled/internal/secret"
+)
+
+// Agents shares connections between clients of one agent, whatever their
+// namespace, region or token. The zero value is ready.
+type Agents struct {
+	shared connect.Shared[endpoint, *agent]
+}
+
+// A Client calls one agent in one namespace. It is safe for concurrent use.
+// Callers decode replies into types that hold only the fields they need.
+type Client struct {
+	agent             *agent
+	release           func() error
+	namespace, region string
+	token             *secret.Value
+}
+
+// Open does no I/O.
+func (a *Agents) Open(s Settings) (*Client, error) {
+	if err := s.Validate(); err != nil {
+		return nil, err
+	}
+	key, err := s.endpoint()
+	if err != nil {
+		return nil, err
+	}
+	shared, release, err := a.shared.Acquire(key, func() (*agent, error) { return newAgent(key), nil })
+	if err != nil {
+		return nil, err
+	}
+	token := secret.New(cmp.Or(s.Token, api.DefaultConfig().SecretID), s.TokenFile)
+	return &Client{agent: shared, release: release, namespace: s.namespace(), region: s.region(), token: token}, nil
+}
+
+// Namespace is the namespace that every call goes to.
+func (c *Client) Namespace() string { return c.namespace }
+
+// Get decodes the reply to a path into out, and returns the index at which it last changed.
+func (c *Client) Get(ctx context.Context, path string, out any) (index uint64, err error) {
+	err = c.call(func(apis *apis, token string) error {
+		meta, err := apis.small.Query(path, out, c.queryOptions(ctx, token))
+		if err == nil {
+			index = meta.LastIndex
+		}
+		return err
+	})
+	return index, err
+}
+
+// GetLarge is Get for replies that hold whole jobs or lists of allocations.
+func (c *Client) GetLarge(ctx context.Context, path string, out any) error {
+	return c.call(func(apis *apis, token string) error {
+		_, err := apis.large.Query(path, out, c.queryOptions(ctx, token))
+		return err
+	})
+}
+
+// Put sends in to a path and decodes the reply into out.
+func (c *Client) Put(ctx context.Context, path string, in, out any) error {
+	return c.call(func(apis *apis, token string) error {
+		options := &api.WriteOptions{Namespace: c.namespace, Region: c.region, AuthToken: token}
+		_, err := apis.small.Write(path, in, out, options.WithContext(ctx))
+		return err
+	})
+}
+
+// Background runs optional work that makes one call at a time. All such work
+// together holds at most half of the agent's connections, however slow it is.
+func (c *Client) Background(ctx context.Context, work func() error) error {
+	select {
+	case c.agent.background <- struct{}{}:
+		defer func() { <-c.agent.background }()
+		return work()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Close gives up this client's share of the connections.
+func (c *Client) Close() error { return c.release() }
+
+func (c *Client) queryOptions(ctx context.Context, token string) *api.QueryOptions {
+	return (&api.QueryOptions{Namespace: c.namespace, Region: c.region, AuthToken: token}).WithContext(ctx)
+}
+
+func (c *Client) call(request func(apis *apis, token string) error) error {
+	token, err := c.token.Get()
+	if err != nil {
+		return err
+	}
+	apis, err := c.agent.load()
+	if err != nil {
+		return err
+	}
+	if err := request(apis, token); err != nil {
+		return explain(err, c.agent.endpoint, token)
+	}
+	return nil
+}

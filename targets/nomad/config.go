@@ -1,0 +1,57 @@
+// Package nomad scales one task group of a Nomad job.
+package nomad
+
+import (
+	"fmt"
+
+	"github.com/qscaled/qscaled/internal/busyprobe"
+	"github.com/qscaled/qscaled/internal/connect"
+	"github.com/qscaled/qscaled/internal/nomadconn"
+	"github.com/qscaled/qscaled/internal/setting"
+)
+
+// Config names a task group. Connection settings left empty come from the NOMAD_* variables.
+type Config struct {
+	Job string `koanf:"job"`
+	// Group may be empty if the job has only one.
+	Group string `koanf:"group"`
+
+	Address   string      `koanf:"address"`
+	Namespace string      `koanf:"namespace"`
+	Region    string      `koanf:"region"`
+	Token     string      `koanf:"token"`
+	TokenFile string      `koanf:"token_file"`
+	TLS       connect.TLS `koanf:"tls"`
+
+	BusyProbe busyprobe.Config `koanf:"busy_probe"`
+}
+
+// Validate reports every mistake, with no I/O.
+func (c Config) Validate() error {
+	var problems setting.Problems
+	problems.Require("job", c.Job, "the ID of the Nomad job that runs the workers")
+	problems.Nest("", c.connection().Validate())
+	problems.Nest("busy_probe", c.BusyProbe.Validate())
+	return problems.Err()
+}
+
+// ID is equal for two configs that name the same task group in the same way.
+// Whether an omitted group is one that another config names shows only on Read.
+func (c Config) ID() string {
+	return groupID(fmt.Sprintf("nomad %s job %q", c.connection().Scope(), c.Job), c.Group)
+}
+
+// groupID turns the ID of a config with no group into that of one that names it.
+func groupID(jobID, group string) string {
+	if group == "" {
+		return jobID
+	}
+	return fmt.Sprintf("%s group %q", jobID, group)
+}
+
+func (c Config) connection() nomadconn.Settings {
+	return nomadconn.Settings{
+		Address: c.Address, Namespace: c.Namespace, Region: c.Region,
+		Token: c.Token, TokenFile: c.TokenFile, TLS: c.TLS,
+	}
+}

@@ -1,0 +1,156 @@
+package nomad
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/qscaled/qscaled/internal/busyprobe"
+	"github.com/qscaled/qscaled/internal/prose"
+	"github.com/qscaled/qscaled/scaler"
+)
+
+// placeEvery is the least time between two writes of an unchanged count. Each
+// starts a deployment, which blocks scaling until it ends.
+const placeEvery = 5 * time.Minute
+
+type target struct {
+	connector  *Connector
+	id         string
+	api        jobAPI
+	namedGroup string
+	probe      busyprobe.Config
+	now        func() time.Time
+	closed     bool
+
+	// What the last successful Read found. The group is empty before the first.
+	status  status
+	job     job
+	rollout rollout
+
+	cpu        *cpuWatch // nil while nothing runs
+	idleWait   idleWait
+	lastPlaced time.Time
+}
+
+var (
+	_ scaler.Maintainer = (*target)(nil)
+	_ scaler.Advisor    = (*target)(nil)
+)
+
+func (t *target) Read(ctx context.Context) (scaler.Workers, error) {
+	if err := t.refresh(ctx); err != nil {
+		return scaler.Workers{}, err
+	}
+	t.idleWait.noteRead(t.now())
+
+	workers := scaler.Workers{Desired: t.status.desired, Ready: t.status.running, HoldDown: t.rollout.hold}
+	if t.status.stopped {
+		workers.HoldDown = t.stoppedReason()
+	}
+	if bounds := t.job.group(t.status.group).Scaling; bounds != nil {
+		workers.Min, workers.Max = bounds.Min, bounds.Max
+	}
+	if t.status.running == 0 {
+		t.stopWatchingCPU()
+		return workers, nil
+	}
+	if t.cpu == nil {
+		t.cpu = &cpuWatch{api: t.api, now: t.now}
+	}
+	workers.CPUPercent, workers.CPULagSeconds = t.cpu.read(ctx, t.status)
+	return workers, nil
+}
+
+// refresh makes one request unless that shows a change, or a deployment is under way.
+func (t *target) refresh(ctx context.Context) error {
+	current, err := t.api.status(ctx, t.namedGroup)
+	if err != nil {
+		return err
+	}
+	if t.namedGroup == "" && t.connector.isOpen(groupID(t.id, current.group)) {
+		return fmt.Errorf("another pool already scales group %q of job %q: remove one of the two", current.group, t.api.job)
+	}
+	if t.status.group == "" || current.jobIndex != t.status.jobIndex {
+		described, err := t.api.describe(ctx)
+		if err != nil {
+			return err
+		}
+		t.job = described
+	}
+	changed := current != t.status
+	t.status = current
+	if changed || t.rollout.unsettled {
+		t.rollout = t.api.rollout(ctx, t.job, current)
+	}
+	return nil
+}
+
+func (t *target) Scale(ctx context.Context, replicas int, reason string) error {
+	switch {
+	case t.status.group == "":
+		return errors.New("a Nomad target must be read before it is scaled")
+	case replicas == t.status.desired:
+		return nil
+	case t.status.stopped:
+		return fmt.Errorf("%w: %s", scaler.ErrBlocked, t.stoppedReason())
+	case t.rollout.inProgress != "":
+		return fmt.Errorf("%w: %s", scaler.ErrBlocked, t.rollout.inProgress)
+	case replicas < t.status.desired && t.probe.IsSet():
+		return t.scaleInWhenIdle(ctx, replicas, reason)
+	}
+	t.idleWait = idleWait{}
+	return t.write(ctx, replicas, reason)
+}
+
+// Maintain asks again for the allocations that a scale-up had no room for.
+// Once its deployment has failed, Nomad leaves them out even when room returns.
+func (t *target) Maintain(ctx context.Context) (string, error) {
+	if !t.placementDue() {
+		return "", nil
+	}
+	// The last Read may be old, and writing its count would undo whatever happened since.
+	if err := t.refresh(ctx); err != nil || !t.placementDue() {
+		return "", err
+	}
+	t.lastPlaced = t.now()
+	done := fmt.Sprintf("asked again for %s that had no room", prose.Plural(t.status.desired-t.status.placed, "allocation"))
+	switch err := t.write(ctx, t.status.desired, done); {
+	case errors.Is(err, scaler.ErrBlocked):
+		return "", nil
+	case err != nil:
+		return "", err
+	}
+	return done, nil
+}
+
+func (t *target) placementDue() bool {
+	now := t.now()
+	return t.rollout.lackedRoom && now.Sub(t.lastPlaced) >= placeEvery && now.Sub(t.rollout.retriedAt) >= placeEvery
+}
+
+func (t *target) write(ctx context.Context, replicas int, reason string) error {
+	return t.api.scale(ctx, t.status.group, replicas, reason, t.job.JobModifyIndex)
+}
+
+func (t *target) stoppedReason() string {
+	return fmt.Sprintf("job %q is stopped, and is left alone until it is run again", t.api.job)
+}
+
+func (t *target) stopWatchingCPU() {
+	if t.cpu != nil {
+		t.cpu.stop()
+		t.cpu = nil
+	}
+}
+
+func (t *target) Close() error {
+	if t.closed {
+		return nil
+	}
+	t.closed = true
+	t.stopWatchingCPU()
+	t.connector.count(t.id, -1)
+	return t.api.client.Close()
+}
