@@ -1,0 +1,180 @@
+package testserver
+
+import (
+	"archive/tar"
+	"bytes"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// BusyboxImage is the image that StartDocker provides. It holds busybox and its applets in /bin.
+const BusyboxImage = "qscaled-test-busybox"
+
+// Docker is a running Docker Engine with its own data and socket. It can reach no registry.
+type Docker struct {
+	*Process
+	// Host is the Engine's address, as for DOCKER_HOST, and Socket is the path in it.
+	Host, Socket string
+
+	dir, cli, compose string
+}
+
+// StartDocker starts dockerd with any further arguments. The package's TestMain must be Isolated.
+func StartDocker(t testing.TB, args ...string) *Docker {
+	t.Helper()
+	program := Find(t, "dockerd", "/usr/sbin/dockerd")
+	d := &Docker{cli: Find(t, "/usr/bin/docker", "docker"), compose: Find(t, "tools/bin/docker-compose", "docker-compose"), dir: Dir(t)}
+	busybox := Find(t, "busybox")
+	d.Socket = filepath.Join(d.dir, "docker.sock")
+	d.Host = "unix://" + d.Socket
+	d.Process = Start(t, Namespaced(t, program, append([]string{
+		"--data-root", filepath.Join(d.dir, "data"), "--exec-root", filepath.Join(d.dir, "exec"), "--pidfile", filepath.Join(d.dir, "pid"),
+		"-H", d.Host, "--iptables=false", "--ip6tables=false", "--bridge=none",
+	}, args...)...))
+	d.WaitReady(t, func() error {
+		_, err := printed(d.Command("version"))
+		return err
+	})
+	t.Cleanup(d.empty)
+
+	applets := strings.Fields(mustPrint(t, exec.Command(busybox, "--list")))
+	d.importProgram(t, BusyboxImage, busybox, "bin/busybox", applets, "ENV PATH=/bin")
+	return d
+}
+
+// empty removes what would outlive the Engine or slow its exit: containers, and the bridges of networks.
+func (d *Docker) empty() {
+	if ids, _ := printed(d.Command("ps", "--all", "--quiet")); ids != "" {
+		_, _ = printed(d.Command(append([]string{"rm", "--force"}, strings.Fields(ids)...)...))
+	}
+	_, _ = printed(d.Command("network", "prune", "--force"))
+}
+
+// Command is the docker command, aimed at this Engine alone.
+func (d *Docker) Command(args ...string) *exec.Cmd { return d.aim(exec.Command(d.cli, args...)) }
+
+// Run runs the docker command and returns what it printed.
+func (d *Docker) Run(t testing.TB, args ...string) string {
+	t.Helper()
+	return mustPrint(t, d.Command(args...))
+}
+
+func (d *Docker) aim(cmd *exec.Cmd) *exec.Cmd {
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + d.dir, "DOCKER_HOST=" + d.Host}
+	return cmd
+}
+
+// ImportBinary makes an image that holds only a static program, as its entrypoint.
+func (d *Docker) ImportBinary(t testing.TB, image, program string) {
+	t.Helper()
+	name := filepath.Base(program)
+	d.importProgram(t, image, program, name, nil, fmt.Sprintf("ENTRYPOINT [%q]", "/"+name))
+}
+
+func (d *Docker) importProgram(t testing.TB, image, program, path string, links []string, instruction string) {
+	t.Helper()
+	content, err := os.ReadFile(program)
+	check := func(err error) {
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	check(err)
+	var archive bytes.Buffer
+	files := tar.NewWriter(&archive)
+	check(files.WriteHeader(&tar.Header{Name: "tmp/", Typeflag: tar.TypeDir, Mode: 0o1777}))
+	check(files.WriteHeader(&tar.Header{Name: filepath.Dir(path) + "/", Typeflag: tar.TypeDir, Mode: 0o755}))
+	check(files.WriteHeader(&tar.Header{Name: path, Mode: 0o755, Size: int64(len(content))}))
+	_, err = files.Write(content)
+	check(err)
+	for _, link := range links {
+		if link = filepath.Join(filepath.Dir(path), link); link != path {
+			check(files.WriteHeader(&tar.Header{Name: link, Typeflag: tar.TypeSymlink, Linkname: "/" + path, Mode: 0o777}))
+		}
+	}
+	check(files.Close())
+	cmd := d.Command("import", "--change", instruction, "-", image)
+	cmd.Stdin = &archive
+	mustPrint(t, cmd)
+}
+
+// A ComposeProject is a Compose file on one Engine.
+type ComposeProject struct {
+	Name, File string
+	// Env holds further variables for Compose, as NAME=value.
+	Env    []string
+	docker *Docker
+}
+
+// Project names a Compose file without starting it.
+func (d *Docker) Project(name, file string) *ComposeProject {
+	return &ComposeProject{Name: name, File: file, docker: d}
+}
+
+// ComposeUp writes a Compose file and brings it up. Its containers go when the Engine does.
+func (d *Docker) ComposeUp(t testing.TB, name, yaml string) *ComposeProject {
+	t.Helper()
+	project := d.Project(name, WriteFile(t, Dir(t), "compose.yaml", yaml))
+	project.Up(t)
+	return project
+}
+
+// Up runs `compose up -d` with any further arguments, and pulls nothing.
+func (p *ComposeProject) Up(t testing.TB, args ...string) {
+	t.Helper()
+	p.Run(t, append([]string{"up", "--detach", "--pull", "never"}, args...)...)
+}
+
+// Run runs a Compose command and returns what it printed.
+func (p *ComposeProject) Run(t testing.TB, args ...string) string {
+	t.Helper()
+	cmd := p.docker.aim(exec.Command(p.docker.compose, append([]string{"--project-name", p.Name, "--file", p.File}, args...)...))
+	cmd.Env = append(cmd.Env, p.Env...)
+	return mustPrint(t, cmd)
+}
+
+// Running returns the names of the containers that Compose sees running for a service. Its length is the replica count.
+func (p *ComposeProject) Running(t testing.TB, service string) []string {
+	t.Helper()
+	return strings.Fields(p.Run(t, "ps", "--status", "running", "--format", "{{.Name}}", service))
+}
+
+// Containers is Running with those in every other state too.
+func (p *ComposeProject) Containers(t testing.TB, service string) []string {
+	t.Helper()
+	return strings.Fields(p.Run(t, "ps", "--all", "--format", "{{.Name}}", service))
+}
+
+// WaitForReplicas waits until exactly n of a service's containers are running.
+func (p *ComposeProject) WaitForReplicas(t testing.TB, service string, n int) {
+	t.Helper()
+	Eventually(t, func() error {
+		if running := p.Running(t, service); len(running) != n {
+			return fmt.Errorf("%d of %s are running, want %d: %v", len(running), service, n, running)
+		}
+		return nil
+	})
+}
+
+func printed(cmd *exec.Cmd) (string, error) {
+	var complaint bytes.Buffer
+	cmd.Stderr = &complaint
+	text, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("%v: %w\n%s%s", cmd.Args, err, text, &complaint)
+	}
+	return strings.TrimSpace(string(text)), nil
+}
+
+func mustPrint(t testing.TB, cmd *exec.Cmd) string {
+	t.Helper()
+	text, err := printed(cmd)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return text
+}

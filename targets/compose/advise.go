@@ -1,0 +1,61 @@
+package compose
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/qscaled/qscaled/internal/prose"
+)
+
+const dialTimeout = time.Second
+
+// Advise warns of what in the service's definition will get in the way of scaling it.
+func (t *target) Advise(ctx context.Context) []string {
+	svc := t.last
+	if svc.docker == nil {
+		return nil
+	}
+	template, err := inspect(ctx, svc.docker, svc.template)
+	if err != nil {
+		return nil
+	}
+	var warnings []string
+	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
+
+	plan := blueprint{project: t.cfg.Project, service: t.cfg.Service, original: template}
+	if refusal := plan.refusal(); refusal != nil {
+		warn("%v", refusal)
+	}
+	if template.HostConfig.RestartPolicy.IsAlways() {
+		warn("service %s has `restart: always`, which revives stopped workers when the Engine restarts: use `unless-stopped`", t.cfg.Service)
+	}
+	if template.Config.StopTimeout == nil {
+		warn("service %s is killed %s after being asked to stop: set stop_grace_period to outlast its longest job", t.cfg.Service, prose.Duration(defaultGrace))
+	}
+	if slices.ContainsFunc(svc.in(phaseLive), func(r replica) bool { return r.revision != svc.template.revision }) {
+		warn("the containers of service %s differ in image or settings, and new ones will be like %s: run `docker compose up -d` to make them alike",
+			t.cfg.Service, svc.template.name)
+	}
+	if t.cfg.BusyProbe.IsSet() && svc.template.ready {
+		if fault := t.probeFault(ctx, svc.template); fault != "" {
+			warn("every scale-down will wait %s, as busy_probe cannot reach %s: %s", prose.Duration(t.cfg.BusyProbe.Patience()), svc.template.name, fault)
+		}
+	}
+	return warnings
+}
+
+func (t *target) probeFault(ctx context.Context, worker replica) string {
+	address := t.probeAddresses([]replica{worker})[0]
+	if address == "" {
+		return "it has no address of its own, so remove network_mode or busy_probe"
+	}
+	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return "nothing answers at " + address + ", so check the port, and put qscaled on the workers' network or publish it"
+	}
+	_ = conn.Close()
+	return ""
+}

@@ -1,0 +1,108 @@
+package compose
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/qscaled/qscaled/internal/connect"
+	"github.com/qscaled/qscaled/scaler"
+)
+
+// A Connector opens targets, sharing connections between those on one Engine. The zero value is ready.
+type Connector struct {
+	engines connect.Shared[endpoint, *engine]
+}
+
+// Open returns the target that cfg names, without contacting the Engine.
+func (c *Connector) Open(cfg Config) (scaler.Target, error) {
+	if err := cfg.Validate(); err != nil {
+		return nil, err
+	}
+	at, err := locate(cfg.Host, cfg.TLS)
+	if err != nil {
+		return nil, err
+	}
+	shared, release, err := c.engines.Acquire(at, func() (*engine, error) { return &engine{endpoint: at}, nil })
+	if err != nil {
+		return nil, err
+	}
+	return &target{
+		cfg: cfg, engine: shared, release: release, now: time.Now,
+		work: newWork(), retired: map[string]bool{}, unstartable: map[string]bool{},
+	}, nil
+}
+
+type target struct {
+	cfg     Config
+	engine  *engine
+	release func() error
+	now     func() time.Time
+
+	work *work
+	cpu  cpuMeter
+	// last is the latest survey.
+	last service
+	// retired holds the IDs of containers that this target stopped, and so may remove.
+	retired map[string]bool
+	// unstartable holds the IDs of stopped containers that failed to start again.
+	unstartable map[string]bool
+	// waiting is the spell for which a scale-down has waited on busy workers.
+	waiting spell
+	// sweepAfter puts off removals after one has failed.
+	sweepAfter time.Time
+}
+
+var (
+	_ scaler.Target     = (*target)(nil)
+	_ scaler.Maintainer = (*target)(nil)
+	_ scaler.Advisor    = (*target)(nil)
+)
+
+func (t *target) Read(ctx context.Context) (scaler.Workers, error) {
+	svc, err := t.survey(ctx)
+	if err != nil {
+		return scaler.Workers{}, t.engine.explain(err)
+	}
+	ready := svc.where(func(r replica) bool { return r.ready })
+	workers := scaler.Workers{Desired: svc.desired(), Ready: len(ready)}
+	workers.CPUPercent, workers.CPULagSeconds = t.measureCPU(ctx, svc.docker, ready)
+	return workers, nil
+}
+
+// Scale goes as far towards the count as it can before ctx ends. The next poll sees how far that was.
+func (t *target) Scale(ctx context.Context, replicas int, _ string) error {
+	return t.engine.explain(t.scale(ctx, replicas))
+}
+
+func (t *target) scale(ctx context.Context, replicas int) error {
+	if replicas < 0 {
+		return fmt.Errorf("cannot run %d workers", replicas)
+	}
+	svc, err := t.survey(ctx)
+	if err != nil {
+		return err
+	}
+	if err := t.work.takeFailure(); err != nil {
+		return err
+	}
+	change := replicas - svc.desired()
+	if change >= 0 {
+		t.waiting = spell{}
+	}
+	switch arriving := svc.in(phaseArriving); {
+	case change == 0:
+		return nil
+	case len(arriving) > 0:
+		return fmt.Errorf("%w: Compose is bringing up %s", scaler.ErrBlocked, arriving[0].name)
+	case change > 0:
+		return t.grow(ctx, svc, change)
+	}
+	return t.shrink(ctx, svc, -change)
+}
+
+// Close hangs up on the calls under way. The Engine sees a stop through regardless.
+func (t *target) Close() error {
+	t.work.close()
+	return t.release()
+}
