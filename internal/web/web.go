@@ -18,9 +18,9 @@ type Options struct {
 	Token func() (string, error)
 }
 
-// contentPolicy lets a page load from, and talk to, only the server it came from.
+// contentPolicy lets a page load from, and talk to, only the server it came from, and never make markup of a string.
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 
 type server struct {
 	Options
@@ -43,6 +43,11 @@ func Handler(options Options) http.Handler {
 	s.route(http.MethodPost, "/v1/pools/{name}/pause", s.withToken(asJSON(s.pause)))
 	s.route(http.MethodPost, "/v1/pools/{name}/pin", s.withToken(asJSON(s.pin)))
 	s.route(http.MethodPost, "/v1/pools/{name}/resume", s.withToken(asJSON(s.resume)))
+
+	s.route(http.MethodGet, "/{$}", serveAsset)
+	s.route(http.MethodGet, "/assets/{file...}", serveAsset)
+	s.route(http.MethodGet, "/dashboard/overview", asJSON(s.overview))
+	s.route(http.MethodGet, "/dashboard/pool", asJSON(s.poolPage))
 
 	s.mux.HandleFunc("/", notFound)
 	return s

@@ -1,0 +1,45 @@
+// What each chart shows. A colour is the name of a variable in base.css.
+
+import { compact, count, duration, percent } from "./format.js";
+
+const wholeSteps = Array.from({ length: 19 }, (_, power) => [1, 2, 5].map((n) => n * 10 ** power)).flat();
+export const timeSteps = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, ...wholeSteps.map((days) => days * 86400)];
+
+// A guide is a level to compare against. The axis always reaches one that is kept, and a line turns red above a limit.
+export function panelsFor({ settings, series }) {
+  const { target_age_seconds: targetAge, alert_age_seconds: alertAge, cpu_percent: targetCPU } = settings;
+  const panels = [
+    {
+      title: "Oldest message", height: 140, format: duration, tick: duration, steps: timeSteps,
+      lines: [{ column: "age", name: "oldest", color: "age", fill: true, limit: targetAge ?? alertAge }],
+      guides: [
+        { level: targetAge, name: `target ${duration(targetAge)}`, keep: true },
+        { level: alertAge, name: `alert at ${duration(alertAge)}`, keep: !targetAge },
+      ],
+    },
+    {
+      title: "Backlog", height: 100, format: count, tick: compact, steps: wholeSteps,
+      lines: [
+        { column: "waiting", name: "waiting", color: "backlog", fill: true },
+        { column: "in_flight", name: "in flight", color: "quiet" },
+      ],
+      guides: [],
+    },
+    {
+      title: "Workers", height: 100, format: count, tick: compact, steps: wholeSteps, marksChanges: true,
+      lines: [
+        { column: "workers_ready", name: "ready", color: "workers", fill: true, stepped: true },
+        { column: "desired", name: "asked for", color: "text", stepped: true },
+      ],
+      guides: [{ level: settings.max, name: `max ${count(settings.max)}` }],
+    },
+  ];
+  if (targetCPU || series.cpu?.some((value) => value !== null)) {
+    panels.push({
+      title: "CPU", height: 80, format: percent, tick: percent, steps: wholeSteps,
+      lines: [{ column: "cpu", name: "CPU", color: "cpu", fill: true }],
+      guides: [{ level: targetCPU, name: `target ${percent(targetCPU)}`, keep: true }],
+    });
+  }
+  return panels.map((panel) => ({ ...panel, guides: panel.guides.filter(({ level }) => level > 0) }));
+}

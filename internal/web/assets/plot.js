@@ -1,0 +1,116 @@
+// Draws one panel with uPlot.
+
+import { clock } from "./format.js";
+import { timeSteps } from "./panels.js";
+
+export const axisWidth = 52;
+export const rightPadding = 8;
+const timeAxisHeight = 26;
+const headroom = 1.15;
+const font = (scale = 1) => `${11 * scale}px system-ui, sans-serif`;
+const color = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+
+// frame() returns what all panels share: the times at the edges, and the changes between them.
+export function createPlot(parent, panel, width, hasTimeAxis, frame) {
+  const grid = { stroke: color("grid"), width: 1 };
+  const axis = { stroke: color("quiet"), font: font(), grid, ticks: { show: false } };
+  const levels = panel.guides.filter(({ keep }) => keep).map(({ level }) => level);
+  return new uPlot({
+    width,
+    height: panel.height + (hasTimeAxis ? timeAxisHeight : 0),
+    padding: [6, rightPadding, hasTimeAxis ? 0 : 6, 0],
+    legend: { show: false },
+    cursor: { show: false },
+    scales: {
+      x: { time: false, range: () => [frame().from, frame().to] },
+      y: { range: (_, __, highest) => [0, headroom * Math.max(1, highest ?? 0, ...levels)] },
+    },
+    axes: [
+      {
+        ...axis, size: hasTimeAxis ? timeAxisHeight : 0, space: 76, incrs: timeSteps,
+        values: (plot, ticks, _, __, step) =>
+          ticks.map((at) => (hasTimeAxis && plot.valToPos(at, "x") < width - axisWidth - 26 ? clock(at, step < 60) : "")),
+      },
+      { ...axis, size: axisWidth, space: 24, incrs: panel.steps, values: (_, ticks) => ticks.map(panel.tick) },
+    ],
+    series: [{}, ...panel.lines.map(seriesFor)],
+    hooks: {
+      drawAxes: [(plot) => drawChanges(plot, frame().changes)],
+      draw: [(plot) => drawGuides(plot, panel.guides)],
+    },
+  }, [[], ...panel.lines.map(() => [])], parent);
+}
+
+function seriesFor(line) {
+  const paint = (opacity) => (plot) => redAbove(plot, line.limit, color(line.color) + opacity, color("alerting") + opacity);
+  return {
+    stroke: paint(""),
+    fill: line.fill ? paint("24") : undefined,
+    width: line.fill ? 2 : 1,
+    paths: line.stepped ? uPlot.paths.stepped({ align: 1 }) : undefined,
+    points: { show: false, size: 4, fill: paint(""), filter: lonePoints },
+  };
+}
+
+// A reading with a gap on both sides is part of no line, so it gets a dot.
+function lonePoints(plot, series) {
+  const values = plot.data[series];
+  const lone = values.flatMap((value, i) => (value !== null && values[i - 1] == null && values[i + 1] == null ? [i] : []));
+  return lone.length ? lone : null;
+}
+
+function redAbove(plot, limit, below, above) {
+  const y = limit ? plot.valToPos(limit, "y", true) : NaN;
+  if (!Number.isFinite(y)) return below;
+  const gradient = plot.ctx.createLinearGradient(0, y - 0.5, 0, y + 0.5);
+  gradient.addColorStop(0, above);
+  gradient.addColorStop(1, below);
+  return gradient;
+}
+
+function rule({ ctx }, stroke, dashes, x0, y0, x1, y1) {
+  ctx.save();
+  ctx.strokeStyle = stroke;
+  ctx.lineWidth = uPlot.pxRatio;
+  ctx.setLineDash(dashes.map((length) => length * uPlot.pxRatio));
+  ctx.beginPath();
+  ctx.moveTo(x0, y0);
+  ctx.lineTo(x1, y1);
+  ctx.stroke();
+  ctx.restore();
+}
+
+function drawChanges(plot, changes) {
+  const { top, height } = plot.bbox;
+  const stroke = color("workers") + "55";
+  for (const { at } of changes) {
+    const x = Math.round(plot.valToPos(at, "x", true)) + 0.5;
+    rule(plot, stroke, [2, 3], x, top, x, top + height);
+  }
+}
+
+function drawGuides(plot, guides) {
+  const { ctx, bbox: { left, top, width } } = plot;
+  const scale = uPlot.pxRatio;
+  let labelRight = left + width - 4 * scale;
+  let previousY = Infinity;
+  for (const { level, name } of guides.filter(({ level }) => level <= plot.scales.y.max)) {
+    const y = Math.round(plot.valToPos(level, "y", true)) + 0.5;
+    rule(plot, color("quiet"), [5, 4], left, y, left + width, y);
+    ctx.save();
+    ctx.font = font(scale);
+    ctx.textAlign = "right";
+    ctx.textBaseline = "middle";
+    ctx.lineJoin = "round";
+    ctx.lineWidth = 4 * scale;
+    ctx.strokeStyle = color("card");
+    ctx.fillStyle = color("text");
+    // Labels that would overlap go side by side.
+    if (Math.abs(y - previousY) < 14 * scale) labelRight -= 90 * scale;
+    const labelY = y - top < 8 * scale ? y + 9 * scale : y - 8 * scale;
+    ctx.strokeText(name, labelRight, labelY);
+    ctx.fillText(name, labelRight, labelY);
+    ctx.restore();
+    previousY = y;
+  }
+}

@@ -1,0 +1,93 @@
+package web
+
+import (
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/qscaled/qscaled/internal/api"
+	"github.com/qscaled/qscaled/internal/view"
+)
+
+// The replies in this file are the dashboard's own, and change with it.
+
+const defaultRows = 100
+
+type page struct {
+	Daemon  api.Daemon    `json:"daemon"`
+	Notices []view.Notice `json:"notices"`
+}
+
+// An overview holds only the rows on show, so its size does not grow with the number of pools.
+type overview struct {
+	page
+	Total   int               `json:"total"`
+	ByTone  map[view.Tone]int `json:"by_tone"`
+	Matched int               `json:"matched"`
+	Rows    []view.Summary    `json:"rows"`
+}
+
+type poolPage struct {
+	page
+	Summary     view.Summary     `json:"summary"`
+	Figures     view.Figures     `json:"figures"`
+	Explanation view.Explanation `json:"explanation"`
+	Settings    api.Settings     `json:"settings"`
+	Desired     *int             `json:"desired"`
+	Series      series           `json:"series"`
+	Changes     []api.Change     `json:"changes"`
+}
+
+func (s *server) overview(r *http.Request) (overview, error) {
+	query := r.URL.Query()
+	limit := defaultRows
+	if query.Has("limit") {
+		var err error
+		if limit, err = strconv.Atoi(query.Get("limit")); err != nil || limit < 1 {
+			return overview{}, refuse(http.StatusBadRequest, "limit must be a whole number of 1 or more")
+		}
+	}
+	search, wantTone := strings.ToLower(strings.TrimSpace(query.Get("search"))), view.Tone(query.Get("tone"))
+
+	pools, daemon := s.Backend.Pools(), s.Backend.Daemon()
+	reply := overview{page: page{daemon, view.Notices(daemon, pools)}, Total: len(pools), ByTone: map[view.Tone]int{}, Rows: []view.Summary{}}
+	var matched []*api.Pool
+	for _, pool := range pools {
+		tone := view.HealthOf(pool, daemon.Time).Tone
+		reply.ByTone[tone]++
+		if (wantTone == view.Plain || tone == wantTone) && strings.Contains(strings.ToLower(pool.Pool), search) {
+			matched = append(matched, pool)
+		}
+	}
+	reply.Matched = len(matched)
+	for _, pool := range view.WorstFirst(matched, daemon.Time)[:min(limit, len(matched))] {
+		reply.Rows = append(reply.Rows, view.Summarize(pool, daemon.Time))
+	}
+	return reply, nil
+}
+
+func (s *server) poolPage(r *http.Request) (poolPage, error) {
+	name := r.URL.Query().Get("name")
+	pool, err := s.Backend.Pool(name)
+	if err != nil {
+		return poolPage{}, err
+	}
+	history, err := s.Backend.History(name)
+	if err != nil {
+		return poolPage{}, err
+	}
+	daemon := s.Backend.Daemon()
+	reply := poolPage{
+		page:        page{daemon, view.Notices(daemon, []*api.Pool{pool})},
+		Summary:     view.Summarize(pool, daemon.Time),
+		Figures:     view.FiguresOf(pool),
+		Explanation: view.ExplanationOf(pool, history.Changes, daemon.Time),
+		Settings:    pool.Settings,
+		Series:      seriesOf(history),
+		Changes:     orEmpty(history.Changes),
+	}
+	if pool.Workers != nil {
+		reply.Desired = &pool.Workers.Desired
+	}
+	return reply, nil
+}
