@@ -1,0 +1,113 @@
+package redis
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/agnivade/levenshtein"
+	goredis "github.com/redis/go-redis/v9"
+)
+
+const (
+	scanPages      = 20
+	scanPageKeys   = 1000
+	maxSimilarKeys = 5
+	// Longer keys are no slip for a queue's, and are slow to compare.
+	maxExtraKeyBytes = 64
+)
+
+func (s *source) advise(ctx context.Context, c *client) ([]string, error) {
+	advice := s.layout.caveats()
+	traces := s.layout.traces()
+	if found, err := anyExists(ctx, c, traces); found || err != nil {
+		return advice, nil
+	}
+	warning := fmt.Sprintf("Key %q does not exist in database %d: either the queue is empty, or queue, layout or the database number is wrong", traces[0], c.endpoint.database)
+	if other := s.otherLayout(ctx, c); other != "" {
+		warning += fmt.Sprintf("; layout = %q would find this queue", other)
+	}
+	if similar := similarKeys(ctx, c, traces[0], s.config.Queue); len(similar) > 0 {
+		warning += "; similar keys: " + strings.Join(similar, ", ")
+	}
+	return append([]string{warning + "."}, advice...), nil
+}
+
+// anyExists asks key by key, since a cluster refuses one command for keys on several nodes.
+func anyExists(ctx context.Context, c *client, keys []string) (bool, error) {
+	pipe := c.Pipeline()
+	replies := make([]*goredis.IntCmd, len(keys))
+	for i, key := range keys {
+		replies[i] = pipe.Exists(ctx, key)
+	}
+	err := execute(ctx, pipe)
+	return slices.ContainsFunc(replies, func(reply *goredis.IntCmd) bool { return reply.Val() > 0 }), err
+}
+
+// otherLayout names a job library that has a queue of this name.
+func (s *source) otherLayout(ctx context.Context, c *client) string {
+	// These have keys of their own. A bare key could be a list, a stream or Celery's.
+	for _, name := range []string{"sidekiq", "rq", "bullmq", "asynq"} {
+		if found, _ := anyExists(ctx, c, newLayout(Config{Layout: name, Queue: s.config.Queue}).traces()); found && name != s.config.Layout {
+			return name
+		}
+	}
+	return ""
+}
+
+// similarKeys returns, quoted, the keys most like the wanted one among the first that each server lists.
+func similarKeys(ctx context.Context, c *client, wanted, queue string) []string {
+	type match struct {
+		key      string
+		distance int
+	}
+	var (
+		mu      sync.Mutex
+		matches []match
+	)
+	wanted, queue = strings.ToLower(wanted), strings.ToLower(queue)
+	tolerance := 1 + min(2, len(queue)/4)
+	consider := func(key string) {
+		if len(key) > len(wanted)+maxExtraKeyBytes {
+			return
+		}
+		lower := strings.ToLower(key)
+		if distance := levenshtein.ComputeDistance(wanted, lower); distance <= tolerance || strings.Contains(lower, queue) || lower != "" && strings.HasSuffix(queue, ":"+lower) {
+			mu.Lock()
+			defer mu.Unlock()
+			matches = append(matches, match{key, distance})
+		}
+	}
+	// A user who may not SCAN gets the warning without the list.
+	if cluster, ok := c.UniversalClient.(*goredis.ClusterClient); ok {
+		_ = cluster.ForEachMaster(ctx, func(ctx context.Context, node *goredis.Client) error { return scanKeys(ctx, node, consider) })
+	} else {
+		_ = scanKeys(ctx, c, consider)
+	}
+
+	slices.SortFunc(matches, func(a, b match) int { return cmp.Or(a.distance-b.distance, strings.Compare(a.key, b.key)) })
+	matches = slices.Compact(matches)
+	var quoted []string
+	for _, match := range matches[:min(len(matches), maxSimilarKeys)] {
+		quoted = append(quoted, strconv.Quote(match.key))
+	}
+	return quoted
+}
+
+func scanKeys(ctx context.Context, server goredis.Cmdable, visit func(key string)) error {
+	var cursor uint64
+	for range scanPages {
+		keys, next, err := server.Scan(ctx, cursor, "", scanPageKeys).Result()
+		for _, key := range keys {
+			visit(key)
+		}
+		if cursor = next; cursor == 0 || err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,120 @@
+package redis
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	goredis "github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/logging"
+	"github.com/redis/go-redis/v9/maintnotifications"
+
+	"github.com/qscaled/qscaled/internal/connect"
+)
+
+const (
+	dialTimeout = 4 * time.Second
+	// replyTimeout matters only where the caller's context has no earlier deadline.
+	replyTimeout = 10 * time.Second
+	bufferBytes  = 4 << 10
+)
+
+// Whatever go-redis would log also comes back as an error.
+var silenceLibrary = sync.OnceFunc(logging.Disable)
+
+// A client is the connections that every pool on one endpoint shares.
+type client struct {
+	goredis.UniversalClient
+	endpoint    endpoint
+	clockHidden atomic.Bool
+}
+
+func newClient(e endpoint) (*client, error) {
+	silenceLibrary()
+	dial, err := e.dialer()
+	if err != nil {
+		return nil, err
+	}
+	options := &goredis.UniversalOptions{
+		Addrs: append([]string{e.address}, strings.FieldsFunc(e.otherAddresses, func(r rune) bool { return r == ',' })...),
+		DB:    e.database, Username: e.username, Password: e.password,
+		MasterName: e.sentinelMaster, SentinelUsername: e.sentinelUsername, SentinelPassword: e.sentinelPassword,
+
+		Dialer: dial, DialTimeout: dialTimeout, DialerRetries: 1,
+		ContextTimeoutEnabled: true, ReadTimeout: replyTimeout,
+		// Retries only step past connections that died while idle. The next poll is the real retry.
+		MaxRetries: 3, MinRetryBackoff: -1, MaxRetryBackoff: -1,
+
+		PoolSize: connect.MaxConnsPerHost, PipelinePoolSize: -1, ConnMaxIdleTime: 90 * time.Second,
+		ReadBufferSize: bufferBytes, WriteBufferSize: bufferBytes,
+
+		// No handshake that would need a permission or a recent server.
+		Protocol: 2, DisableIdentity: true,
+		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
+	}
+	c := &client{endpoint: e}
+	switch {
+	case e.cluster:
+		cluster := options.Cluster()
+		cluster.MaxRetries = -1 // its redirects are retries already
+		cluster.DisableRoutingPolicies = true
+		c.UniversalClient = goredis.NewClusterClient(cluster)
+	case e.sentinelMaster != "":
+		c.UniversalClient = goredis.NewFailoverClient(options.Failover())
+	default:
+		c.UniversalClient = goredis.NewClient(options.Simple())
+	}
+	return c, nil
+}
+
+type dialFunc = func(ctx context.Context, network, address string) (net.Conn, error)
+
+func (e endpoint) dialer() (dialFunc, error) {
+	plain := &net.Dialer{Timeout: dialTimeout}
+	dial := plain.DialContext
+	if e.useTLS {
+		config, err := e.tls.Config()
+		if err != nil {
+			return nil, err
+		}
+		dial = (&tls.Dialer{NetDialer: plain, Config: config}).DialContext
+	}
+	return func(ctx context.Context, _, address string) (net.Conn, error) {
+		conn, err := dial(ctx, e.network, address)
+		if err != nil {
+			return nil, err
+		}
+		return &limitedConn{Conn: conn}, nil
+	}, nil
+}
+
+// now is the server's time, or this machine's where the server refuses to tell.
+func (c *client) now(ctx context.Context) (time.Time, error) {
+	if c.clockHidden.Load() {
+		return time.Now(), nil
+	}
+	now, err := c.Time(ctx).Result()
+	if goredis.IsPermissionError(err) || goredis.HasErrorPrefix(err, "unknown command") {
+		c.clockHidden.Store(true)
+		return time.Now(), nil
+	}
+	return now, err
+}
+
+// execute sends a pipeline and returns its first failure. A missing key or field is none.
+func execute(ctx context.Context, pipe goredis.Pipeliner) error {
+	commands, err := pipe.Exec(ctx)
+	if !isMissing(err) {
+		return err
+	}
+	for _, command := range commands {
+		if err := command.Err(); err != nil && !isMissing(err) {
+			return err
+		}
+	}
+	return nil
+}

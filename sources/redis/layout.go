@@ -1,0 +1,40 @@
+package redis
+
+import (
+	"context"
+
+	"github.com/qscaled/qscaled/scaler"
+)
+
+// A layout knows where one kind of queue keeps its messages.
+//
+// Reads are not atomic. Each layout counts in the order that a job travels
+// (scheduled, ready, in flight), so that one on the move is counted twice rather than missed.
+type layout interface {
+	read(ctx context.Context, c *client) (scaler.Queue, error)
+	// traces are keys of which at least one exists if the queue is in use. The first is the most telling.
+	traces() []string
+	// caveats says what the last read could not show.
+	caveats() []string
+}
+
+var layoutNames = []string{"list", "stream", "sidekiq", "celery", "rq", "bullmq", "asynq"}
+
+func newLayout(cfg Config) layout {
+	switch cfg.layoutName() {
+	case "stream":
+		return &stream{key: cfg.Queue, group: cfg.Group}
+	case "sidekiq":
+		return newSidekiq(cfg)
+	case "celery":
+		return newCelery(cfg)
+	case "rq":
+		return &rq{queue: cfg.Queue}
+	case "bullmq":
+		return newBullMQ(cfg)
+	case "asynq":
+		return asynq{prefix: "asynq:{" + cfg.Queue + "}:"}
+	default:
+		return &list{key: cfg.Queue, processing: cfg.ProcessingList, timestampField: cfg.TimestampField}
+	}
+}

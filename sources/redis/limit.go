@@ -1,0 +1,103 @@
+package redis
+
+import (
+	"bytes"
+	"errors"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"github.com/qscaled/qscaled/internal/connect"
+)
+
+const (
+	maxReplyBytes = 2 << 20
+	// elementBytes is what the client sets aside for each element that an array announces.
+	elementBytes = 16
+	oversizeRest = time.Minute
+)
+
+// A limitedConn fails once the replies to one request pass maxReplyBytes.
+// go-redis allocates whatever length a reply announces before reading it, so
+// counting bytes is not enough: this follows the framing and charges lengths up front.
+type limitedConn struct {
+	net.Conn
+	charged atomic.Int64
+
+	kind     byte  // the first byte of the current line, or 0 between lines
+	length   int64 // the digits of the current line
+	negative bool
+	bodyLeft int64 // bytes of a string that are paid for and yet to come
+}
+
+func (c *limitedConn) Write(p []byte) (int, error) {
+	c.charged.Store(0)
+	return c.Conn.Write(p)
+}
+
+func (c *limitedConn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	if c.charged.Add(c.cost(p[:n])) > maxReplyBytes {
+		return 0, connect.ErrReplyTooLarge
+	}
+	return n, err
+}
+
+func (c *limitedConn) cost(data []byte) (total int64) {
+	for len(data) > 0 {
+		if c.bodyLeft > 0 {
+			skipped := min(c.bodyLeft, int64(len(data)))
+			c.bodyLeft, data = c.bodyLeft-skipped, data[skipped:]
+			continue
+		}
+		b := data[0]
+		data = data[1:]
+		total++
+		switch {
+		case c.kind == 0:
+			c.kind, c.length, c.negative = b, 0, false
+		case b == '\n':
+			total += c.endLine()
+		case b == '-':
+			c.negative = true
+		case '0' <= b && b <= '9':
+			c.length = min(c.length*10+int64(b-'0'), maxReplyBytes+1)
+		}
+	}
+	return total
+}
+
+// endLine returns the cost of what the line announced.
+func (c *limitedConn) endLine() int64 {
+	kind := c.kind
+	c.kind = 0
+	switch {
+	case c.negative:
+		return 0
+	case bytes.IndexByte([]byte("$=!"), kind) >= 0:
+		c.bodyLeft = c.length + int64(len("\r\n"))
+		return c.bodyLeft
+	case bytes.IndexByte([]byte("*%~>|"), kind) >= 0:
+		return c.length * elementBytes
+	}
+	return 0
+}
+
+// A peek is a read that downloads messages, and that a poll can do without.
+// After an oversized reply it rests, to spare the server copying it out on every poll.
+type peek struct {
+	restUntil time.Time
+}
+
+// try reports whether read ran to its end. An oversized reply is no error.
+func (p *peek) try(now time.Time, read func() error) (done bool, err error) {
+	if now.Before(p.restUntil) {
+		return false, nil
+	}
+	err = read()
+	if errors.Is(err, connect.ErrReplyTooLarge) {
+		p.restUntil = now.Add(oversizeRest)
+		return false, nil
+	}
+	return err == nil, err
+}

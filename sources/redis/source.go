@@ -1,0 +1,124 @@
+package redis
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/qscaled/qscaled/internal/connect"
+	"github.com/qscaled/qscaled/internal/secret"
+	"github.com/qscaled/qscaled/scaler"
+)
+
+// A Connector opens sources that share connections. Its zero value is ready.
+type Connector struct {
+	clients connect.Shared[endpoint, *client]
+}
+
+// Open does no I/O: the first Read connects.
+func (c *Connector) Open(cfg Config) (scaler.Source, error) {
+	if err := cfg.Validate(); err != nil {
+		return nil, err
+	}
+	return &source{
+		connector:        c,
+		config:           cfg,
+		url:              secret.New(cfg.URL, cfg.URLFile),
+		password:         secret.New(cfg.Password, cfg.PasswordFile),
+		sentinelPassword: secret.New(cfg.SentinelPassword, cfg.SentinelPasswordFile),
+		layout:           newLayout(cfg),
+		turn:             make(chan struct{}, 1),
+	}, nil
+}
+
+type source struct {
+	connector                       *Connector
+	config                          Config
+	url, password, sentinelPassword *secret.Value
+	layout                          layout
+	// turn is held while the layout is in use, which can outlast a cancelled call.
+	turn chan struct{}
+
+	client        *client
+	connectedWith credentials
+	release       func() error
+}
+
+var _ scaler.Advisor = (*source)(nil)
+
+func (s *source) Read(ctx context.Context) (scaler.Queue, error) {
+	return call(ctx, s, s.layout.read)
+}
+
+func (s *source) Advise(ctx context.Context) []string {
+	// A server that cannot be asked has been reported by Read.
+	advice, _ := call(ctx, s, s.advise)
+	return advice
+}
+
+func (s *source) Close() error {
+	if s.client == nil {
+		return nil
+	}
+	s.client = nil
+	return s.release()
+}
+
+// call runs work and returns when it does, or when ctx ends. go-redis obeys a deadline but does not
+// notice cancellation while it waits for a reply, so cancelled work runs on to its timeout.
+func call[T any](ctx context.Context, s *source, work func(context.Context, *client) (T, error)) (T, error) {
+	var none T
+	c, err := s.connect()
+	if err != nil {
+		return none, fmt.Errorf("redis: %w", err)
+	}
+	select {
+	case s.turn <- struct{}{}:
+	case <-ctx.Done():
+		return none, c.endpoint.explain(ctx.Err())
+	}
+	var (
+		result T
+		done   = make(chan error, 1)
+	)
+	go func() {
+		var err error
+		result, err = work(ctx, c)
+		<-s.turn
+		done <- err
+	}()
+	select {
+	case err = <-done:
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	if err != nil {
+		return none, c.endpoint.explain(err)
+	}
+	return result, nil
+}
+
+// connect returns the client for the secrets as they stand, changing client if one has been rotated.
+func (s *source) connect() (*client, error) {
+	url, urlErr := s.url.Get()
+	password, passwordErr := s.password.Get()
+	sentinelPassword, sentinelErr := s.sentinelPassword.Get()
+	if err := errors.Join(urlErr, passwordErr, sentinelErr); err != nil {
+		return nil, err
+	}
+	current := credentials{url, password, sentinelPassword}
+	if s.client != nil && current == s.connectedWith {
+		return s.client, nil
+	}
+	e, err := s.config.endpoint(current)
+	if err != nil {
+		return nil, fmt.Errorf("the URL in %s %w", s.config.URLFile, err)
+	}
+	next, release, err := s.connector.clients.Acquire(e, func() (*client, error) { return newClient(e) })
+	if err != nil {
+		return nil, err
+	}
+	_ = s.Close()
+	s.client, s.connectedWith, s.release = next, current, release
+	return next, nil
+}
