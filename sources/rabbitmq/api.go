@@ -1,0 +1,120 @@
+package rabbitmq
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"syscall"
+	"time"
+
+	"github.com/qscaled/qscaled/internal/connect"
+	"github.com/qscaled/qscaled/internal/secret"
+)
+
+const maxReplyBytes = 1 << 20
+
+var errNotFound = errors.New("not found")
+
+// A client is the connections that all pools with the same TLS settings share.
+type client struct{ http.Client }
+
+func newClient(settings connect.TLS) (*client, error) {
+	transport, err := connect.NewTransport(settings)
+	if err != nil {
+		return nil, err
+	}
+	return &client{http.Client{
+		Transport:     connect.LimitReplies(transport, maxReplyBytes),
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}, nil
+}
+
+func (c *client) Close() error {
+	c.CloseIdleConnections()
+	return nil
+}
+
+// An api is one vhost of a broker, as one user sees it.
+type api struct {
+	client             *client
+	base               *url.URL // without credentials
+	username, password string
+	vhost              string
+}
+
+// get decodes one queue, or the list of them if queue is empty, and returns the broker's time.
+func (a api) get(ctx context.Context, queue string, query url.Values, reply any) (time.Time, error) {
+	address := a.base.String() + "/api/queues/" + url.PathEscape(a.vhost)
+	if queue != "" {
+		address += "/" + url.PathEscape(queue)
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address+"?"+query.Encode(), nil)
+	if err != nil {
+		return time.Time{}, err
+	}
+	if a.username != "" {
+		request.SetBasicAuth(a.username, a.password)
+	}
+	response, err := a.client.Do(request)
+	if err != nil {
+		// The wrapper only repeats the URL.
+		if wrapped, ok := errors.AsType[*url.Error](err); ok {
+			err = wrapped.Err
+		}
+		return time.Time{}, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	body, err := io.ReadAll(response.Body)
+	if response.StatusCode != http.StatusOK {
+		return time.Time{}, a.refusal(response.StatusCode)
+	}
+	if err != nil {
+		return time.Time{}, err
+	}
+	if err := json.Unmarshal(body, reply); err != nil {
+		return time.Time{}, fmt.Errorf("the reply is not the management API's: check url: %w", err)
+	}
+	if now, err := http.ParseTime(response.Header.Get("Date")); err == nil {
+		return now, nil
+	}
+	return time.Now(), nil
+}
+
+func (a api) refusal(status int) error {
+	switch {
+	case status == http.StatusNotFound:
+		return errNotFound
+	case status == http.StatusUnauthorized && a.username == "":
+		return errors.New("HTTP 401: set username and password")
+	case status == http.StatusUnauthorized, status == http.StatusForbidden:
+		return fmt.Errorf("HTTP %d: check username and password, and that the user has the management or monitoring tag and permissions in vhost %q", status, a.vhost)
+	case status >= 300 && status < 400:
+		return fmt.Errorf("HTTP %d: redirects are not followed, so set url to where the management API is", status)
+	}
+	return fmt.Errorf("HTTP %d %s: see the broker's log", status, http.StatusText(status))
+}
+
+// explain names the broker, adds what to do next, and hides the password.
+func (a api) explain(err error) error {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	switch {
+	case untrusted:
+		err = fmt.Errorf("%w; check tls.ca_file and tls.server_name", err)
+	case errors.Is(err, syscall.ECONNREFUSED):
+		err = fmt.Errorf("%w; check url, and that the broker is running with the rabbitmq_management plugin", err)
+	case errors.Is(err, context.DeadlineExceeded):
+		err = fmt.Errorf("%w; no answer in time: check the broker and the network", err)
+	case errors.Is(err, connect.ErrReplyTooLarge):
+		err = fmt.Errorf("%w; check that url is the management API's", err)
+	case a.base.Port() == "5672" || a.base.Port() == "5671":
+		err = fmt.Errorf("%w; that port is usually AMQP's, and the management API's is 1%s", err, a.base.Port())
+	}
+	basic := base64.StdEncoding.EncodeToString([]byte(a.username + ":" + a.password))
+	return secret.Scrub(fmt.Errorf("rabbitmq at %s: %w", a.base.Host, err), basic, a.password)
+}

@@ -1,0 +1,135 @@
+package rabbitmq
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"regexp"
+
+	"github.com/qscaled/qscaled/internal/connect"
+	"github.com/qscaled/qscaled/internal/secret"
+	"github.com/qscaled/qscaled/scaler"
+)
+
+// A Connector opens sources that share connections. Its zero value is ready.
+type Connector struct {
+	clients connect.Shared[connect.TLS, *client]
+}
+
+// Open does no I/O: the first Read connects.
+func (c *Connector) Open(cfg Config) (scaler.Source, error) {
+	if err := cfg.Validate(); err != nil {
+		return nil, err
+	}
+	return &source{connector: c, config: cfg, url: secret.New(cfg.URL, cfg.URLFile), password: secret.New(cfg.Password, cfg.PasswordFile)}, nil
+}
+
+type source struct {
+	connector     *Connector
+	config        Config
+	url, password *secret.Value
+
+	client  *client
+	release func() error
+}
+
+var _ scaler.Advisor = (*source)(nil)
+
+func (s *source) Read(ctx context.Context) (scaler.Queue, error) {
+	broker, err := s.connect()
+	if err != nil {
+		return scaler.Queue{}, fmt.Errorf("rabbitmq: %w", err)
+	}
+	queue, err := broker.read(ctx, s.config.Queue)
+	if errors.Is(err, errNotFound) {
+		err = fmt.Errorf("queue %q does not exist in vhost %q: check queue, vhost and url, or declare it", s.config.Queue, broker.vhost)
+	}
+	if err != nil {
+		return scaler.Queue{}, broker.explain(err)
+	}
+	return queue, nil
+}
+
+func (s *source) Close() error {
+	if s.client == nil {
+		return nil
+	}
+	s.client = nil
+	return s.release()
+}
+
+// connect returns the API with the secrets as they stand.
+func (s *source) connect() (api, error) {
+	rawURL, urlErr := s.url.Get()
+	password, passwordErr := s.password.Get()
+	if err := errors.Join(urlErr, passwordErr); err != nil {
+		return api{}, err
+	}
+	base, err := s.config.parseURL(rawURL)
+	if err != nil {
+		return api{}, fmt.Errorf("the URL in %s %w", s.config.URLFile, err)
+	}
+	if s.client == nil {
+		s.client, s.release, err = s.connector.clients.Acquire(s.config.TLS, func() (*client, error) { return newClient(s.config.TLS) })
+		if err != nil {
+			return api{}, err
+		}
+	}
+	user := base.User
+	base.User = nil
+	urlPassword, _ := user.Password()
+	return api{
+		client: s.client, base: base, vhost: cmp.Or(s.config.VHost, "/"),
+		username: cmp.Or(s.config.Username, user.Username()), password: cmp.Or(password, urlPassword),
+	}, nil
+}
+
+func (a api) read(ctx context.Context, name string) (scaler.Queue, error) {
+	var info queueInfo
+	now, err := a.get(ctx, name, url.Values{"columns": {queueColumns}}, &info)
+	if err = cmp.Or(err, info.check()); err != nil {
+		return scaler.Queue{}, err
+	}
+	if !info.hasCounts() {
+		totals, err := a.totals(ctx, name)
+		if err != nil {
+			return scaler.Queue{}, err
+		}
+		info.Ready, info.Unacked = totals.Ready, totals.Unacked
+	}
+	return info.reading(now), nil
+}
+
+// totals gets the counts of a queue that has no statistics: it is new, or the broker collects none.
+func (a api) totals(ctx context.Context, name string) (queueInfo, error) {
+	query := url.Values{"columns": {queueColumns}, "disable_stats": {"true"}, "enable_queue_totals": {"true"}}
+	var info queueInfo
+	if _, err := a.get(ctx, name, query, &info); err != nil || info.hasCounts() {
+		return info, cmp.Or(err, info.check())
+	}
+
+	// RabbitMQ 3.10 gives them only in the list of queues.
+	query.Set("name", "^"+regexp.QuoteMeta(name)+"$")
+	query.Set("use_regex", "true")
+	listed, err := a.list(ctx, query)
+	if err != nil {
+		return info, err
+	}
+	for _, info := range listed {
+		if info.Name == name && info.hasCounts() {
+			return info, info.check()
+		}
+	}
+	return info, fmt.Errorf("the broker gives no counts for queue %q: a new queue has them within seconds, otherwise check the node that holds it", name)
+}
+
+// list returns the first page of the vhost's queues.
+func (a api) list(ctx context.Context, query url.Values) ([]queueInfo, error) {
+	query.Set("page", "1")
+	query.Set("page_size", "500")
+	var page struct{ Items []queueInfo }
+	_, err := a.get(ctx, "", query, &page)
+	return page.Items, err
+}
