@@ -1,0 +1,235 @@
+package notify
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/qscaled/qscaled/internal/api"
+)
+
+const (
+	// mostAlerts is room for each of 10,000 pools to go blind and recover.
+	mostAlerts          = 20_000
+	mostScaleEvents     = 1_000
+	alertPatience       = time.Hour
+	scaleEventPatience  = 10 * time.Minute
+	firstRetry          = 500 * time.Millisecond
+	slowestRetry        = 30 * time.Second
+	repeatFiringEvery   = 30 * time.Second
+	repeatWarningsEvery = 5 * time.Minute
+)
+
+// A receiver describes one kind of service and where to find it.
+type receiver struct {
+	kind    string
+	address address
+	// route is added to the URL's path unless it ends so already.
+	route       string
+	scaleEvents bool
+	// forgets says that firing alerts must be repeated.
+	forgets bool
+	// batch is the most events that one request carries.
+	batch  int
+	encode func([]event) ([]byte, error)
+}
+
+type poster interface {
+	post(ctx context.Context, body []byte) error
+	close()
+}
+
+type alertID struct {
+	pool string
+	name api.AlertName
+}
+
+// A notifier delivers to one receiver, one request at a time. Alerts and scale events
+// each keep their order, and alerts go first.
+type notifier struct {
+	receiver
+	poster poster
+	log    *slog.Logger
+
+	alerts, changes queue
+	firing          atomic.Pointer[func() []Firing]
+	closing         atomic.Bool
+	wake            chan struct{}
+
+	// The rest belongs to run.
+	repeatAt time.Time
+	// resolved holds what has resolved since the last repeat, which the list may still show.
+	resolved map[alertID]bool
+	backoff  time.Duration
+	warnedAt time.Time
+}
+
+func newNotifier(r receiver, p poster, log *slog.Logger) *notifier {
+	return &notifier{
+		receiver: r, poster: p, log: log,
+		alerts:   queue{capacity: mostAlerts, patience: alertPatience},
+		changes:  queue{capacity: mostScaleEvents, patience: scaleEventPatience},
+		wake:     make(chan struct{}, 1),
+		resolved: map[alertID]bool{},
+	}
+}
+
+func (n *notifier) add(e event) {
+	if e.change != nil {
+		n.changes.add(e)
+	} else {
+		n.alerts.add(e)
+	}
+	n.nudge()
+}
+
+func (n *notifier) nudge() {
+	select {
+	case n.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (n *notifier) run(ctx context.Context) {
+	defer n.poster.close()
+	for ctx.Err() == nil {
+		// Read first, so that whatever was added before Close is seen below.
+		closing := n.closing.Load()
+		sent, err := n.sendNext(ctx)
+		switch {
+		case ctx.Err() != nil:
+		case err != nil:
+			n.warn(err)
+			n.pause(ctx, err)
+		case sent:
+			n.recovered()
+		case closing:
+			return
+		default:
+			n.reportLost()
+			n.idle(ctx)
+		}
+	}
+	if unsent := n.alerts.length() + n.changes.length(); unsent > 0 {
+		n.log.Warn("stopped with notifications unsent", "count", unsent)
+	}
+}
+
+// sendNext sends the most pressing thing there is. An error means that it is still to be sent.
+func (n *notifier) sendNext(ctx context.Context) (sent bool, err error) {
+	for _, q := range []*queue{&n.alerts, &n.changes} {
+		if events, last := q.peek(n.batch); len(events) > 0 {
+			if err := n.send(ctx, events); err != nil {
+				return false, err
+			}
+			q.removeThrough(last)
+			n.noteResolved(events)
+			return true, nil
+		}
+	}
+	return n.repeatFiring(ctx)
+}
+
+// send gives up on what the receiver has refused for good, so that it does not hold up the rest.
+func (n *notifier) send(ctx context.Context, events []event) error {
+	body, err := n.encode(events)
+	if err == nil {
+		err = n.poster.post(ctx, body)
+		if reply, ok := errors.AsType[*statusError](err); !ok || !reply.permanent() {
+			return err
+		}
+	}
+	n.log.Error("notification refused, and dropped", "pool", events[0].pool, "count", len(events), "error", err)
+	return nil
+}
+
+func (n *notifier) noteResolved(events []event) {
+	if n.firing.Load() == nil {
+		return
+	}
+	for _, e := range events {
+		n.resolved[alertID{e.pool, e.alert.Name}] = !e.firing
+	}
+}
+
+// repeatFiring runs only while no transition is waiting, so it cannot overtake one.
+func (n *notifier) repeatFiring(ctx context.Context) (sent bool, err error) {
+	list, now := n.firing.Load(), time.Now()
+	if list == nil || now.Before(n.repeatAt) || n.closing.Load() {
+		return false, nil
+	}
+	var events []event
+	for _, f := range (*list)() {
+		if !n.resolved[alertID{f.Pool, f.Alert.Name}] {
+			events = append(events, event{time: now, pool: f.Pool, alert: f.Alert, firing: true})
+		}
+	}
+	for batch := range slices.Chunk(events, n.batch) {
+		if err := n.send(ctx, batch); err != nil {
+			return false, err
+		}
+	}
+	clear(n.resolved)
+	n.repeatAt = now.Add(repeatFiringEvery)
+	return len(events) > 0, nil
+}
+
+func (n *notifier) idle(ctx context.Context) {
+	var repeat <-chan time.Time
+	if n.firing.Load() != nil {
+		repeat = time.After(time.Until(n.repeatAt))
+	}
+	select {
+	case <-ctx.Done():
+	case <-n.wake:
+	case <-repeat:
+	}
+}
+
+// pause waits before a retry. A first alert, or Close, ends the back-off early, but
+// nothing shortens the wait that the receiver asked for.
+func (n *notifier) pause(ctx context.Context, cause error) {
+	n.backoff = min(max(2*n.backoff, firstRetry), slowestRetry)
+	retry, wake := time.After(n.backoff), n.wake
+	if reply, ok := errors.AsType[*statusError](cause); ok && reply.retryAfter > 0 {
+		retry, wake = time.After(max(n.backoff, reply.retryAfter)), nil
+	}
+	hadAlerts, wasClosing := n.alerts.length() > 0, n.closing.Load()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-retry:
+			return
+		case <-wake:
+			if (!hadAlerts && n.alerts.length() > 0) || (!wasClosing && n.closing.Load()) {
+				return
+			}
+		}
+	}
+}
+
+func (n *notifier) warn(err error) {
+	if !n.warnedAt.IsZero() && time.Since(n.warnedAt) < repeatWarningsEvery {
+		return
+	}
+	n.warnedAt = time.Now()
+	n.log.Warn("cannot notify, and will try again", "waiting", n.alerts.length()+n.changes.length(), "error", err)
+	n.reportLost()
+}
+
+func (n *notifier) recovered() {
+	if !n.warnedAt.IsZero() {
+		n.log.Info("the receiver answers again")
+	}
+	n.backoff, n.warnedAt = 0, time.Time{}
+}
+
+func (n *notifier) reportLost() {
+	if alerts, changes := n.alerts.takeLost(), n.changes.takeLost(); alerts+changes > 0 {
+		n.log.Error("dropped notifications that the receiver did not take in time", "alerts", alerts, "scale_events", changes)
+	}
+}

@@ -1,0 +1,92 @@
+// Package notify sends alerts and scale events to webhooks, Slack and Alertmanager,
+// without ever making its caller wait.
+package notify
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/qscaled/qscaled/internal/api"
+	"github.com/qscaled/qscaled/internal/setting"
+)
+
+// Firing is an alert that has not resolved.
+type Firing struct {
+	Pool  string
+	Alert api.Alert
+}
+
+// An event is an alert's transition or, if change is set, a change of a pool's count.
+type event struct {
+	time   time.Time
+	pool   string
+	alert  api.Alert
+	firing bool
+	change *api.Change
+}
+
+// A Dispatcher hands each event to every notifier. It is safe for concurrent use.
+type Dispatcher struct {
+	notifiers []*notifier
+	abandon   context.CancelFunc
+	running   sync.WaitGroup
+}
+
+// New starts a notifier for each valid config. It does no I/O.
+func New(configs []Config, log *slog.Logger) *Dispatcher {
+	return start(configs, log, func(r receiver) poster { return newEndpoint(r.address, r.route) })
+}
+
+func start(configs []Config, log *slog.Logger, open func(receiver) poster) *Dispatcher {
+	ctx, cancel := context.WithCancel(context.Background())
+	d := &Dispatcher{abandon: cancel}
+	for i, config := range configs {
+		r := config.receiver()
+		n := newNotifier(r, open(r), log.With("notifier", setting.Index("notify", i), "type", r.kind))
+		d.notifiers = append(d.notifiers, n)
+		d.running.Go(func() { n.run(ctx) })
+	}
+	return d
+}
+
+// Alert reports that an alert began to fire, or resolved, at the given time.
+func (d *Dispatcher) Alert(pool string, alert api.Alert, firing bool, at time.Time) {
+	for _, n := range d.notifiers {
+		n.add(event{time: at, pool: pool, alert: alert, firing: firing})
+	}
+}
+
+// Scaled reports a change of count to the notifiers that asked for scale events.
+func (d *Dispatcher) Scaled(pool string, change api.Change) {
+	for _, n := range d.notifiers {
+		if n.scaleEvents {
+			n.add(event{time: change.Time, pool: pool, change: &change})
+		}
+	}
+}
+
+// SetFiring names the function that lists the alerts now firing. Alertmanager forgets an
+// alert that is not repeated, so it is sent the list at once and then every 30 seconds.
+// The function is called from other goroutines until Close returns.
+func (d *Dispatcher) SetFiring(list func() []Firing) {
+	for _, n := range d.notifiers {
+		if n.forgets {
+			n.firing.Store(&list)
+			n.nudge()
+		}
+	}
+}
+
+// Close sends what is waiting until ctx ends, for five seconds at most, and stops.
+func (d *Dispatcher) Close(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	context.AfterFunc(ctx, d.abandon)
+	for _, n := range d.notifiers {
+		n.closing.Store(true)
+		n.nudge()
+	}
+	d.running.Wait()
+}
