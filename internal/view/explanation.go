@@ -53,7 +53,7 @@ func ExplanationOf(pool *api.Pool, changes []api.Change, now time.Time) Explanat
 		Changes:  changeLines(changes, now),
 	}
 	if pool.Override.ActiveAt(now) {
-		explanation.Override = Override(pool.Override, now)
+		explanation.Override = overrideText(pool.Override, now)
 	}
 	if decision := pool.Decision; decision != nil {
 		explanation.Reason = decision.Reason

@@ -202,14 +202,30 @@ func ago(seconds float64) string {
 	return wholeSeconds(seconds) + " ago"
 }
 
-// Override words a pause or a pin, and how long it has left.
-func Override(override *scaler.Override, now time.Time) string {
-	text := "paused"
-	if override.Pin != nil {
-		text = "pinned at " + prose.Plural(*override.Pin, "worker")
-	}
+// overrideText words a pause or a pin, and how long it has left.
+func overrideText(override *scaler.Override, now time.Time) string {
 	if override.Until.IsZero() {
-		return text + " until resumed"
+		return held(override) + " until resumed"
 	}
-	return text + " for " + wholeSeconds(override.Until.Sub(now).Seconds())
+	return held(override) + " for another " + wholeSeconds(override.Until.Sub(now).Seconds())
+}
+
+func held(override *scaler.Override) string {
+	if override.Pin == nil {
+		return "paused"
+	}
+	return "pinned at " + prose.Plural(*override.Pin, "worker")
+}
+
+// Confirmation words what a pause, a pin or, given nil, a resume has done.
+func Confirmation(pool string, override *scaler.Override, now time.Time) string {
+	pool = Clean(pool)
+	switch {
+	case override == nil:
+		return pool + " is resumed: its rules decide the count."
+	case override.Until.IsZero():
+		return fmt.Sprintf("%s is %s until you run `qscaled resume %[1]s`.", pool, held(override))
+	default:
+		return fmt.Sprintf("%s is %s for %s, until %s.", pool, held(override), wholeSeconds(override.Until.Sub(now).Seconds()), clock(override.Until, now))
+	}
 }

@@ -1,0 +1,159 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/qscaled/qscaled/internal/client"
+	"github.com/qscaled/qscaled/internal/config"
+	"github.com/qscaled/qscaled/internal/secret"
+	"github.com/qscaled/qscaled/internal/view"
+	"github.com/qscaled/qscaled/scaler"
+)
+
+// serviceTokenFile is where a daemon run by the systemd unit writes its token.
+const serviceTokenFile = "/var/lib/qscaled/token"
+
+func (a *app) pauseCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "pause POOL",
+		Short:   "Keep a pool's count as it is; polling and alerts go on",
+		Example: "  qscaled pause ingest --for 30m",
+		Args:    poolArgs(1, "ingest"),
+	}
+	length := addForFlag(cmd)
+	return a.overrideCommand(cmd, func([]string) (client.Change, error) { return client.Pause(length.Duration), nil })
+}
+
+func (a *app) pinCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "pin POOL N",
+		Short:   "Hold a pool at N workers, within its min and max",
+		Example: "  qscaled pin ingest 10 --for 2h",
+		Args:    poolArgs(2, "ingest 10"),
+	}
+	length := addForFlag(cmd)
+	return a.overrideCommand(cmd, func(args []string) (client.Change, error) {
+		replicas, err := strconv.Atoi(args[1])
+		if err != nil || replicas < 0 {
+			return client.Change{}, fmt.Errorf("%q is not a count of workers: give a whole number, as in `qscaled pin ingest 10`", args[1])
+		}
+		return client.Pin(replicas, length.Duration), nil
+	})
+}
+
+func (a *app) resumeCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "resume POOL", Short: "End a pool's pause or pin", Args: poolArgs(1, "ingest")}
+	return a.overrideCommand(cmd, func([]string) (client.Change, error) { return client.Resume(), nil })
+}
+
+// overrideLength is the value of --for. Zero means until resumed.
+type overrideLength struct{ time.Duration }
+
+func addForFlag(cmd *cobra.Command) *overrideLength {
+	length := &overrideLength{}
+	cmd.Flags().Var(length, "for", "end after this long, such as 30m or 2h (default: until resumed)")
+	return length
+}
+
+func (*overrideLength) Type() string { return "DURATION" }
+
+func (l *overrideLength) Set(text string) (err error) {
+	if l.Duration, err = config.ParseDuration(text); err == nil && l.Duration <= 0 {
+		return errors.New("must be above zero; leave --for out to hold until resumed")
+	}
+	return err
+}
+
+func (a *app) overrideCommand(cmd *cobra.Command, changeFrom func(args []string) (client.Change, error)) *cobra.Command {
+	remote := a.remoteFor(cmd)
+	cmd.ValidArgsFunction = remote.completePool
+	tokenFile := cmd.Flags().String("token-file", "", "`FILE` holding the daemon's token (default: from the configuration, else the state directory)")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		change, err := changeFrom(args)
+		if err != nil {
+			return usageError{err}
+		}
+		daemon, err := remote.connect(cmd)
+		if err != nil {
+			return err
+		}
+		process, err := daemon.Daemon(cmd.Context())
+		if err != nil {
+			return err
+		}
+		settings := config.Daemon{TokenFile: *tokenFile}
+		if *tokenFile == "" {
+			if settings, err = a.loadDaemonSettings(); err != nil {
+				return fmt.Errorf("%w\nTo go on without the configuration, give --token-file", err)
+			}
+		}
+		override, err := applyWithToken(cmd.Context(), daemon, tokenPlaces(settings), args[0], change)
+		if err != nil {
+			return advise(err)
+		}
+		_, err = fmt.Fprintln(cmd.OutOrStdout(), view.Confirmation(args[0], override, process.Time.Local()))
+		return err
+	}
+	return cmd
+}
+
+// A tokenPlace is somewhere that the daemon's token may be.
+type tokenPlace struct {
+	name  string
+	token *secret.Value
+}
+
+func tokenPlaces(settings config.Daemon) []tokenPlace {
+	inFile := func(path string) tokenPlace { return tokenPlace{path, secret.New("", path)} }
+	switch {
+	case settings.TokenFile != "":
+		return []tokenPlace{inFile(settings.TokenFile)}
+	case settings.Token != "":
+		return []tokenPlace{{"the token setting (or QSCALED_TOKEN)", secret.New(strings.TrimSpace(settings.Token), "")}}
+	}
+	var places []tokenPlace
+	own := filepath.Join(settings.StateDir, "token")
+	if settings.StateDir != "" {
+		places = append(places, inFile(own))
+	}
+	if settings.StateDirIsDefault && own != serviceTokenFile {
+		places = append(places, inFile(serviceTokenFile))
+	}
+	return places
+}
+
+// applyWithToken tries each place in turn, since a token left by an earlier daemon may come before the right one.
+func applyWithToken(ctx context.Context, daemon *client.Client, places []tokenPlace, pool string, change client.Change) (*scaler.Override, error) {
+	var tried strings.Builder
+	for _, place := range places {
+		token, err := place.token.Get()
+		if err == nil {
+			var override *scaler.Override
+			if override, err = daemon.Apply(ctx, token, pool, change); client.StatusOf(err) != http.StatusUnauthorized {
+				return override, err
+			}
+		}
+		switch {
+		case client.StatusOf(err) != 0:
+			fmt.Fprintf(&tried, "\n  %s does not hold this daemon's token", place.name)
+		case errors.Is(err, fs.ErrNotExist):
+			fmt.Fprintf(&tried, "\n  %s does not exist", place.name)
+		case errors.Is(err, fs.ErrPermission):
+			fmt.Fprintf(&tried, "\n  %s cannot be read by this user: try sudo", place.name)
+		default:
+			fmt.Fprintf(&tried, "\n  %v", err)
+		}
+	}
+	return nil, fmt.Errorf("this needs the daemon's token:%s\n"+
+		"Give --token-file or set QSCALED_TOKEN. Unless it was given one, the daemon keeps its token in STATE_DIR/token", tried.String())
+}

@@ -1,0 +1,182 @@
+// Package client talks to a running daemon. Its errors are safe to print on a terminal.
+package client
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/qscaled/qscaled/internal/api"
+	"github.com/qscaled/qscaled/internal/connect"
+	"github.com/qscaled/qscaled/scaler"
+)
+
+const (
+	timeout = 15 * time.Second
+	// Ten thousand pools come to a tenth of this.
+	maxReplyBytes = 256 << 20
+)
+
+// A Client asks one daemon.
+type Client struct {
+	base *url.URL
+	http *http.Client
+}
+
+// New returns a client for HOST:PORT, or for a URL, which may have a path.
+func New(address string) (*Client, error) {
+	base, err := parseAddress(address)
+	if err != nil {
+		return nil, fmt.Errorf("the daemon's address %w; write one such as 127.0.0.1:9712 or https://example.com/qscaled", err)
+	}
+	transport, err := connect.NewTransport(connect.TLS{})
+	if err != nil {
+		return nil, err
+	}
+	transport.DisableKeepAlives = true
+	return &Client{base, &http.Client{
+		Transport: connect.LimitReplies(transport, maxReplyBytes),
+		Timeout:   timeout,
+		// Following a redirect would turn a POST into a GET, or take the token somewhere else.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}, nil
+}
+
+// Health returns nil while the daemon's loops are turning.
+func (c *Client) Health(ctx context.Context) error { return c.probe(ctx, "/healthz") }
+
+// Ready returns nil once the daemon has polled every pool, or is standing by.
+func (c *Client) Ready(ctx context.Context) error { return c.probe(ctx, "/readyz") }
+
+// Daemon describes the process.
+func (c *Client) Daemon(ctx context.Context) (api.Daemon, error) {
+	daemon, _, err := get[api.Daemon](ctx, c, "/v1/daemon")
+	if err == nil && daemon.Time.IsZero() {
+		err = c.notQscaled("JSON of another kind")
+	}
+	return daemon, err
+}
+
+// Pools returns every pool, both decoded and as it was sent.
+func (c *Client) Pools(ctx context.Context) ([]*api.Pool, []byte, error) {
+	values, document, err := get[[]api.Pool](ctx, c, "/v1/pools")
+	pools := make([]*api.Pool, len(values))
+	for i := range values {
+		pools[i] = &values[i]
+	}
+	return pools, document, err
+}
+
+// Pool returns one pool, both decoded and as it was sent.
+func (c *Client) Pool(ctx context.Context, name string) (*api.Pool, []byte, error) {
+	pool, document, err := get[api.Pool](ctx, c, poolPath(name))
+	return &pool, document, err
+}
+
+// History returns a pool's last hour.
+func (c *Client) History(ctx context.Context, name string) (api.History, error) {
+	history, _, err := get[api.History](ctx, c, poolPath(name)+"/history")
+	return history, err
+}
+
+// A Change is a pause, a pin or a resume.
+type Change struct {
+	action   string
+	Replicas *int   `json:"replicas,omitempty"`
+	For      string `json:"for,omitempty"`
+}
+
+// Pause keeps a pool's count for a time or, given zero, until it is resumed.
+func Pause(length time.Duration) Change { return Change{action: "pause", For: lengthText(length)} }
+
+// Pin holds a pool at a count for a time or, given zero, until it is resumed.
+func Pin(replicas int, length time.Duration) Change {
+	return Change{action: "pin", Replicas: &replicas, For: lengthText(length)}
+}
+
+// Resume ends a pause or a pin.
+func Resume() Change { return Change{action: "resume"} }
+
+func lengthText(length time.Duration) string {
+	if length == 0 {
+		return ""
+	}
+	return length.String()
+}
+
+// Apply makes a change, and returns the override then in force, which is nil after a resume.
+func (c *Client) Apply(ctx context.Context, token, name string, change Change) (*scaler.Override, error) {
+	if strings.ContainsFunc(token, func(r rune) bool { return r < ' ' || r == '\x7f' }) {
+		return nil, &Refusal{http.StatusUnauthorized, "the token holds a line break or another control character, so it cannot be sent"}
+	}
+	body, err := json.Marshal(change)
+	if err != nil {
+		return nil, err
+	}
+	document, err := c.send(ctx, http.MethodPost, poolPath(name)+"/"+change.action, token, body)
+	if err != nil {
+		return nil, err
+	}
+	var reply struct {
+		Pool     string           `json:"pool"`
+		Override *scaler.Override `json:"override"`
+	}
+	if json.Unmarshal(document, &reply) != nil || reply.Pool == "" {
+		return nil, c.notQscaled("something other than a confirmation")
+	}
+	return reply.Override, nil
+}
+
+// poolPath escapes dots as well, so that no name is taken for a step up the path.
+func poolPath(name string) string {
+	if strings.Trim(name, ".") == "" {
+		return "/v1/pools/" + strings.Repeat("%2E", len(name))
+	}
+	return "/v1/pools/" + url.PathEscape(name)
+}
+
+func (c *Client) probe(ctx context.Context, path string) error {
+	body, err := c.send(ctx, http.MethodGet, path, "", nil)
+	if err == nil && string(bytes.TrimSpace(body)) != "ok" {
+		return c.notQscaled(`something other than "ok"`)
+	}
+	return err
+}
+
+func get[T any](ctx context.Context, c *Client, path string) (value T, document []byte, err error) {
+	document, err = c.send(ctx, http.MethodGet, path, "", nil)
+	if err == nil && json.Unmarshal(document, &value) != nil {
+		err = c.notQscaled("something other than the JSON expected")
+	}
+	return value, document, err
+}
+
+func (c *Client) send(ctx context.Context, method, path, token string, body []byte) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, method, c.base.String()+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, c.unreachable(err)
+	}
+	if method == http.MethodPost {
+		request.Header.Set("Authorization", "Bearer "+token)
+		request.Header.Set("Content-Type", "application/json")
+	}
+	response, err := c.http.Do(request)
+	if err != nil {
+		return nil, c.unreachable(err)
+	}
+	defer func() { _ = response.Body.Close() }()
+	reply, err := io.ReadAll(response.Body)
+	if err != nil {
+		return nil, c.unreachable(err)
+	}
+	if response.StatusCode != http.StatusOK {
+		return nil, c.refused(response, reply, token)
+	}
+	return reply, nil
+}
