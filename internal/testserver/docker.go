@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -31,6 +32,8 @@ func StartDocker(t testing.TB, args ...string) *Docker {
 	busybox := Find(t, "busybox")
 	d.Socket = filepath.Join(d.dir, "docker.sock")
 	d.Host = "unix://" + d.Socket
+	// The Engine leaves this mounted once a container has used the host's network.
+	t.Cleanup(func() { _ = syscall.Unmount(filepath.Join(d.dir, "exec", "netns", "default"), 0) })
 	d.Process = Start(t, Namespaced(t, program, append([]string{
 		"--data-root", filepath.Join(d.dir, "data"), "--exec-root", filepath.Join(d.dir, "exec"), "--pidfile", filepath.Join(d.dir, "pid"),
 		"-H", d.Host, "--iptables=false", "--ip6tables=false", "--bridge=none",

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/mount"
@@ -24,6 +25,7 @@ type blueprint struct {
 	docker           *session
 	project, service string
 	original         container.InspectResponse
+	defined          time.Time
 	// image is the original's tag if that has not moved since, else its ID.
 	image string
 	// secrets is a tar archive of what Compose copied into the original, or nil.
@@ -35,7 +37,10 @@ func (t *target) drawBlueprint(ctx context.Context, svc service) (*blueprint, er
 	if err != nil {
 		return nil, err
 	}
-	plan := &blueprint{docker: svc.docker, project: t.cfg.Project, service: t.cfg.Service, original: original, image: original.Image}
+	plan := &blueprint{
+		docker: svc.docker, project: t.cfg.Project, service: t.cfg.Service,
+		original: original, defined: svc.template.defined, image: original.Image,
+	}
 	if tagged, err := svc.docker.quick.ImageInspect(ctx, original.Config.Image); err == nil && tagged.ID == original.Image {
 		plan.image = original.Config.Image
 	}
@@ -112,7 +117,7 @@ func (b *blueprint) config(number int) *container.Config {
 	config.Image = b.image
 	config.Labels = map[string]string{}
 	maps.Copy(config.Labels, b.original.Config.Labels)
-	config.Labels[labelNumber], config.Labels[labelClone] = strconv.Itoa(number), "true"
+	config.Labels[labelNumber], config.Labels[labelClone] = strconv.Itoa(number), strconv.FormatInt(b.defined.Unix(), 10)
 	delete(config.Labels, labelReplace)
 
 	// The Engine reports values that it filled in itself, and refuses some of them as input.

@@ -92,6 +92,7 @@ func testRefusals(t *testing.T, s *stack) {
   ip: {<<: *base, networks: {fixed: {ipv4_address: 10.99.0.5}}}
 networks:
   fixed: {ipam: {config: [{subnet: 10.99.0.0/24}]}}`)
+	t.Log(s.inspect(t, "{{.Config.MacAddress}} {{json .NetworkSettings.Networks}}", s.Name+"-mac-1"))
 	for service, reason := range map[string]string{"name": "container_name", "port": "fixed host port 20080", "mac": "mac_address", "ip": "static IP"} {
 		pool := open(t, s.config(service))
 		wantCounts(t, pool, 1, 1)

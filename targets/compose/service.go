@@ -25,7 +25,8 @@ const (
 type replica struct {
 	id, name string
 	number   int
-	created  time.Time
+	// defined is when Compose made this container or its ancestor, so that a fresh copy of an old revision is still old.
+	defined time.Time
 	// revision is equal for containers with the same configuration and image.
 	revision string
 	cloned   bool
@@ -57,7 +58,7 @@ func (s *service) chooseTemplate() (found bool) {
 	if len(sound) == 0 {
 		return false
 	}
-	newest := slices.MaxFunc(sound, func(a, b replica) int { return a.created.Compare(b.created) })
+	newest := slices.MaxFunc(sound, func(a, b replica) int { return a.defined.Compare(b.defined) })
 	current := slices.DeleteFunc(sound, func(r replica) bool { return r.revision != newest.revision })
 	s.template = current[max(0, slices.IndexFunc(current, func(r replica) bool { return r.phase == phaseLive }))]
 	return true

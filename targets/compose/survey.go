@@ -25,6 +25,7 @@ const (
 	labelConfigHash = "com.docker.compose.config-hash"
 	labelReplace    = "com.docker.compose.replace"
 	// labelClone marks what qscaled made, so that a later process can tell its own leftovers.
+	// Its value is the Unix time at which Compose made the container that it descends from.
 	labelClone = "qscaled.clone"
 )
 
@@ -81,8 +82,11 @@ func (t *target) describe(c container.Summary) (r replica, ok bool) {
 		return replica{}, false
 	}
 	r = replica{
-		id: c.ID, name: strings.TrimPrefix(c.Names[own], "/"), number: number, created: time.Unix(c.Created, 0),
-		revision: c.Labels[labelConfigHash] + c.ImageID, cloned: c.Labels[labelClone] != "", state: c.State,
+		id: c.ID, name: strings.TrimPrefix(c.Names[own], "/"), number: number, defined: time.Unix(c.Created, 0),
+		revision: c.Labels[labelConfigHash] + c.ImageID, state: c.State,
+	}
+	if ancestor, err := strconv.ParseInt(c.Labels[labelClone], 10, 64); err == nil {
+		r.cloned, r.defined = true, time.Unix(ancestor, 0)
 	}
 	r.phase = t.phaseOf(r)
 	r.ready = r.phase == phaseLive && c.State == container.StateRunning &&
@@ -101,7 +105,7 @@ func (t *target) phaseOf(r replica) phase {
 	case container.StateRemoving:
 		return phaseRemoving
 	case container.StateCreated:
-		if !r.cloned && t.now().Sub(r.created) < composePatience {
+		if !r.cloned && t.now().Sub(r.defined) < composePatience {
 			return phaseArriving
 		}
 		return phaseStopped

@@ -19,7 +19,7 @@ func (t *target) Maintain(ctx context.Context) (done string, err error) {
 	if err := t.work.takeFailure(); err != nil {
 		return "", t.engine.explain(err)
 	}
-	if !t.sweepIsDue() {
+	if len(t.leftovers(t.last)) == 0 {
 		return "", nil
 	}
 	svc, err := t.survey(ctx)
@@ -32,8 +32,6 @@ func (t *target) Maintain(ctx context.Context) (done string, err error) {
 	}
 	return done, t.engine.explain(err)
 }
-
-func (t *target) sweepIsDue() bool { return len(t.leftovers(t.last)) > 0 }
 
 // leftovers spares a container of Compose's that something else stopped: its owner may want it or its log.
 func (t *target) leftovers(svc service) []replica {

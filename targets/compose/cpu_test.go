@@ -1,0 +1,58 @@
+package compose
+
+import (
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/docker/docker/api/types/container"
+
+	"github.com/qscaled/qscaled/internal/cpumean"
+)
+
+func TestCPUIsAShareOfTheAllowance(t *testing.T) {
+	for name, c := range map[string]struct {
+		limits container.Resources
+		cpus   float64
+		want   float64
+	}{
+		"one core by default": {want: 25},
+		"cpus key":            {cpus: 2, want: 12.5},
+		"limit":               {limits: container.Resources{NanoCPUs: 5e8}, cpus: 2, want: 50},
+		"quota":               {limits: container.Resources{CPUQuota: 50_000, CPUPeriod: 200_000}, want: 100},
+		"default period":      {limits: container.Resources{CPUQuota: 50_000}, want: 50},
+	} {
+		t.Run(name, func(t *testing.T) {
+			// The second worker reports zeros, which must not halve the mean.
+			f := newFake(t, 2)
+			worker, cfg := f.containers[0], f.config()
+			worker.host.Resources, worker.cpu, cfg.CPUs = c.limits, time.Second, c.cpus
+			pool, now := open(t, cfg), time.Now()
+			pool.now = func() time.Time { return now }
+			if early := read(t, pool).CPUPercent; early != nil {
+				t.Errorf("CPU is %v after one sample", *early)
+			}
+			pool.work.running.Wait()
+
+			now = now.Add(cpumean.Span)
+			f.locked(func() { worker.cpu += cpumean.Span / 4 })
+			read(t, pool)
+			pool.work.running.Wait()
+			workers := read(t, pool)
+			if workers.CPUPercent == nil {
+				t.Fatal("CPU is unknown")
+			}
+			if *workers.CPUPercent != c.want || workers.CPULagSeconds != cpumean.Span.Seconds() {
+				t.Errorf("CPU is %v%% over %vs, want %v%%", *workers.CPUPercent, workers.CPULagSeconds, c.want)
+			}
+		})
+	}
+}
+
+func TestCountsDoNotDependOnStats(t *testing.T) {
+	f := newFake(t, 2)
+	f.hold(t, "/stats")
+	wantCounts(t, open(t, f.config()), 2, 2)
+	f.on("/stats", failWith(http.StatusInternalServerError, "no cgroup"))
+	wantCounts(t, open(t, f.config()), 2, 2)
+}

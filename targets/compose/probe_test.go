@@ -1,0 +1,55 @@
+package compose
+
+import (
+	"net"
+	"net/netip"
+	"testing"
+	"time"
+)
+
+func TestProbeAddress(t *testing.T) {
+	local, remote := endpoint{network: "unix"}, endpoint{network: "tcp", address: "engine.example:2376"}
+	direct := []netip.AddrPort{netip.MustParseAddrPort("172.18.0.2:80"), netip.MustParseAddrPort("172.19.0.2:80")}
+	published := netip.MustParseAddrPort("0.0.0.0:32768")
+	onSecond := []net.Addr{&net.IPNet{IP: net.IPv4(172, 19, 0, 9), Mask: net.CIDRMask(16, 32)}}
+	for name, c := range map[string]struct {
+		routes     routes
+		engine     endpoint
+		interfaces []net.Addr
+		want       string
+	}{
+		"the network that both are on":   {routes{direct, published}, local, onSecond, "172.19.0.2:80"},
+		"an Engine behind a proxy":       {routes{direct: direct}, remote, onSecond, "172.19.0.2:80"},
+		"an Engine in a virtual machine": {routes{direct, published}, local, nil, "127.0.0.1:32768"},
+		"a remote Engine":                {routes{direct, published}, remote, onSecond, "engine.example:32768"},
+		"a routed network":               {routes{direct: direct}, remote, nil, "172.18.0.2:80"},
+		"the host's network":             {routes{}, local, onSecond, ""},
+	} {
+		if got := c.routes.choose(c.engine, c.interfaces); got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestDeadlineRunsOnlyWhileAScaleDownIsWanted(t *testing.T) {
+	for name, interruption := range map[string]func(*testing.T, *target, *time.Time){
+		"a poll that wants no change": func(t *testing.T, pool *target, _ *time.Time) { settle(t, pool, 2) },
+		"a scale-up":                  func(t *testing.T, pool *target, _ *time.Time) { scale(t, pool, 3) },
+		"a time on standby":           func(_ *testing.T, _ *target, now *time.Time) { *now = now.Add(time.Hour) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			cfg := newFake(t, 2).config()
+			cfg.BusyProbe.Port, cfg.BusyProbe.Deadline = "8080", time.Minute
+			pool, now := open(t, cfg), time.Now()
+			pool.now = func() time.Time { return now }
+			wantBlocked(t, pool.Scale(t.Context(), 1, ""), "up to 1m")
+			now = now.Add(50 * time.Second)
+			wantBlocked(t, pool.Scale(t.Context(), 1, ""), "up to 10s")
+			interruption(t, pool, &now)
+			wantBlocked(t, pool.Scale(t.Context(), 1, ""), "up to 1m")
+			now = now.Add(time.Minute)
+			scale(t, pool, 1)
+			wantCounts(t, pool, 1, 1)
+		})
+	}
+}
