@@ -1,0 +1,73 @@
+// Package http reads a queue from any URL that answers with the queue object as JSON.
+package http
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/qscaled/qscaled/internal/connect"
+	"github.com/qscaled/qscaled/internal/fetch"
+	"github.com/qscaled/qscaled/internal/signals"
+	"github.com/qscaled/qscaled/scaler"
+)
+
+// Config is a source of type "http".
+type Config struct {
+	URL     string `koanf:"url"`
+	URLFile string `koanf:"url_file"`
+	// Token is sent as a bearer token.
+	Token        string `koanf:"token"`
+	TokenFile    string `koanf:"token_file"`
+	Username     string `koanf:"username"`
+	Password     string `koanf:"password"`
+	PasswordFile string `koanf:"password_file"`
+	// Headers are lines such as "X-Api-Key: secret". HeadersFile holds more of them.
+	Headers     []string    `koanf:"headers"`
+	HeadersFile string      `koanf:"headers_file"`
+	TLS         connect.TLS `koanf:"tls"`
+}
+
+// Validate reports every mistake in the configuration.
+func (c Config) Validate() error { return fetch.Settings(c).Check().Err() }
+
+// A Connector opens sources that share connections. The zero value is ready.
+type Connector struct {
+	clients fetch.Clients
+}
+
+// Open returns a source, without contacting the server.
+func (c *Connector) Open(cfg Config) (scaler.Source, error) {
+	if err := cfg.Validate(); err != nil {
+		return nil, err
+	}
+	return &source{endpoint: c.clients.Open(fetch.Settings(cfg))}, nil
+}
+
+type source struct {
+	endpoint *fetch.Endpoint
+	// ignored names the last reply's fields that are not signals.
+	ignored []string
+}
+
+var _ scaler.Advisor = (*source)(nil)
+
+func (s *source) Read(ctx context.Context) (scaler.Queue, error) {
+	body, err := s.endpoint.Get(ctx, nil)
+	if err != nil {
+		return scaler.Queue{}, s.endpoint.Scrub(err)
+	}
+	var queue scaler.Queue
+	queue, s.ignored, err = decode(body)
+	return queue, s.endpoint.Scrub(err)
+}
+
+func (s *source) Advise(context.Context) (advice []string) {
+	for _, field := range s.ignored {
+		if suggestion := signals.Suggest(field); suggestion != "" {
+			advice = append(advice, fmt.Sprintf("The reply's field %q is ignored%s.", field, suggestion))
+		}
+	}
+	return advice
+}
+
+func (s *source) Close() error { return s.endpoint.Close() }

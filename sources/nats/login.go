@@ -1,0 +1,110 @@
+package nats
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	natsgo "github.com/nats-io/nats.go"
+	"github.com/nats-io/nkeys"
+
+	"github.com/qscaled/qscaled/internal/connect"
+	"github.com/qscaled/qscaled/internal/secret"
+)
+
+// stepTimeout bounds a dial, a handshake or a write, leaving time in a poll to try another server.
+const stepTimeout = 2 * time.Second
+
+// A login is everything that decides whether two pools can share a connection, with its secrets read.
+type login struct {
+	urls, username, password, token, credentials string
+
+	inboxPrefix string
+	tls         connect.TLS
+	tlsFirst    bool
+}
+
+// A keyring holds the settings that a login is made from.
+type keyring struct {
+	fixed                              login
+	urls, password, token, credentials *secret.Value
+}
+
+func newKeyring(cfg Config) keyring {
+	return keyring{
+		fixed: login{username: cfg.Username, inboxPrefix: cfg.InboxPrefix, tls: cfg.TLS, tlsFirst: cfg.TLSFirst},
+		urls:  secret.New(cfg.URL, cfg.URLFile), password: secret.New(cfg.Password, cfg.PasswordFile),
+		token: secret.New(cfg.Token, cfg.TokenFile), credentials: secret.New(cfg.Credentials, cfg.CredentialsFile),
+	}
+}
+
+func (k keyring) current() (login, error) {
+	l := k.fixed
+	var errs [4]error
+	l.urls, errs[0] = k.urls.Get()
+	l.password, errs[1] = k.password.Get()
+	l.token, errs[2] = k.token.Get()
+	l.credentials, errs[3] = k.credentials.Get()
+	return l, errors.Join(errs[:]...)
+}
+
+func parseServers(list string) (servers []*url.URL, err error) {
+	for raw := range strings.SplitSeq(list, ",") {
+		address, err := connect.ParseURL(raw, schemes...)
+		if err != nil {
+			return nil, err
+		}
+		servers = append(servers, address)
+	}
+	return servers, nil
+}
+
+func (l login) secrets() []string {
+	secrets := []string{l.password, l.token, l.credentials}
+	servers, _ := parseServers(l.urls)
+	for _, address := range servers {
+		password, given := address.User.Password()
+		if !given {
+			// A name alone is a token.
+			password = address.User.Username()
+		}
+		secrets = append(secrets, password)
+	}
+	return secrets
+}
+
+// options never reconnect: the next poll does, under its own deadline.
+func (l login) options() (natsgo.Options, error) {
+	options := natsgo.GetDefaultOptions()
+	options.Name = "qscaled"
+	options.AllowReconnect, options.SkipHostLookup = false, true
+	options.Timeout, options.FlusherTimeout = stepTimeout, stepTimeout
+	options.User, options.Password, options.Token = l.username, l.password, l.token
+	options.InboxPrefix, options.TLSHandshakeFirst = l.inboxPrefix, l.tlsFirst
+	options.Secure = l.tls.IsSet() || l.tlsFirst
+
+	servers, err := parseServers(l.urls)
+	if err != nil {
+		return options, fmt.Errorf("url_file %w", err)
+	}
+	for _, address := range servers {
+		options.Servers = append(options.Servers, address.String())
+	}
+	if options.TLSConfig, err = l.tls.Config(); err != nil || l.credentials == "" {
+		return options, err
+	}
+
+	credentials := []byte(l.credentials + "\n")
+	key, err := nkeys.ParseDecoratedUserNKey(credentials)
+	if err != nil {
+		return options, errors.New("credentials hold no user's NKey seed: give a .creds file, or a seed that starts with SU")
+	}
+	if strings.Contains(l.credentials, "USER JWT") {
+		return options, natsgo.UserCredentialBytes(credentials)(&options)
+	}
+	options.SignatureCB = key.Sign
+	options.Nkey, err = key.PublicKey()
+	return options, err
+}

@@ -1,0 +1,45 @@
+package postgres
+
+import (
+	"context"
+
+	"github.com/qscaled/qscaled/scaler"
+)
+
+// The table itself shows a plain role no rows, so this reads the public view.
+// No index serves the view, so one pass gathers everything.
+// Jobs that share a queue_name run one at a time, which caps the useful workers.
+const graphileCounts = `
+SELECT
+	coalesce(sum(ready), 0) AS ready,
+	coalesce(sum(in_flight), 0) AS in_flight,
+	coalesce(sum(delayed), 0) AS delayed,
+	extract(epoch FROM now() - min(oldest)) AS oldest_age_seconds,
+	CASE WHEN bool_or(queue_name IS NOT NULL AND ready + in_flight > 1) THEN
+		sum(CASE WHEN queue_name IS NULL THEN ready + in_flight ELSE least(ready + in_flight, 1) END)
+	END AS max_workers
+FROM (
+	SELECT queue_name,
+		count(*) FILTER (WHERE locked_at IS NULL AND run_at <= now()) AS ready,
+		count(*) FILTER (WHERE locked_at IS NOT NULL) AS in_flight,
+		count(*) FILTER (WHERE locked_at IS NULL AND run_at > now()) AS delayed,
+		min(run_at) FILTER (WHERE locked_at IS NULL AND run_at <= now()) AS oldest
+	FROM {schema}.jobs
+	WHERE (task_identifier = $1 OR $1 = '*') AND (locked_at IS NOT NULL OR attempts < max_attempts)
+	GROUP BY queue_name
+) lanes`
+
+const graphileNames = `
+SELECT
+	$1 = '*' OR EXISTS (SELECT FROM {schema}.jobs WHERE task_identifier = $1),
+	(SELECT string_agg(DISTINCT task_identifier, ', ') FROM (SELECT task_identifier FROM {schema}.jobs LIMIT 1000) jobs)`
+
+type graphile struct{ jobTables }
+
+func (g graphile) read(ctx context.Context, db database) (scaler.Queue, error) {
+	return db.queryQueue(ctx, g.statement(graphileCounts))
+}
+
+func (g graphile) advise(ctx context.Context, db database, _ scaler.Queue) []string {
+	return g.adviseOnName(ctx, db, "task", graphileNames)
+}

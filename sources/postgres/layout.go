@@ -1,0 +1,101 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/qscaled/qscaled/scaler"
+)
+
+const (
+	layoutRiver    = "river"
+	layoutPgBoss   = "pg_boss"
+	layoutGraphile = "graphile"
+)
+
+var layoutNames = []string{layoutRiver, layoutPgBoss, layoutGraphile}
+
+// A layout knows where one job library keeps its queues.
+type layout interface {
+	read(ctx context.Context, db database) (scaler.Queue, error)
+	// advise is given the last reading.
+	advise(ctx context.Context, db database, last scaler.Queue) []string
+}
+
+func newLayout(cfg Config) layout {
+	jobs := jobTables{queue: cfg.Queue, countLimit: cmp.Or(cfg.CountLimit, defaultCountLimit)}
+	switch cfg.Layout {
+	case layoutRiver:
+		return river{jobs.in(cfg.Schema)}
+	case layoutPgBoss:
+		return &pgBoss{jobTables: jobs.in(cmp.Or(cfg.Schema, "pgboss"))}
+	case layoutGraphile:
+		return graphile{jobs.in(cmp.Or(cfg.Schema, "graphile_worker"))}
+	}
+	if cfg.Queue == "" {
+		return ownQuery{sql: cfg.Query}
+	}
+	return ownQuery{cfg.Query, []string{cfg.Queue}}
+}
+
+// jobTables is one queue in a library's tables.
+type jobTables struct {
+	// qualifier is the quoted schema and a dot, or empty to follow the search path.
+	qualifier  string
+	queue      string
+	countLimit int
+}
+
+func (j jobTables) in(schema string) jobTables {
+	if schema != "" {
+		j.qualifier = `"` + strings.ReplaceAll(schema, `"`, `""`) + `".`
+	}
+	return j
+}
+
+// statement fills in the template's {schema} and {limit}. The queue's name goes as $1.
+func (j jobTables) statement(template string) statement {
+	return statement{strings.NewReplacer("{schema}.", j.qualifier, "{limit}", strconv.Itoa(j.countLimit)).Replace(template), []string{j.queue}}
+}
+
+// adviseOnLimit warns when the count of ready jobs was cut short.
+func (j jobTables) adviseOnLimit(last scaler.Queue) []string {
+	if last.Ready < int64(j.countLimit) {
+		return nil
+	}
+	return []string{fmt.Sprintf("Counting stopped at count_limit (%d), so more jobs may be waiting: keep it above max times backlog_per_worker.", j.countLimit)}
+}
+
+// adviseOnName serves the libraries that cannot tell a misspelt name from an idle queue.
+// The template's row says whether $1 is known, and lists some names that are.
+func (j jobTables) adviseOnName(ctx context.Context, db database, noun, template string) []string {
+	row, err := db.queryRow(ctx, j.statement(template))
+	if err != nil || len(row) != 2 || row[0].text == "t" {
+		return nil
+	}
+	advice := fmt.Sprintf("The database shows no sign of a %s named %q, so it reads as empty: check the spelling", noun, j.queue)
+	if !row[1].null {
+		advice += fmt.Sprintf(" (it has %.300s)", row[1].text)
+	}
+	return []string{advice + "."}
+}
+
+// ownQuery is the user's own SQL.
+type ownQuery statement
+
+func (q ownQuery) read(ctx context.Context, db database) (scaler.Queue, error) {
+	return db.queryQueue(ctx, statement(q))
+}
+
+func (ownQuery) advise(context.Context, database, scaler.Queue) []string { return nil }
+
+func (d database) queryQueue(ctx context.Context, s statement) (scaler.Queue, error) {
+	row, err := d.queryRow(ctx, s)
+	if err != nil {
+		return scaler.Queue{}, err
+	}
+	return decode(row)
+}

@@ -1,0 +1,49 @@
+package postgres
+
+import (
+	"context"
+
+	"github.com/qscaled/qscaled/scaler"
+)
+
+// River's index is on (state, queue, priority, scheduled_at), so each state and
+// priority is one ordered lane of it. Asking for each lane in order keeps the
+// planner on the index, and so bounds the rows read however many wait.
+// A scheduled or retryable job that is due counts as ready: only a running client would promote it.
+const riverCounts = `
+WITH lane AS (
+	SELECT state, priority::smallint
+	FROM unnest('{available,scheduled,retryable}'::{schema}.river_job_state[]) state, generate_series(1, 4) priority
+)
+SELECT
+	(SELECT count(*) FROM (SELECT FROM lane, LATERAL (
+		SELECT FROM {schema}.river_job job
+		WHERE job.state = lane.state AND job.queue = $1 AND job.priority = lane.priority AND scheduled_at <= now()
+		ORDER BY scheduled_at LIMIT {limit}) due LIMIT {limit}) jobs) AS ready,
+	(SELECT count(*) FROM (SELECT FROM lane, LATERAL (
+		SELECT FROM {schema}.river_job job
+		WHERE job.state = lane.state AND job.queue = $1 AND job.priority = lane.priority AND scheduled_at > now()
+		ORDER BY scheduled_at LIMIT {limit}) later LIMIT {limit}) jobs) AS delayed,
+	(SELECT count(*) FROM {schema}.river_job WHERE state = 'running' AND queue = $1) AS in_flight,
+	(SELECT extract(epoch FROM now() - min(scheduled_at)) FROM lane, LATERAL (
+		SELECT scheduled_at FROM {schema}.river_job job
+		WHERE job.state = lane.state AND job.queue = $1 AND job.priority = lane.priority AND scheduled_at <= now()
+		ORDER BY scheduled_at LIMIT 1) head) AS oldest_age_seconds,
+	EXISTS (SELECT FROM {schema}.river_queue WHERE name = $1 AND paused_at IS NOT NULL) AS paused`
+
+// A queue is in river_queue only while clients work it, and for a day after.
+const riverNames = `
+SELECT
+	EXISTS (SELECT FROM {schema}.river_queue WHERE name = $1) OR EXISTS (
+		SELECT FROM {schema}.river_job WHERE state = ANY (enum_range(NULL::{schema}.river_job_state)) AND queue = $1),
+	(SELECT string_agg(name, ', ') FROM (SELECT name FROM {schema}.river_queue ORDER BY name LIMIT 10) queues)`
+
+type river struct{ jobTables }
+
+func (r river) read(ctx context.Context, db database) (scaler.Queue, error) {
+	return db.queryQueue(ctx, r.statement(riverCounts))
+}
+
+func (r river) advise(ctx context.Context, db database, last scaler.Queue) []string {
+	return append(r.adviseOnLimit(last), r.adviseOnName(ctx, db, "queue", riverNames)...)
+}
