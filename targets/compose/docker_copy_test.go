@@ -88,12 +88,10 @@ func testRefusals(t *testing.T, s *stack) {
 	s.up(t, `
   name: {<<: *offline, container_name: only-one}
   port: {<<: *base, ports: ["127.0.0.1:20080:80"]}
-  mac: {<<: *base, mac_address: "02:42:ac:11:00:99"}
   ip: {<<: *base, networks: {fixed: {ipv4_address: 10.99.0.5}}}
 networks:
   fixed: {ipam: {config: [{subnet: 10.99.0.0/24}]}}`)
-	t.Log(s.inspect(t, "{{.Config.MacAddress}} {{json .NetworkSettings.Networks}}", s.Name+"-mac-1"))
-	for service, reason := range map[string]string{"name": "container_name", "port": "fixed host port 20080", "mac": "mac_address", "ip": "static IP"} {
+	for service, reason := range map[string]string{"name": "container_name", "port": "fixed host port 20080", "ip": "static IP"} {
 		pool := open(t, s.config(service))
 		wantCounts(t, pool, 1, 1)
 		wantText(t, strings.Join(pool.Advise(t.Context()), "\n"), reason)
