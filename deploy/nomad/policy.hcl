@@ -1,0 +1,14 @@
+# All that qscaled needs. Bind it to the job's workload identity:
+#
+#   nomad acl policy apply -namespace default -job qscaled qscaled policy.hcl
+#
+# Repeat the block, without `variables`, for each other namespace that has workers.
+namespace "default" {
+  capabilities = ["read-job", "scale-job"]
+
+  variables {
+    path "qscaled/lease" {
+      capabilities = ["read", "write"]
+    }
+  }
+}
