@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -243,4 +244,38 @@ func testAdvice(t *testing.T, c cluster) {
 	for _, want := range []string{"min_healthy_time", "progress_deadline", "kill_timeout", "Nomad Autoscaler", `no port "status"`} {
 		wantText(t, advice, want)
 	}
+}
+
+// BenchmarkSteadyRead reads, in turn, 100 jobs that have no allocations and a full list of scaling events.
+func BenchmarkSteadyRead(b *testing.B) {
+	const jobs, eventsKept = 100, 20
+	agent, connector := testserver.StartNomad(b, testserver.NomadOptions{}), new(Connector)
+	var subjects []*subject
+	for i := range jobs {
+		job := agent.UnplacedJob(fmt.Sprint("job", i), 1)
+		agent.Register(b, job)
+		s := open(b, connector, Config{Job: *job.ID, Address: agent.URL})
+		for count := range eventsKept {
+			s.read()
+			if err := s.Scale(b.Context(), 2+count, "50,000 waiting is 12,500 per worker (target 30): wants 1,667, limited to max 30"); err != nil {
+				b.Fatal(err)
+			}
+		}
+		s.read()
+		subjects = append(subjects, s)
+	}
+	b.ReportAllocs()
+	before := cpuTime(b)
+	for i := 0; b.Loop(); i++ {
+		subjects[i%jobs].read()
+	}
+	b.ReportMetric(float64((cpuTime(b)-before).Microseconds())/float64(b.N), "cpu-µs/op")
+}
+
+func cpuTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		b.Fatal(err)
+	}
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }

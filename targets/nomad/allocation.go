@@ -42,6 +42,10 @@ func (a allocation) mayBeWorking() bool {
 	return a.running() || a.ClientStatus == api.AllocClientStatusUnknown
 }
 
+func (a allocation) ended() bool {
+	return !a.mayBeWorking() && a.ClientStatus != api.AllocClientStatusPending
+}
+
 // index is the number in a name such as "ingest.worker[3]".
 func (a allocation) index() int {
 	index, _ := strconv.Atoi(strings.TrimSuffix(a.Name[strings.LastIndex(a.Name, "[")+1:], "]"))

@@ -92,9 +92,10 @@ func (f *fakeAgent) setStatus(jobIndex, desired, running int) {
 	f.set(statusPath, fmt.Sprintf(`{"JobModifyIndex":%d,"TaskGroups":{"g":{"Desired":%d,"Placed":%d,"Running":%[3]d}}}`, jobIndex, desired, running))
 }
 
-// A fakeWorker is a running allocation that reserves 500 MHz, beside a finished task that reserved as much.
+// A fakeWorker is an allocation that reserves 500 MHz, beside a finished task that reserved as much.
 type fakeWorker struct {
 	index   int
+	status  string // running, if empty
 	started time.Time
 	stats   string
 	address string
@@ -107,8 +108,8 @@ func usingMHz(mhz int) string {
 func (f *fakeAgent) setWorkers(desired int, workers ...fakeWorker) {
 	var list []string
 	for id, worker := range workers {
-		list = append(list, fmt.Sprintf(`{"ID":"%d","Name":"j.g[%d]","TaskGroup":"g","DesiredStatus":"run","ClientStatus":"running",
-			"TaskStates":{"main":{"State":"running","StartedAt":%q},"init":{"State":"dead"}}}`, id, worker.index, worker.started.Format(time.RFC3339)))
+		list = append(list, fmt.Sprintf(`{"ID":"%d","Name":"j.g[%d]","TaskGroup":"g","DesiredStatus":"run","ClientStatus":%q,
+			"TaskStates":{"main":{"State":"running","StartedAt":%q},"init":{"State":"dead"}}}`, id, worker.index, cmp.Or(worker.status, "running"), worker.started.Format(time.RFC3339)))
 		host, port, _ := net.SplitHostPort(cmp.Or(worker.address, ":0"))
 		f.set(fmt.Sprint("/v1/allocation/", id), fmt.Sprintf(`{"AllocatedResources":{
 			"Tasks":{"main":{"Cpu":{"CpuShares":500}},"init":{"Cpu":{"CpuShares":500}}},

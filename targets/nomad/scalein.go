@@ -67,7 +67,7 @@ func (t *target) scaleInWhenIdle(ctx context.Context, replicas int, reason strin
 		t.idleWait = idleWait{}
 		return nil
 	}
-	return fmt.Errorf("%w: holding at %s: %s, and Nomad would stop it next; going ahead anyway in %s",
+	return fmt.Errorf("%w: holding at %s: %s, and Nomad could stop it next; going ahead anyway in %s",
 		scaler.ErrBlocked, prose.Plural(min(count, t.status.desired), "worker"), obstacle, prose.Duration(patience-waited))
 }
 
@@ -91,35 +91,60 @@ func (t *target) lowestIdleCount(ctx context.Context, replicas int) (count int, 
 	}
 	slices.SortFunc(slots, func(a, b allocation) int { return cmp.Compare(b.index(), a.index()) })
 
-	for batch := range slices.Chunk(victims(slots, replicas), probeBatch) {
-		addresses, err := t.probeAddresses(ctx, batch)
-		if err != nil && ctx.Err() == nil {
-			return 0, "", err
-		}
-		for i, idle := range t.probe.Idle(ctx, addresses) {
-			alloc := batch[i]
-			if idle || !alloc.mayBeWorking() {
-				continue
-			}
-			obstacle = alloc.Name + " is busy or not answering"
-			if address, known := t.idleWait.addresses[alloc.ID]; known && address == "" {
-				obstacle = fmt.Sprintf("%s has no port %q to probe", alloc.Name, t.probe.Port)
-			}
-			above := slices.IndexFunc(slots, func(other allocation) bool { return other.index() == alloc.index() })
-			return len(slots) - above, obstacle, nil
-		}
+	surplus := max(0, len(slots)-replicas)
+	candidates := slots[:atRisk(slots, surplus)]
+	idle, err := t.countLeadingIdle(ctx, candidates)
+	if err != nil || idle == len(candidates) {
+		return replicas, "", err
 	}
-	return replicas, "", nil
+	surplus = min(surplus, idle)
+	for atRisk(slots, surplus) > idle {
+		surplus--
+	}
+	busy := slots[idle]
+	obstacle = busy.Name + " is busy or not answering"
+	if address, known := t.idleWait.addresses[busy.ID]; known && address == "" {
+		obstacle = fmt.Sprintf("%s has no port %q to probe", busy.Name, t.probe.Port)
+	}
+	return len(slots) - surplus, obstacle, nil
 }
 
-// victims are the first of the sorted slots, which a count of replicas has no
-// place for. Of two with one index, Nomad may stop either.
-func victims(slots []allocation, replicas int) []allocation {
-	n := max(0, len(slots)-replicas)
-	for n > 0 && n < len(slots) && slots[n].index() == slots[n-1].index() {
-		n++
+// atRisk is how many of the slots, sorted from the highest index, Nomad may
+// choose among to stop n. It takes the n highest names, which two allocations
+// can share. If those hold too few live ones, it makes up the number at random.
+func atRisk(slots []allocation, n int) int {
+	names, live, end := 0, 0, 0
+	for ; end < len(slots); end++ {
+		if end == 0 || slots[end].index() != slots[end-1].index() {
+			if names++; names > n {
+				break
+			}
+		}
+		if !slots[end].ended() {
+			live++
+		}
 	}
-	return slots[:n]
+	if live < n {
+		return len(slots)
+	}
+	return end
+}
+
+// countLeadingIdle stops at the first allocation that may be busy, or that there was no time to probe.
+func (t *target) countLeadingIdle(ctx context.Context, allocations []allocation) (count int, err error) {
+	for batch := range slices.Chunk(allocations, probeBatch) {
+		addresses, err := t.probeAddresses(ctx, batch)
+		if err != nil && ctx.Err() == nil {
+			return 0, err
+		}
+		for i, idle := range t.probe.Idle(ctx, addresses) {
+			if !idle && batch[i].mayBeWorking() {
+				return count, nil
+			}
+			count++
+		}
+	}
+	return count, nil
 }
 
 // probeAddresses leaves "" for an allocation that needs no probe or, after an error, was not looked up.

@@ -42,6 +42,9 @@ func TestScaleInStopsOnlyIdleWorkers(t *testing.T) {
 		"only unplaced go":    {"status", []fakeWorker{busy(0), busy(5)}, 6, 2, []int{2}, ""},
 		"gaps":                {"status", []fakeWorker{idle(0), busy(5)}, 6, 1, []int{2}, "j.g[5] is busy"},
 		"two share an index":  {"status", []fakeWorker{idle(0), idle(1), busy(1)}, 3, 2, nil, "j.g[1] is busy"},
+		"highest is starting": {"status", []fakeWorker{busy(0), {index: 1, status: "pending"}}, 2, 1, []int{1}, ""},
+		"highest has failed":  {"status", []fakeWorker{busy(0), idle(1), {index: 2, status: "failed"}, idle(3)}, 4, 2, []int{3}, "j.g[0] is busy"},
+		"node out of touch":   {"status", []fakeWorker{idle(0), {index: 1, status: "unknown", address: busyAddress}}, 2, 1, nil, "j.g[1] is busy"},
 		"no such port":        {"admin", []fakeWorker{idle(0)}, 1, 0, nil, `has no port "admin"`},
 		"up is never delayed": {"status", []fakeWorker{busy(0)}, 1, 4, []int{4}, ""},
 	} {
