@@ -1,8 +1,8 @@
 package testserver
 
 import (
-	"archive/tar"
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -29,7 +29,6 @@ func StartDocker(t testing.TB, args ...string) *Docker {
 	t.Helper()
 	program := Find(t, "dockerd", "/usr/sbin/dockerd")
 	d := &Docker{cli: Find(t, "/usr/bin/docker", "docker"), compose: Find(t, "tools/bin/docker-compose", "docker-compose"), dir: Dir(t)}
-	busybox := Find(t, "busybox")
 	d.Socket = filepath.Join(d.dir, "docker.sock")
 	d.Host = "unix://" + d.Socket
 	// The Engine leaves this mounted once a container has used the host's network.
@@ -43,9 +42,7 @@ func StartDocker(t testing.TB, args ...string) *Docker {
 		return err
 	})
 	t.Cleanup(d.empty)
-
-	applets := strings.Fields(mustPrint(t, exec.Command(busybox, "--list")))
-	d.importProgram(t, BusyboxImage, busybox, "bin/busybox", applets, "ENV PATH=/bin")
+	d.ImportBusybox(t, BusyboxImage, nil)
 	return d
 }
 
@@ -67,42 +64,52 @@ func (d *Docker) Run(t testing.TB, args ...string) string {
 }
 
 func (d *Docker) aim(cmd *exec.Cmd) *exec.Cmd {
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + d.dir, "DOCKER_HOST=" + d.Host}
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + d.dir, "DOCKER_HOST=" + d.Host, "DOCKER_BUILDKIT=0"}
 	return cmd
 }
 
 // ImportBinary makes an image that holds only a static program, as its entrypoint.
 func (d *Docker) ImportBinary(t testing.TB, image, program string) {
 	t.Helper()
-	name := filepath.Base(program)
-	d.importProgram(t, image, program, name, nil, fmt.Sprintf("ENTRYPOINT [%q]", "/"+name))
+	inside := "/" + filepath.Base(program)
+	root := Dir(t)
+	copyInto(t, root, map[string]string{inside: program})
+	d.importTree(t, image, root, fmt.Sprintf("ENTRYPOINT [%q]", inside))
 }
 
-func (d *Docker) importProgram(t testing.TB, image, program, path string, links []string, instruction string) {
+// ImportBusybox makes an image of busybox and the given files, each a path in the image mapped to
+// one on this machine. The instructions are those of a Dockerfile, such as CMD.
+func (d *Docker) ImportBusybox(t testing.TB, image string, files map[string]string, instructions ...string) {
 	t.Helper()
-	content, err := os.ReadFile(program)
-	check := func(err error) {
-		if err != nil {
+	root, busybox := Dir(t), Find(t, "busybox")
+	copyInto(t, root, map[string]string{"/bin/busybox": busybox})
+	copyInto(t, root, files)
+	for applet := range strings.FieldsSeq(mustPrint(t, exec.Command(busybox, "--list"))) {
+		if err := os.Symlink("busybox", filepath.Join(root, "bin", applet)); err != nil && !errors.Is(err, os.ErrExist) {
 			t.Fatal(err)
 		}
 	}
-	check(err)
-	var archive bytes.Buffer
-	files := tar.NewWriter(&archive)
-	check(files.WriteHeader(&tar.Header{Name: "tmp/", Typeflag: tar.TypeDir, Mode: 0o1777}))
-	check(files.WriteHeader(&tar.Header{Name: filepath.Dir(path) + "/", Typeflag: tar.TypeDir, Mode: 0o755}))
-	check(files.WriteHeader(&tar.Header{Name: path, Mode: 0o755, Size: int64(len(content))}))
-	_, err = files.Write(content)
-	check(err)
-	for _, link := range links {
-		if link = filepath.Join(filepath.Dir(path), link); link != path {
-			check(files.WriteHeader(&tar.Header{Name: link, Typeflag: tar.TypeSymlink, Linkname: "/" + path, Mode: 0o777}))
-		}
+	d.importTree(t, image, root, append(instructions, "ENV PATH=/bin")...)
+}
+
+func copyInto(t testing.TB, root string, files map[string]string) {
+	t.Helper()
+	for inside, outside := range files {
+		mustPrint(t, exec.Command("install", "-D", outside, filepath.Join(root, inside)))
 	}
-	check(files.Close())
-	cmd := d.Command("import", "--change", instruction, "-", image)
-	cmd.Stdin = &archive
-	mustPrint(t, cmd)
+}
+
+func (d *Docker) importTree(t testing.TB, image, root string, instructions ...string) {
+	t.Helper()
+	mustPrint(t, exec.Command("install", "-d", "-m", "1777", filepath.Join(root, "tmp")))
+	mustPrint(t, exec.Command("chmod", "755", root))
+	archive := filepath.Join(Dir(t), "image.tar")
+	mustPrint(t, exec.Command("tar", "-C", root, "-cf", archive, "."))
+	args := []string{"import"}
+	for _, instruction := range instructions {
+		args = append(args, "--change", instruction)
+	}
+	d.Run(t, append(args, archive, image)...)
 }
 
 // A ComposeProject is a Compose file on one Engine.

@@ -1,0 +1,45 @@
+# `goreleaser release --snapshot --clean` builds everything into dist/.
+version: 2
+project_name: qscaled
+
+builds:
+  - main: ./cmd/qscaled
+    env: [CGO_ENABLED=0]
+    # scripts/test-package narrows this line to one platform.
+    targets: [linux_amd64, linux_arm64, darwin_amd64, darwin_arm64]
+    ldflags: ["-s -w -X main.version={{ .Version }}"]
+    mod_timestamp: "{{ .CommitTimestamp }}"
+
+archives:
+  - formats: [tar.gz]
+    files:
+      - README.md
+      - config.example.toml
+      - docs/*
+      - systemd/qscaled.service
+      - systemd/docker.conf
+
+nfpms:
+  - formats: [deb, rpm]
+    file_name_template: "{{ .ConventionalFileName }}"
+    description: Scales queue workers on Nomad, Docker Compose and Amazon ECS
+    maintainer: qscaled maintainers
+    section: admin
+    recommends: [ca-certificates]
+    contents:
+      - src: systemd/qscaled.service
+        dst: /usr/lib/systemd/system/qscaled.service
+        file_info: {mode: 0644}
+      - src: systemd/docker.conf
+        dst: /usr/share/qscaled/docker.conf
+        file_info: {mode: 0644}
+      - src: config.example.toml
+        dst: /etc/qscaled/config.example.toml
+        type: config
+        file_info: {mode: 0644}
+    scripts:
+      postinstall: packaging/postinstall
+      preremove: packaging/preremove
+
+release:
+  disable: true
