@@ -176,7 +176,7 @@ func (c *Client) send(ctx context.Context, method, path, token string, body []by
 		return nil, c.unreachable(err)
 	}
 	if response.StatusCode != http.StatusOK {
-		return nil, c.refused(response, reply, token)
+		return nil, c.refused(response, reply)
 	}
 	return reply, nil
 }

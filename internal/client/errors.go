@@ -17,11 +17,7 @@ import (
 	"github.com/qscaled/qscaled/internal/view"
 )
 
-const (
-	giveAddress = "say where the daemon is with --addr or --config"
-	// A token shorter than this is a part of too many ordinary words to hide.
-	shortestHiddenToken = 8
-)
+const giveAddress = "say where the daemon is with --addr or --config"
 
 // A Refusal is the daemon's own answer to a request that it did not carry out.
 type Refusal struct {
@@ -68,7 +64,7 @@ func (c *Client) unreachable(err error) error {
 	}
 }
 
-func (c *Client) refused(response *http.Response, body []byte, token string) error {
+func (c *Client) refused(response *http.Response, body []byte) error {
 	var reply struct {
 		Error string `json:"error"`
 	}
@@ -76,9 +72,6 @@ func (c *Client) refused(response *http.Response, body []byte, token string) err
 	case json.Unmarshal(body, &reply) == nil && strings.HasPrefix(reply.Error, "no such route"):
 		return printable("qscaled has no such route under %s: check the path in the address, and that the daemon is the same version", c.base)
 	case reply.Error != "":
-		if len(token) >= shortestHiddenToken {
-			reply.Error = secret.ScrubText(reply.Error, token)
-		}
 		return &Refusal{status, view.Clean(reply.Error)}
 	case status/100 == 3:
 		return printable("%s redirects to %s and qscaled does not follow: give the final address with --addr", c.base, response.Header.Get("Location"))

@@ -49,7 +49,8 @@ export function createCharts() {
     byId("panels").replaceChildren();
     plots = panels.map((panel, i) => {
       const keys = panel.lines.length > 1 && panel.lines.map(({ name, color }) => el("span", `key ${color}-line`, name));
-      const box = el("div", "panel", el("h3", null, panel.title, keys), panel.marksChanges && rail);
+      const guides = panel.guides.map(({ name, color }) => el("span", `key guide ${color}-line`, name));
+      const box = el("div", "panel", el("h3", null, panel.title, keys, guides), panel.marksChanges && rail);
       byId("panels").append(box);
       return createPlot(box, panel, root.clientWidth, i === panels.length - 1, () => frame);
     });

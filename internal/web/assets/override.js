@@ -8,7 +8,7 @@ const toastMs = 4000;
 
 const actions = {
   pause: { verb: "Pause", done: "Paused", text: "The count stays as it is. Polling and alerts go on." },
-  pin: { verb: "Pin", done: "Pinned", text: "The count is held at this number, whatever the queue does." },
+  pin: { verb: "Pin", done: "Pinned", text: "The count is held here, whatever the queue does." },
   resume: { verb: "Resume", done: "Resumed", text: "The rules decide the count again." },
 };
 

@@ -13,8 +13,8 @@ export function panelsFor({ settings, series }) {
       title: "Oldest message", height: 140, format: duration, tick: duration, steps: timeSteps,
       lines: [{ column: "age", name: "oldest", color: "age", fill: true, limit: targetAge ?? alertAge }],
       guides: [
-        { level: targetAge, name: `target ${duration(targetAge)}`, keep: true },
-        { level: alertAge, name: `alert at ${duration(alertAge)}`, keep: !targetAge },
+        { level: targetAge, name: `target ${duration(targetAge)}`, color: "quiet", keep: true },
+        { level: alertAge, name: `alert at ${duration(alertAge)}`, color: "alerting", keep: !targetAge },
       ],
     },
     {
@@ -28,17 +28,17 @@ export function panelsFor({ settings, series }) {
     {
       title: "Workers", height: 100, format: count, tick: compact, steps: wholeSteps, marksChanges: true,
       lines: [
-        { column: "workers_ready", name: "ready", color: "workers", fill: true, stepped: true },
         { column: "desired", name: "asked for", color: "text", stepped: true },
+        { column: "workers_ready", name: "ready", color: "workers", fill: true, stepped: true },
       ],
-      guides: [{ level: settings.max, name: `max ${count(settings.max)}` }],
+      guides: [{ level: settings.max, name: `max ${count(settings.max)}`, color: "quiet" }],
     },
   ];
   if (targetCPU || series.cpu?.some((value) => value !== null)) {
     panels.push({
       title: "CPU", height: 80, format: percent, tick: percent, steps: wholeSteps,
       lines: [{ column: "cpu", name: "CPU", color: "cpu", fill: true }],
-      guides: [{ level: targetCPU, name: `target ${percent(targetCPU)}`, keep: true }],
+      guides: [{ level: targetCPU, name: `target ${percent(targetCPU)}`, color: "quiet", keep: true }],
     });
   }
   return panels.map((panel) => ({ ...panel, guides: panel.guides.filter(({ level }) => level > 0) }));

@@ -3,17 +3,16 @@
 import { clock } from "./format.js";
 import { timeSteps } from "./panels.js";
 
-export const axisWidth = 52;
+export const axisWidth = 50;
 export const rightPadding = 8;
 const timeAxisHeight = 26;
 const headroom = 1.15;
-const font = (scale = 1) => `${11 * scale}px system-ui, sans-serif`;
 const color = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 
 // frame() returns what all panels share: the times at the edges, and the changes between them.
 export function createPlot(parent, panel, width, hasTimeAxis, frame) {
   const grid = { stroke: color("grid"), width: 1 };
-  const axis = { stroke: color("quiet"), font: font(), grid, ticks: { show: false } };
+  const axis = { stroke: color("quiet"), font: "11px system-ui, sans-serif", grid, ticks: { show: false } };
   const levels = panel.guides.filter(({ keep }) => keep).map(({ level }) => level);
   return new uPlot({
     width,
@@ -27,7 +26,8 @@ export function createPlot(parent, panel, width, hasTimeAxis, frame) {
     },
     axes: [
       {
-        ...axis, size: hasTimeAxis ? timeAxisHeight : 0, space: 76, incrs: timeSteps,
+        ...axis, size: hasTimeAxis ? timeAxisHeight : 0, incrs: timeSteps,
+        space: (_, __, from, to) => (to - from > 6 * 60 ? 44 : 72),
         values: (plot, ticks, _, __, step) =>
           ticks.map((at) => (hasTimeAxis && plot.valToPos(at, "x") < width - axisWidth - 26 ? clock(at, step < 60) : "")),
       },
@@ -47,6 +47,7 @@ function seriesFor(line) {
     stroke: paint(""),
     fill: line.fill ? paint("24") : undefined,
     width: line.fill ? 2 : 1,
+    pxAlign: line.stepped ? 1 : 0,
     paths: line.stepped ? uPlot.paths.stepped({ align: 1 }) : undefined,
     points: { show: false, size: 4, fill: paint(""), filter: lonePoints },
   };
@@ -90,27 +91,9 @@ function drawChanges(plot, changes) {
 }
 
 function drawGuides(plot, guides) {
-  const { ctx, bbox: { left, top, width } } = plot;
-  const scale = uPlot.pxRatio;
-  let labelRight = left + width - 4 * scale;
-  let previousY = Infinity;
-  for (const { level, name } of guides.filter(({ level }) => level <= plot.scales.y.max)) {
-    const y = Math.round(plot.valToPos(level, "y", true)) + 0.5;
-    rule(plot, color("quiet"), [5, 4], left, y, left + width, y);
-    ctx.save();
-    ctx.font = font(scale);
-    ctx.textAlign = "right";
-    ctx.textBaseline = "middle";
-    ctx.lineJoin = "round";
-    ctx.lineWidth = 4 * scale;
-    ctx.strokeStyle = color("card");
-    ctx.fillStyle = color("text");
-    // Labels that would overlap go side by side.
-    if (Math.abs(y - previousY) < 14 * scale) labelRight -= 90 * scale;
-    const labelY = y - top < 8 * scale ? y + 9 * scale : y - 8 * scale;
-    ctx.strokeText(name, labelRight, labelY);
-    ctx.fillText(name, labelRight, labelY);
-    ctx.restore();
-    previousY = y;
+  const { left, width } = plot.bbox;
+  for (const guide of guides.filter(({ level }) => level <= plot.scales.y.max)) {
+    const y = Math.round(plot.valToPos(guide.level, "y", true)) + 0.5;
+    rule(plot, color(guide.color), [5, 4], left, y, left + width, y);
   }
 }

@@ -22,6 +22,7 @@ export function poolPage(refresh) {
       [pool.figures.waiting, pool.figures.workers, pool.figures.cpu].map((line) => figure(line)));
     show(byId("why"), why(explanation));
     show(byId("steps"), steps(explanation, now));
+    byId("steps").hidden = !explanation.proposals && !explanation.limits;
     show(byId("details"), details(explanation, now));
     controls.update(pool);
     charts.update(pool, now);
@@ -78,12 +79,11 @@ function details({ readings = [], learnt, changes }, now) {
 function facts(lines, now) {
   return el("dl", "facts", lines.map(({ label, value, text, tone = "", heading, at, until }) => {
     const remark = [
-      at && el("time", { datetime: at }, clock(epochSeconds(at))),
       text,
       until && el("em", null, ` until ${clock(epochSeconds(until))}, in ${duration(Math.ceil(epochSeconds(until) - now))}`),
     ];
-    return el("div", `${heading ? "heading" : tone}`,
-      el("dt", null, label),
+    return el("div", heading ? "heading" : tone,
+      el("dt", null, at && el("time", { datetime: at }, clock(epochSeconds(at))), label),
       value && el("dd", "value", value),
       remark.some(Boolean) && el("dd", "remark", remark));
   }));
