@@ -9,10 +9,11 @@ import (
 
 // working is a count on its way through the limits.
 type working struct {
-	seen     Observation
-	current  int
-	replicas int
-	steps    []Step
+	seen      Observation
+	proposals []Proposal
+	current   int
+	replicas  int
+	steps     []Step
 	// remarks are worth saying although they changed nothing.
 	remarks []string
 }
@@ -75,14 +76,25 @@ func (s *Scaler) applyWindows(w *working, sighted int) {
 	m, up, down := &s.memory, s.policy.ScaleUpWindow, s.policy.downWindow()
 	m.Up.addLow(m.Clock, w.replicas)
 	m.Up.expire(m.Clock, up)
-	m.Down.addHigh(m.Clock, sighted)
+	m.Down.addHigh(m.Clock, min(sighted, s.highestUnderDownWindow(w.proposals, sighted)))
 	s.holdThroughBlindSpell()
 	m.Down.expire(m.Clock, down)
+	holding := m.Down
+	if s.picksWindow() {
+		picked := s.ageWindow(w.seen)
+		m.AgeDown.addHigh(m.Clock, sighted)
+		m.AgeDown.expire(m.Clock, picked)
+		if m.AgeDown.extreme(0) > m.Down.extreme(0) && m.Down.extreme(0) < w.current {
+			holding, down = m.AgeDown, picked
+		}
+	} else {
+		m.AgeDown = nil
+	}
 
-	lowest, highest := m.Up.extreme(w.replicas), max(w.replicas, m.Down.extreme(0))
+	lowest, highest := m.Up.extreme(w.replicas), max(w.replicas, holding.extreme(0))
 	switch held := min(max(w.current, lowest), highest); {
 	case held > w.replicas:
-		ends := m.Down.lastAt(func(replicas int) bool { return replicas >= held }) + down
+		ends := holding.lastAt(func(replicas int) bool { return replicas >= held }) + down
 		w.set(LimitWindow, held, m.wallTime(ends), fmt.Sprintf("held at %s for another %s by the %s scale-down window",
 			prose.Count(held), prose.Duration(ends-m.Clock), prose.Duration(down)))
 	case held < w.replicas:
@@ -90,6 +102,23 @@ func (s *Scaler) applyWindows(w *working, sighted int) {
 		w.set(LimitWindow, held, m.wallTime(ends), fmt.Sprintf("held at %s for another %s by the %s scale-up window",
 			prose.Count(held), prose.Duration(ends-m.Clock), prose.Duration(up)))
 	}
+}
+
+// picksWindow reports whether the age rule picks the down window for its own proposals.
+func (s *Scaler) picksWindow() bool { return s.policy.TargetAge > 0 && s.policy.ScaleDownWindow == nil }
+
+// highestUnderDownWindow is the highest proposal that the pool's down window holds.
+func (s *Scaler) highestUnderDownWindow(proposals []Proposal, all int) int {
+	if !s.picksWindow() {
+		return all
+	}
+	ageAlone, highest := s.policy.BacklogPerWorker == 0 && s.policy.CPUPercent == 0 && busyShares == 1, 0
+	for _, p := range proposals {
+		if p.Rule != RuleAge && (p.Rule != RuleBusy || !ageAlone) {
+			highest = max(highest, p.Replicas)
+		}
+	}
+	return highest
 }
 
 // holdThroughBlindSpell restarts the down window during a long blind spell.

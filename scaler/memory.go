@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"time"
+
+	"github.com/qscaled/qscaled/scaler/internal/learn"
 )
 
 // memory is all that a Scaler carries from one decision to the next. It is saved as it
@@ -24,6 +26,10 @@ type memory struct {
 	Up       window      `json:"up,omitempty"`
 	Down     window      `json:"down,omitempty"`
 	Rates    rateHistory `json:"rates,omitzero"`
+	// AgeDown is the down window that the age rule picks, where none is set.
+	AgeDown window `json:"age_down,omitempty"`
+
+	Learnt learn.Pool `json:"learnt,omitzero"`
 }
 
 type counts struct {
@@ -67,7 +73,7 @@ func (m *memory) advanceClock(seen Observation) {
 	switch {
 	case m.LastSeen.IsZero():
 	case seen.TookOver:
-		m.Counts, m.Up, m.Down, m.Rates = nil, nil, nil, rateHistory{}
+		m.Counts, m.Up, m.Down, m.AgeDown, m.Rates = nil, nil, nil, nil, rateHistory{}
 	case seen.Resumed && elapsed >= ratePeriod:
 		m.Rates.forgetMoves()
 	case !seen.Resumed && elapsed > 0:

@@ -11,6 +11,9 @@ import (
 func (s *Scaler) propose(seen Observation) []Proposal {
 	proposals := make([]Proposal, 0, 2)
 	q, w := seen.Queue, seen.Workers
+	if q != nil && s.policy.TargetAge > 0 {
+		proposals = append(proposals, s.ageRule(seen))
+	}
 	if q != nil && s.policy.BacklogPerWorker > 0 {
 		proposals = append(proposals, s.backlogRule(q, w))
 	}

@@ -46,14 +46,19 @@ func (s *Scaler) Decide(seen Observation) Decision {
 	seen = withoutImpossibleReadings(seen)
 	d := Decision{Time: seen.Time, Pool: seen.Pool, Blind: s.blindness(seen)}
 	s.memory.observe(seen, d.Blind != "")
+	s.learnFrom(seen, func() { s.decide(seen, &d) })
+	return d
+}
+
+func (s *Scaler) decide(seen Observation, d *Decision) {
 	if seen.Workers == nil {
 		s.holdThroughBlindSpell()
 		d.Reason = "the target cannot be read, so nothing changes"
-		return d
+		return
 	}
 
 	d.Proposals = s.propose(seen)
-	w := working{seen: seen, current: seen.Workers.Desired}
+	w := working{seen: seen, current: seen.Workers.Desired, proposals: d.Proposals}
 	winner := highest(d.Proposals)
 	w.replicas = winner.Replicas
 	s.applyLimits(&w, d.Blind)
@@ -64,7 +69,6 @@ func (s *Scaler) Decide(seen Observation) Decision {
 		d.Limit = w.steps[len(w.steps)-1].Limit
 	}
 	d.Reason = readAloud(winner, &w)
-	return d
 }
 
 // blindness names what is unknown that the decision depends on.
