@@ -16,7 +16,11 @@ import (
 	"github.com/qscaled/qscaled/internal/secret"
 )
 
-const maxCauseRunes = 400
+const (
+	maxCauseRunes = 400
+	// leftOut is what the SDK puts for a code or message that the reply lacks.
+	leftOut = "UnknownError"
+)
 
 // An Error is a failed call. Its text holds no secret and no request id,
 // so the same failure reads the same each time.
@@ -73,7 +77,7 @@ func newError(action string, err error, secrets []string) *Error {
 	cause, hint := e.classify()
 	switch {
 	case e.throttled():
-		hint = "AWS is throttling this account: if it lasts, raise interval or ask AWS for a higher limit"
+		hint = "AWS is throttling this account: if it lasts, poll less often or ask AWS for a higher limit"
 	case isDenial(e.Code):
 		hint = "allow " + action + " in qscaled's IAM policy"
 	case e.badCredentials():
@@ -99,9 +103,12 @@ func (e *Error) classify() (cause, hint string) {
 	if reply, ok := errors.AsType[*smithyhttp.ResponseError](e.cause); ok {
 		e.status = reply.HTTPStatusCode()
 	}
-	if api, ok := errors.AsType[smithy.APIError](e.cause); ok && api.ErrorCode() != "" && api.ErrorCode() != "UnknownError" {
+	if api, ok := errors.AsType[smithy.APIError](e.cause); ok && api.ErrorCode() != "" && api.ErrorCode() != leftOut {
 		e.Code = api.ErrorCode()
-		return strings.TrimSuffix(e.Code+": "+api.ErrorMessage(), ": "), ""
+		if message := api.ErrorMessage(); message != "" && message != leftOut {
+			return e.Code + ": " + message, ""
+		}
+		return e.Code, ""
 	}
 	if errors.Is(e.cause, context.DeadlineExceeded) {
 		return "no answer in time", checkEndpoint

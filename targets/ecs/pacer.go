@@ -1,0 +1,102 @@
+package ecs
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/qscaled/qscaled/internal/awsconn"
+)
+
+const (
+	firstPause = 250 * time.Millisecond
+	// longestPause is short, so that scaling resumes within seconds of the throttling's end.
+	longestPause = 3 * time.Second
+)
+
+var errNoTurn = errors.New("more ECS calls are due than the account's request rate allows; if it lasts, raise the pools' target_interval")
+
+// A pacer spaces out the calls that draw on one of AWS's request buckets,
+// and pauses them all when AWS throttles one. It is safe for concurrent use.
+type pacer struct {
+	limiter *rate.Limiter
+
+	mu          sync.Mutex
+	pause       time.Duration
+	pausedUntil time.Time
+	// throttle is the last call's error, if that was throttled.
+	throttle error
+}
+
+func newPacer(perSecond rate.Limit, burst int) *pacer {
+	return &pacer{limiter: rate.NewLimiter(perSecond, burst)}
+}
+
+// do makes the call when its turn comes, and again for as long as it is throttled and ctx lasts.
+func (p *pacer) do(ctx context.Context, call func() error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	for p.awaitTurn(ctx) {
+		if err := call(); !p.record(err) {
+			return err
+		}
+	}
+	return p.whyWaiting()
+}
+
+func (p *pacer) awaitTurn(ctx context.Context) bool {
+	for {
+		if pause := p.pauseLeft(); pause > 0 {
+			select {
+			case <-time.After(pause):
+				continue
+			case <-ctx.Done():
+				return false
+			}
+		}
+		if p.limiter.Wait(ctx) != nil {
+			return false
+		}
+		// Another call may have been throttled meanwhile.
+		if p.pauseLeft() <= 0 {
+			return true
+		}
+	}
+}
+
+func (p *pacer) pauseLeft() time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return time.Until(p.pausedUntil)
+}
+
+func (p *pacer) record(err error) (throttled bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !awsconn.Throttled(err) {
+		p.pause, p.throttle = p.pause/2, nil
+		return false
+	}
+	p.throttle = err
+	// Calls that were in flight together lengthen the pause once.
+	if now := time.Now(); !now.Before(p.pausedUntil) {
+		p.pause = min(max(2*p.pause, firstPause), longestPause)
+		p.pausedUntil = now.Add(p.pause/2 + rand.N(p.pause/2))
+	}
+	return true
+}
+
+// whyWaiting is the error of a caller whose time ran out before its turn.
+func (p *pacer) whyWaiting() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.throttle != nil {
+		return p.throttle
+	}
+	return errNoTurn
+}
