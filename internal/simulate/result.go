@@ -1,0 +1,124 @@
+package simulate
+
+import (
+	"time"
+
+	"github.com/qscaled/qscaled/scaler"
+)
+
+// Bounds on the detail that a Result keeps.
+const (
+	mostSamples = 800
+	mostActions = 1000
+)
+
+// A Result is what came of one run. A message still waiting at the end counts with its wait so far.
+type Result struct {
+	DurationSeconds  float64 `json:"duration_seconds"`
+	Messages         int64   `json:"messages"`
+	Completed        int64   `json:"completed"`
+	LeftWaiting      int64   `json:"left_waiting"`
+	LateAfterSeconds float64 `json:"late_after_seconds"`
+	Late             int64   `json:"late"`
+	LatePercent      float64 `json:"late_percent"`
+	Wait             Wait    `json:"wait_seconds"`
+	// WorkerHours includes starting, and finishing the last messages after being stopped.
+	WorkerHours float64 `json:"worker_hours"`
+	Starts      int     `json:"starts"`
+	PeakWorkers int     `json:"peak_workers"`
+	PeakWaiting int64   `json:"peak_waiting"`
+	ScaleUps    int     `json:"scale_ups"`
+	ScaleDowns  int     `json:"scale_downs"`
+	// Diagnosis is what the policy made of the pool when its oldest message was oldest.
+	Diagnosis *scaler.Diagnosis `json:"diagnosis,omitempty"`
+
+	Samples []Sample `json:"-"`
+	// Actions holds the first thousand changes of count.
+	Actions []Action `json:"-"`
+}
+
+// Wait sums up, in seconds, how long messages waited to start. Percentiles are within 0.4%.
+type Wait struct {
+	Mean    float64 `json:"mean"`
+	P50     float64 `json:"p50"`
+	P95     float64 `json:"p95"`
+	P99     float64 `json:"p99"`
+	Longest float64 `json:"max"`
+}
+
+// A Sample holds the highest true values at the polls in one slice of the run, so that no peak is lost.
+type Sample struct {
+	At               time.Duration
+	Waiting          int64
+	OldestAgeSeconds float64
+	Workers          int
+	CPUPercent       *float64
+}
+
+// An Action is one change of count.
+type Action struct {
+	At       time.Duration
+	From, To int
+	Reason   string
+}
+
+// A recorder builds a Result as the run goes.
+type recorder struct {
+	Result
+	slice     time.Duration
+	oldestAge float64
+}
+
+func (r *recorder) sample(w *world, now time.Duration, cpu *float64, diagnosis *scaler.Diagnosis) {
+	r.add(Sample{now, w.waiting(), w.oldestAge(), w.fleet.desired(), cpu})
+	if len(r.Samples) > mostSamples {
+		fine := r.Samples
+		r.Samples, r.slice = nil, 2*r.slice
+		for _, s := range fine {
+			r.add(s)
+		}
+	}
+	r.PeakWaiting, r.PeakWorkers = max(r.PeakWaiting, w.waiting()), max(r.PeakWorkers, w.fleet.desired())
+	if w.oldestAge() > r.oldestAge {
+		r.oldestAge, r.Diagnosis = w.oldestAge(), diagnosis
+	}
+}
+
+func (r *recorder) add(next Sample) {
+	if n := len(r.Samples); n == 0 || next.At/r.slice > r.Samples[n-1].At/r.slice {
+		r.Samples = append(r.Samples, next)
+		return
+	}
+	s := &r.Samples[len(r.Samples)-1]
+	s.Waiting = max(s.Waiting, next.Waiting)
+	s.OldestAgeSeconds = max(s.OldestAgeSeconds, next.OldestAgeSeconds)
+	s.Workers = max(s.Workers, next.Workers)
+	if next.CPUPercent != nil && (s.CPUPercent == nil || *next.CPUPercent > *s.CPUPercent) {
+		s.CPUPercent = next.CPUPercent
+	}
+}
+
+func (r *recorder) action(a Action) {
+	if a.To > a.From {
+		r.ScaleUps++
+	} else {
+		r.ScaleDowns++
+	}
+	if len(r.Actions) < mostActions {
+		r.Actions = append(r.Actions, a)
+	}
+}
+
+func (r *recorder) finish(w *world) *Result {
+	w.countUnstarted()
+	r.DurationSeconds = w.now
+	r.Messages, r.Completed, r.LeftWaiting = w.arrived, w.completed, w.waiting()
+	r.PeakWaiting = max(r.PeakWaiting, r.LeftWaiting)
+	r.LateAfterSeconds, r.Late = w.waits.lateAfter, w.waits.late
+	r.WorkerHours, r.Starts = w.workerSeconds/3600, w.fleet.starts
+	if count := float64(r.Messages); count > 0 {
+		r.LatePercent = 100 * float64(r.Late) / count
+		r.Wait = Wait{w.waits.sum / count, w.waits.percentile(50), w.waits.percentile(95), w.waits.percentile(99), w.waits.longest}
+	}
+	return &r.Result
+}
