@@ -62,7 +62,7 @@ func advise(err error) error {
 	case http.StatusBadRequest:
 		return usageError{err}
 	case http.StatusConflict:
-		return fmt.Errorf("%w\nGive --addr the address of the copy that holds the lease", err)
+		return fmt.Errorf("%w\nName the active copy with --addr, or try again once this one has taken over", err)
 	default:
 		return err
 	}

@@ -35,7 +35,7 @@ func StatusOf(err error) int {
 	return 0
 }
 
-func printable(format string, args ...any) error {
+func safeError(format string, args ...any) error {
 	return errors.New(view.Clean(secret.ScrubText(fmt.Sprintf(format, args...))))
 }
 
@@ -50,17 +50,17 @@ func (c *Client) unreachable(err error) error {
 	netErr, isNetErr := errors.AsType[net.Error](err)
 	switch {
 	case errors.Is(err, syscall.ECONNREFUSED):
-		return printable("nothing is listening at %s: start `qscaled run`, or %s", c.base.Host, giveAddress)
+		return safeError("nothing is listening at %s: start `qscaled run`, or %s", c.base.Host, giveAddress)
 	case isNetErr && netErr.Timeout():
-		return printable("%s did not answer in time: check the daemon's log, and any firewall on the way", c.base)
+		return safeError("%s did not answer in time: check the daemon's log, and any firewall on the way", c.base)
 	case badCertificate:
-		return printable("%s is not trusted (%v): for a private CA, set SSL_CERT_FILE to its certificate", c.base, err)
+		return safeError("%s is not trusted (%v): for a private CA, set SSL_CERT_FILE to its certificate", c.base, err)
 	case errors.Is(err, http.ErrSchemeMismatch):
-		return printable("%s speaks plain HTTP: leave https:// out of the address", c.base.Host)
+		return safeError("%s speaks plain HTTP: leave https:// out of the address", c.base.Host)
 	case errors.Is(err, connect.ErrReplyTooLarge):
 		return c.notQscaled("a reply that is too large")
 	default:
-		return printable("cannot reach the daemon at %s (%v): check that it is running, or %s", c.base, err, giveAddress)
+		return safeError("cannot reach the daemon at %s (%v): check that it is running, or %s", c.base, err, giveAddress)
 	}
 }
 
@@ -70,20 +70,20 @@ func (c *Client) refused(response *http.Response, body []byte) error {
 	}
 	switch status := response.StatusCode; {
 	case json.Unmarshal(body, &reply) == nil && strings.HasPrefix(reply.Error, "no such route"):
-		return printable("qscaled has no such route under %s: check the path in the address, and that the daemon is the same version", c.base)
+		return safeError("qscaled has no such route under %s: check the path in the address, and that the daemon is the same version", c.base)
 	case reply.Error != "":
 		return &Refusal{status, view.Clean(reply.Error)}
 	case status/100 == 3:
-		return printable("%s redirects to %s and qscaled does not follow: give the final address with --addr", c.base, response.Header.Get("Location"))
+		return safeError("%s redirects to %s and qscaled does not follow: give the final address with --addr", c.base, response.Header.Get("Location"))
 	case status >= http.StatusBadGateway && status <= http.StatusGatewayTimeout:
-		return printable("a proxy at %s answered with HTTP %d: check that the daemon behind it is running", c.base, status)
+		return safeError("a proxy at %s answered with HTTP %d: check that the daemon behind it is running", c.base, status)
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
-		return printable("a proxy at %s answered with HTTP %d: give --addr an address that needs no login", c.base, status)
+		return safeError("a proxy at %s answered with HTTP %d: give --addr an address that needs no login", c.base, status)
 	default:
 		return c.notQscaled(fmt.Sprintf("HTTP %d", status))
 	}
 }
 
 func (c *Client) notQscaled(answer string) error {
-	return printable("%s answered with %s, so it does not seem to be qscaled: %s", c.base, answer, giveAddress)
+	return safeError("%s answered with %s, so it does not seem to be qscaled: %s", c.base, answer, giveAddress)
 }

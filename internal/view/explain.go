@@ -54,7 +54,7 @@ func (t Terminal) writeLines(text *strings.Builder, lines []Line, now time.Time)
 			line.Label = clock(line.At, now) + "  " + line.Label
 		}
 		if !line.Until.IsZero() {
-			line.Text += " (until " + clock(line.Until, now) + ", in " + wholeSeconds(line.Until.Sub(now).Seconds()) + ")"
+			line.Text += " (until " + clock(line.Until, now) + ")"
 		}
 		if !line.Heading {
 			labelWidth, valueWidth = max(labelWidth, columns(line.Label)), max(valueWidth, columns(line.Value))

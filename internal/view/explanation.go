@@ -3,6 +3,7 @@ package view
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/qscaled/qscaled/internal/api"
@@ -94,7 +95,7 @@ func problems(pool *api.Pool, now time.Time) []Line {
 	var lines []Line
 	for _, alert := range sortedAlerts(pool) {
 		firing := "for " + wholeSeconds(now.Sub(alert.Since).Seconds())
-		lines = append(lines, Line{Label: alertLabel(alert.Name), Value: firing, Text: alert.Message, Tone: Alerting})
+		lines = append(lines, Line{Label: alertLabel(alert.Name), Value: firing, Text: withoutEcho(alert.Message, pool.Decision), Tone: Alerting})
 	}
 	fires := func(name api.AlertName) bool {
 		return slices.ContainsFunc(pool.Alerts, func(alert api.Alert) bool { return alert.Name == name })
@@ -104,12 +105,23 @@ func problems(pool *api.Pool, now time.Time) []Line {
 			ago(now.Sub(pool.Time).Seconds()), prose.Seconds(pool.Settings.IntervalSeconds))})
 	}
 	if pool.Decision != nil && pool.Decision.Blind != "" && !fires(api.AlertBlind) {
-		lines = append(lines, Line{Label: "blind", Text: pool.Decision.Blind, Tone: Warning})
+		lines = append(lines, Line{Label: "blind", Text: withReadErrors(pool.Decision.Blind, pool), Tone: Warning})
 	}
 	if pool.Blocked != "" && !fires(api.AlertBlocked) {
 		lines = append(lines, Line{Label: "blocked", Text: pool.Blocked, Tone: Warning})
 	}
 	return lines
+}
+
+// withoutEcho drops the reason or diagnosis that ends an alert's message, since both are shown beside it.
+func withoutEcho(message string, decision *scaler.Decision) string {
+	if decision == nil {
+		return message
+	}
+	if decision.Diagnosis != nil {
+		message = strings.TrimSuffix(message, ". Diagnosis: "+decision.Diagnosis.Message)
+	}
+	return strings.TrimSuffix(message, ". Decision: "+decision.Reason)
 }
 
 var constraintLabels = map[scaler.Constraint]string{

@@ -92,7 +92,7 @@ func workerReadings(pool *api.Pool, sincePoll float64) []Line {
 	if workers.CPUPercent != nil || pool.Settings.CPUPercent > 0 {
 		lines = append(lines, Line{Label: "CPU", Value: cpu(pool), Text: remarks(
 			cpuGoal(pool.Settings),
-			when(workers.CPUPercent != nil && workers.CPULagSeconds >= 1, "mean over the last "+wholeSeconds(sincePoll+workers.CPULagSeconds)),
+			when(workers.CPUPercent != nil && workers.CPULagSeconds >= 1, "mean from "+ago(sincePoll+workers.CPULagSeconds)),
 		)})
 	}
 	if workers.HoldDown != "" {

@@ -1,9 +1,9 @@
 package view
 
 import (
-	"cmp"
 	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/qscaled/qscaled/internal/api"
@@ -179,15 +179,26 @@ func drain(pool *api.Pool) string {
 
 // reason puts first whatever makes the decision's own reason beside the point.
 func reason(pool *api.Pool, now time.Time) string {
-	text := cmp.Or(pool.WorkersError, pool.QueueError, "not polled yet")
-	if pool.Decision != nil {
-		text = pool.Decision.Reason
+	if pool.Decision == nil {
+		return withReadErrors("no decision yet", pool)
 	}
+	text := withReadErrors(pool.Decision.Reason, pool)
 	if pool.Blocked != "" {
 		text = "cannot scale: " + pool.Blocked + "; " + text
 	}
 	if isStale(pool, now) {
 		text = "last polled " + ago(now.Sub(pool.Time).Seconds()) + "; " + text
+	}
+	return text
+}
+
+// withReadErrors adds the causes to a text that says only that something cannot be read.
+func withReadErrors(text string, pool *api.Pool) string {
+	separator := ": "
+	for _, cause := range []string{pool.WorkersError, pool.QueueError} {
+		if !strings.Contains(text, cause) {
+			text, separator = text+separator+cause, "; "
+		}
 	}
 	return text
 }

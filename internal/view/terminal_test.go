@@ -81,7 +81,7 @@ Queue (sqs documents, read 2s ago)
 Workers (nomad ingest/worker, read 9s ago)
   asked for        4  min 4, max 30
   ready            4
-  CPU            11%  target 70%, mean over the last 32s
+  CPU            11%  target 70%, mean from 32s ago
 
 Proposals (the highest wins)
   backlog (wins)  1,667  50,000 waiting is 12,500 per worker (target 30)
@@ -89,7 +89,7 @@ Proposals (the highest wins)
   cpu                 1  CPU is 11% (target 70%)
 
 Limits, in order
-  rate  1,667 → 104  at most 100 more a minute (until 10:00:45, in 45s)
+  rate  1,667 → 104  at most 100 more a minute (until 10:00:45)
   max      104 → 30  max is 30
 
 Learnt

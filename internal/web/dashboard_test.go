@@ -45,7 +45,7 @@ func serveSite(t *testing.T, pools ...*api.Pool) *site {
 func mixedPools() []*api.Pool {
 	blind, paused, dry := webtest.Quiet("mail"), webtest.Quiet("reports"), webtest.Quiet("thumbnails")
 	blind.Queue, blind.TrendPerSecond, blind.QueueError = nil, nil, "connection refused"
-	blind.Decision.Reason, blind.Decision.Blind = "the queue cannot be read (connection refused): keeping 2", "the queue cannot be read"
+	blind.Decision.Reason, blind.Decision.Blind = "keeping 2 because the queue cannot be read", "the queue cannot be read"
 	paused.Override = &scaler.Override{Until: webtest.Now.Add(time.Hour)}
 	dry.Settings.DryRun = true
 	return []*api.Pool{webtest.Quiet("billing"), webtest.Incident(), blind, paused, dry}
@@ -73,13 +73,14 @@ func TestDashboard(t *testing.T) {
 		b.sees("#verdict", "2 of 5 pools need attention")
 		b.until(`[...document.querySelectorAll('#rows a')].map(a => a.text).join() === 'ingest,mail,reports,billing,thumbnails'`)
 		b.sees("#rows tr", "old message", "at max", "1h2m", "target 5m", "50,000", "limited to max 30")
+		b.sees("#rows tr:nth-child(2)", "blind", "cannot be read: connection refused")
 		b.sees("#rows tr:last-child", "dry run")
 		b.screenshot("overview-light")
 
 		b.click("#rows a")
 		b.sees("#figures > :first-child", "Oldest message", "1h2m", "12× the 5m target")
 		b.sees("#why", "Scale up from 4 to 30 workers", "the oldest message has waited 1h2m", "all 64 slots are full")
-		b.sees("#steps", "backlog (wins)", "1,667 → 104", "in 45s", "104 → 30")
+		b.sees("#steps", "backlog (wins)", "1,667 → 104", "(until ", "104 → 30")
 		b.sees("#details", "read 9s ago", "service time", "12 → 4 (outside)")
 		b.screenshot("pool-light")
 		b.click("#back")

@@ -15,7 +15,7 @@ export function createCharts() {
   const darkScheme = matchMedia("(prefers-color-scheme: dark)");
   const rail = el("div", "rail");
   let range = 3600;
-  let pool, now, frame, layout, pointer;
+  let pool, frame, layout, pointer;
   let panels = [];
   let plots = [];
   let markers = [];
@@ -26,6 +26,7 @@ export function createCharts() {
 
   function draw() {
     if (!pool || !root.clientWidth) return;
+    const now = epochSeconds(pool.daemon.time);
     const times = pool.series.time ?? [];
     const from = Math.max(now - range, Math.min(times[0] ?? now, now - shortestSpan));
     const changes = pool.changes.map((change) => ({ ...change, at: epochSeconds(change.time) })).filter(({ at }) => at >= from && at <= now);
@@ -141,9 +142,8 @@ export function createCharts() {
 
   return {
     hideTip,
-    update(latest, daemonTime) {
+    update(latest) {
       pool = latest;
-      now = daemonTime;
       draw();
     },
   };

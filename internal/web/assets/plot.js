@@ -12,7 +12,7 @@ const color = (name) => getComputedStyle(document.documentElement).getPropertyVa
 // frame() returns what all panels share: the times at the edges, and the changes between them.
 export function createPlot(parent, panel, width, hasTimeAxis, frame) {
   const grid = { stroke: color("grid"), width: 1 };
-  const axis = { stroke: color("quiet"), font: "11px system-ui, sans-serif", grid, ticks: { show: false } };
+  const axis = { stroke: color("quiet"), font: "11px system-ui, sans-serif", grid, ticks: { show: false }, gap: 7 };
   const levels = panel.guides.filter(({ keep }) => keep).map(({ level }) => level);
   return new uPlot({
     width,

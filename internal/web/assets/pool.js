@@ -2,7 +2,7 @@
 
 import { createCharts } from "./charts.js";
 import { ageMeter, byId, el, pills, show } from "./dom.js";
-import { clock, duration, epochSeconds } from "./format.js";
+import { clock, epochSeconds } from "./format.js";
 import { createControls } from "./override.js";
 
 export function poolPage(refresh) {
@@ -12,7 +12,6 @@ export function poolPage(refresh) {
 
   function render(pool) {
     const { summary, explanation, settings } = pool;
-    const now = epochSeconds(pool.daemon.time);
     show(byId("identity"),
       el("h1", null, summary.pool),
       pills(summary),
@@ -21,11 +20,11 @@ export function poolPage(refresh) {
       figure(pool.figures.age, ageMeter(summary)),
       [pool.figures.waiting, pool.figures.workers, pool.figures.cpu].map((line) => figure(line)));
     show(byId("why"), why(explanation));
-    show(byId("steps"), steps(explanation, now));
+    show(byId("steps"), steps(explanation));
     byId("steps").hidden = !explanation.proposals && !explanation.limits;
-    show(byId("details"), details(explanation, now));
+    show(byId("details"), details(explanation));
     controls.update(pool);
-    charts.update(pool, now);
+    charts.update(pool);
     return `${summary.pool}: ${summary.state}`;
   }
 
@@ -57,18 +56,18 @@ function why({ verdict, reason, override, problems = [], diagnosis = [] }) {
   ];
 }
 
-function steps({ proposals, limits, verdict }, now) {
+function steps({ proposals, limits, verdict }) {
   return [
     el("h2", null, "Step by step"),
-    proposals && [el("h3", "stage", "Each rule proposes, and the highest wins"), facts(proposals, now)],
-    limits && [el("h3", "stage", "Then limits apply, in order"), facts(limits, now)],
+    proposals && [el("h3", "stage", "Each rule proposes, and the highest wins"), facts(proposals)],
+    limits && [el("h3", "stage", "Then limits apply, in order"), facts(limits)],
     proposals && !limits && el("h3", "stage", "No limit changed it"),
     el("h3", "stage result", verdict),
   ];
 }
 
-function details({ readings = [], learnt, changes }, now) {
-  const card = (title, lines, whenEmpty) => el("div", "card", el("h2", null, title), lines ? facts(lines, now) : el("p", "quiet", whenEmpty));
+function details({ readings = [], learnt, changes }) {
+  const card = (title, lines, whenEmpty) => el("div", "card", el("h2", null, title), lines ? facts(lines) : el("p", "quiet", whenEmpty));
   return [
     card("Readings", readings),
     card("Learnt", learnt, "Nothing yet."),
@@ -76,11 +75,11 @@ function details({ readings = [], learnt, changes }, now) {
   ];
 }
 
-function facts(lines, now) {
+function facts(lines) {
   return el("dl", "facts", lines.map(({ label, value, text, tone = "", heading, at, until }) => {
     const remark = [
       text,
-      until && el("em", null, ` until ${clock(epochSeconds(until))}, in ${duration(Math.ceil(epochSeconds(until) - now))}`),
+      until && el("em", null, ` (until ${clock(epochSeconds(until))})`),
     ];
     return el("div", heading ? "heading" : tone,
       el("dt", null, at && el("time", { datetime: at }, clock(epochSeconds(at))), label),
