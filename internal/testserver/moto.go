@@ -91,7 +91,7 @@ func (m *Moto) CreateQueue(t testing.TB, name string) string {
 }
 
 // SendMessages adds n messages to a standard queue. moto walks the whole queue
-// for each one, so the time grows with the square of the depth: stay near 1,000.
+// for each one, so the time grows with the square of the depth: stay under 1,000.
 func (m *Moto) SendMessages(t testing.TB, queueURL string, n int) {
 	t.Helper()
 	const maxBatch = 10

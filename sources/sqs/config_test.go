@@ -10,7 +10,7 @@ import (
 func TestQueueURLs(t *testing.T) {
 	for raw, want := range map[string]queueURL{
 		"https://sqs.eu-west-1.amazonaws.com/123456789012/docs":                 {name: "docs", region: "eu-west-1"},
-		" HTTPS://SQS.EU-WEST-1.AMAZONAWS.COM/123456789012/Docs/\n":             {name: "Docs", region: "eu-west-1"},
+		"HTTPS://SQS.EU-WEST-1.AMAZONAWS.COM/123456789012/Docs/":                {name: "Docs", region: "eu-west-1"},
 		"https://sqs-fips.us-gov-west-1.amazonaws.com/123456789012/a_b-c.fifo":  {name: "a_b-c.fifo", region: "us-gov-west-1"},
 		"https://sqs.cn-north-1.amazonaws.com.cn/123456789012/docs":             {name: "docs", region: "cn-north-1"},
 		"https://sqs.ap-southeast-2.api.aws/123456789012/docs":                  {name: "docs", region: "ap-southeast-2"},
@@ -20,7 +20,7 @@ func TestQueueURLs(t *testing.T) {
 		"http://127.0.0.1:9324/queue/docs":                                      {name: "docs", foreignOrigin: "http://127.0.0.1:9324"},
 		"http://sqs.us-west-2.example.test:4566/000000000000/docs":              {name: "docs", region: "us-west-2", foreignOrigin: "http://sqs.us-west-2.example.test:4566"},
 	} {
-		got, err := parseQueueURL(raw)
+		got, err := parseQueueURL(" " + raw + "\r\n")
 		if want.url = got.url; err != nil || got != want || !strings.HasSuffix(got.url, "/"+want.name) {
 			t.Errorf("%q: got %+v and %v, want %+v", raw, got, err, want)
 		}
