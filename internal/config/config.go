@@ -17,6 +17,7 @@ const (
 	DefaultPath     = "/etc/qscaled/config.toml"
 	DefaultListen   = "127.0.0.1:9712"
 	defaultInterval = 2 * time.Second
+	defaultTimeout  = 4 * time.Second
 	defaultAlertAge = 15 * time.Minute
 	defaultLeaseTTL = 15 * time.Second
 	defaultJournal  = 64 // MiB
@@ -54,8 +55,10 @@ type Pool struct {
 	Interval time.Duration `koanf:"interval,positive"`
 	// TargetInterval is how often the target is read while its count is steady.
 	TargetInterval time.Duration `koanf:"target_interval,positive"`
-	AlertAge       time.Duration `koanf:"alert_age,positive"`
-	DryRun         bool          `koanf:"dry_run"`
+	// Timeout is the deadline of each call to a source or the target.
+	Timeout  time.Duration `koanf:"timeout,positive"`
+	AlertAge time.Duration `koanf:"alert_age,positive"`
+	DryRun   bool          `koanf:"dry_run"`
 
 	Sources []Adapter
 	// Target is the zero Adapter only where Options.PolicyOnly is set.
@@ -99,6 +102,7 @@ func (p Pool) TargetID() string {
 func (p *Pool) FillDefaults(interval time.Duration) {
 	p.Interval = cmp.Or(p.Interval, interval)
 	p.TargetInterval = cmp.Or(p.TargetInterval, max(p.Interval, min(3*p.Interval, 15*time.Second)))
+	p.Timeout = cmp.Or(p.Timeout, defaultTimeout)
 	p.AlertAge = cmp.Or(p.AlertAge, 2*p.TargetAge, defaultAlertAge)
 }
 

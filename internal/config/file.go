@@ -20,26 +20,49 @@ const maxFileBytes = 8 << 20
 // table is a TOML table before it has been given types. Untyped values go no further than this package.
 type table = map[string]any
 
-// readTable parses a configuration file.
-func readTable(path string) (table, error) {
+func readFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	if len(data) > maxFileBytes {
+		return nil, errors.New("the file is over 8 MiB")
+	}
+	return data, nil
+}
+
+// parse reads TOML however an editor saved it.
+func parse(data []byte) (table, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, err
+	}
+	text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+
 	// Pool names may hold dots, so koanf's path separator is one that no name can.
 	k := koanf.New("\x00")
-	err := k.Load(textFile(path), koanftoml.Parser())
+	err = k.Load(provider(text), koanftoml.Parser())
 	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
 		// The line itself is not shown, because it may hold a password.
 		line, column := syntax.Position()
-		return nil, fmt.Errorf("%s: line %d, column %d: %s%s", path, line, column,
-			strings.TrimPrefix(syntax.Error(), "toml: "), syntaxHint(path, line))
+		return nil, fmt.Errorf("line %d, column %d: %s%s", line, column, strings.TrimPrefix(syntax.Error(), "toml: "), syntaxHint(text, line))
 	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return k.Raw(), nil
+	return k.Raw(), err
 }
 
+// provider hands koanf a text that is already in memory.
+type provider []byte
+
+func (p provider) ReadBytes() ([]byte, error) { return p, nil }
+func (provider) Read() (table, error)         { return nil, errors.ErrUnsupported }
+
 // syntaxHint guesses why a line is not TOML.
-func syntaxHint(path string, number int) string {
-	text, _ := textFile(path).ReadBytes()
+func syntaxHint(text []byte, number int) string {
 	lines := strings.Split(string(text), "\n")
 	if number < 1 || number > len(lines) {
 		return ""
@@ -59,28 +82,3 @@ func syntaxHint(path string, number int) string {
 	}
 	return ""
 }
-
-// textFile is a koanf provider of a file's text as UTF-8, however an editor saved it.
-type textFile string
-
-func (f textFile) ReadBytes() ([]byte, error) {
-	file, err := os.Open(string(f))
-	if err != nil {
-		return nil, errors.Unwrap(err)
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
-	if err != nil {
-		return nil, errors.Unwrap(err)
-	}
-	if len(data) > maxFileBytes {
-		return nil, errors.New("the file is over 8 MiB")
-	}
-	if data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data); err != nil {
-		return nil, err
-	}
-	data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
-	return bytes.ReplaceAll(data, []byte("\r"), []byte("\n")), nil
-}
-
-func (textFile) Read() (table, error) { return nil, errors.ErrUnsupported }

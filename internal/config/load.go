@@ -1,6 +1,8 @@
 package config
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"net"
 	"slices"
@@ -20,7 +22,9 @@ const (
 // Options says where a configuration comes from and what it is for.
 type Options struct {
 	// Path is the file. Empty means that the environment is the whole configuration.
-	Path    string
+	Path string
+	// Text, if not nil, stands in for the file.
+	Text    []byte
 	Environ []string
 	Catalog Catalog
 	// PolicyOnly reads the pools' scaling settings and no connection or secret, as replay and simulate need.
@@ -63,11 +67,15 @@ func LoadDaemon(options Options) (Daemon, error) {
 }
 
 func open(options Options) (d *decoder, root table, err error) {
-	root = table{}
-	if options.Path != "" {
-		if root, err = readTable(options.Path); err != nil {
-			return nil, nil, err
-		}
+	text := options.Text
+	if text == nil && options.Path != "" {
+		text, err = readFile(options.Path)
+	}
+	if err == nil {
+		root, err = parse(text)
+	}
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", cmp.Or(options.Path, "the configuration"), err)
 	}
 	d = &decoder{env: newEnvironment(options.Environ), unread: map[string]bool{}}
 	root["pools"] = d.poolsByName(root["pools"])

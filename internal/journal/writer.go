@@ -62,6 +62,13 @@ func (w *Writer) Add(seen *scaler.Observation, d *scaler.Decision) {
 	}
 }
 
+// HasPending reports whether Flush has anything to do.
+func (w *Writer) HasPending() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.pending.Len() > 0
+}
+
 // Flush writes the queued lines, and drops those it cannot. One goroutine at a time calls it.
 func (w *Writer) Flush() error {
 	w.spare.Reset()

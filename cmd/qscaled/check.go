@@ -1,0 +1,84 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/qscaled/qscaled/internal/check"
+	"github.com/qscaled/qscaled/internal/config"
+	"github.com/qscaled/qscaled/internal/prose"
+	"github.com/qscaled/qscaled/internal/setting"
+)
+
+const leaseCheckTimeout = 5 * time.Second
+
+func (a *app) checkCommand() *cobra.Command {
+	var offline bool
+	cmd := &cobra.Command{
+		Use:   "check",
+		Short: "Check the configuration and show what the daemon would do",
+		Long:  "Validates the configuration, reads every source and target once, and prints the decision. It changes nothing.",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			c, err := a.loadConfig()
+			if err != nil {
+				return err
+			}
+			if offline {
+				fmt.Fprintf(cmd.OutOrStdout(), "The configuration is valid: %s.\n", prose.Plural(len(c.Pools), "pool"))
+				return nil
+			}
+			return a.checkOnline(cmd.Context(), c, cmd.OutOrStdout())
+		},
+	}
+	cmd.Flags().BoolVar(&offline, "offline", false, "check the configuration only, and connect to nothing")
+	return cmd
+}
+
+func (a *app) checkOnline(ctx context.Context, c *config.Config, out io.Writer) error {
+	var (
+		connectors = newConnectors(slog.New(slog.DiscardHandler))
+		subjects   []check.Subject
+		problems   setting.Problems
+	)
+	for _, pool := range c.Pools {
+		ends, err := connectors.open(pool)
+		defer ends.Close()
+		problems.Nest("pools."+pool.Name, err)
+		subjects = append(subjects, check.Subject{Config: pool, Ends: ends})
+	}
+	if err := problems.Err(); err != nil {
+		return configError(a.findConfig(), err)
+	}
+	unreadable, err := check.Pools(ctx, out, subjects)
+	if unreadable > 0 {
+		err = fmt.Errorf("%s of %d could not be read; the causes are above", prose.Plural(unreadable, "pool"), len(subjects))
+	}
+	if c.Lease != nil {
+		err = errors.Join(err, checkLease(ctx, c.Lease))
+	}
+	if err == nil {
+		fmt.Fprintln(out, "Everything can be read, and nothing was changed. Start scaling with `qscaled run`.")
+	}
+	return err
+}
+
+func checkLease(ctx context.Context, c *config.Lease) error {
+	store, err := openLease(c.Store.Settings)
+	if err != nil {
+		return usageError{fmt.Errorf("lease: %w", err)}
+	}
+	defer store.Close()
+	ctx, cancel := context.WithTimeout(ctx, leaseCheckTimeout)
+	defer cancel()
+	if _, _, err := store.Load(ctx); err != nil {
+		return fmt.Errorf("the lease cannot be read: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,108 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/google/renameio/v2"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/qscaled/qscaled/internal/config"
+	"github.com/qscaled/qscaled/internal/starter"
+)
+
+func (a *app) initCommand() *cobra.Command {
+	var (
+		answers starter.Answers
+		force   bool
+	)
+	cmd := &cobra.Command{
+		Use:   "init [QUEUE_URL [TARGET]]",
+		Short: "Write a first configuration",
+		Long:  "Writes ./" + localConfigPath + ", or the file named by --config (- for standard output).\nOn a terminal it asks for whatever is missing.",
+		Example: "  qscaled init redis://localhost:6379 nomad:ingest --queue documents\n" +
+			"  qscaled init amqp://monitor:secret@localhost compose:shop/worker --queue orders\n" +
+			"  qscaled init https://sqs.eu-west-1.amazonaws.com/123456789012/documents ecs:main/ingest",
+		Args: cobra.MaximumNArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			args = append(args, "", "")
+			answers.URL, answers.Target = cmp.Or(args[0], answers.URL), cmp.Or(args[1], answers.Target)
+			path := cmp.Or(a.configPath, localConfigPath)
+			if _, err := os.Lstat(path); path != "-" && !force && !errors.Is(err, fs.ErrNotExist) {
+				return usageError{fmt.Errorf("%s already exists: name another file with --config, or replace it with --force", path)}
+			}
+			return untilInterrupted(cmd.Context(), func() error { return a.writeStarter(cmd, answers, path) })
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&answers.URL, "url", "", "the queue's `URL`")
+	flags.StringVar(&answers.Target, "target", "", "the `WORKERS`: nomad:JOB[/GROUP], compose:PROJECT/SERVICE or ecs:CLUSTER/SERVICE")
+	flags.StringVar(&answers.SourceType, "type", "", "the source's `TYPE`, where the URL does not show it")
+	flags.StringVar(&answers.Queue, "queue", "", "the queue's `NAME`, Kafka topics, or a Prometheus query")
+	flags.StringVar(&answers.Layout, "layout", "", "the job `LIBRARY` on Redis or PostgreSQL, such as sidekiq or river")
+	flags.StringVar(&answers.Group, "group", "", "the consumer `GROUP`, or the NATS consumer")
+	flags.StringVar(&answers.Stream, "stream", "", "the NATS `STREAM`")
+	flags.StringVar(&answers.Name, "name", "", "the pool's `NAME` (default: the job's or service's)")
+	flags.StringVar(&answers.TargetAge, "target-age", "60s", "how long a message may `WAIT`")
+	flags.IntVar(&answers.Min, "min", 1, "the fewest workers")
+	flags.IntVar(&answers.Max, "max", 10, "the most workers")
+	flags.BoolVar(&force, "force", false, "replace the file if it exists")
+	return cmd
+}
+
+func (a *app) writeStarter(cmd *cobra.Command, answers starter.Answers, path string) error {
+	draft, err := starter.Write(answers, askOnTerminal(cmd))
+	if err != nil {
+		return usageError{err}
+	}
+	if _, err := config.Load(config.Options{Text: []byte(draft.Text), Environ: a.environ, Catalog: catalog}); err != nil {
+		return configError("that configuration", err)
+	}
+	if path == "-" {
+		if draft.Password != "" {
+			return usageError{errors.New("the URL holds a password, which is never printed: write to a file instead")}
+		}
+		_, err := fmt.Fprint(cmd.OutOrStdout(), draft.Text)
+		return err
+	}
+
+	mode, next := fs.FileMode(0o644), ""
+	if draft.Password != "" {
+		mode, next = 0o600, "It holds a password, so only you can read it. "
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	if err := renameio.WriteFile(path, []byte(draft.Text), mode, renameio.WithStaticPermissions(mode)); err != nil {
+		return err
+	}
+	flag := ""
+	if path != localConfigPath && path != config.DefaultPath {
+		flag = " --config " + path
+	}
+	fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s. %sNext: `qscaled check%[3]s`, then `qscaled run%[3]s`.\n", path, next, flag)
+	return nil
+}
+
+// askOnTerminal returns nil if there is no terminal to ask on.
+func askOnTerminal(cmd *cobra.Command) starter.Ask {
+	input, isFile := cmd.InOrStdin().(*os.File)
+	if !isFile || !term.IsTerminal(int(input.Fd())) {
+		return nil
+	}
+	lines := bufio.NewScanner(input)
+	return func(question string) (string, error) {
+		fmt.Fprintf(cmd.ErrOrStderr(), "%s%s\n> ", strings.ToUpper(question[:1]), question[1:])
+		if !lines.Scan() {
+			return "", errors.New("no answer was given, so nothing was written")
+		}
+		return lines.Text(), nil
+	}
+}

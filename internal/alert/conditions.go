@@ -1,0 +1,138 @@
+package alert
+
+import (
+	"slices"
+	"time"
+
+	"github.com/qscaled/qscaled/internal/api"
+	"github.com/qscaled/qscaled/scaler"
+)
+
+const (
+	blindAfter   = time.Minute
+	blockedAfter = 2 * time.Minute
+	atMaxAfter   = 2 * time.Minute
+	// bottleneckGoneAfter rides out polls in which another diagnosis takes precedence.
+	bottleneckGoneAfter = time.Minute
+	resolveAgeShare     = 0.8
+)
+
+type verdict int
+
+const (
+	unchanged verdict = iota
+	fire
+	resolve
+)
+
+// A spell is an unbroken stretch of polls in which something was so.
+type spell struct {
+	on    bool
+	since time.Duration
+}
+
+// lasted notes whether the condition holds now, and reports whether it has for at least length.
+func (s *spell) lasted(holds bool, now, length time.Duration) bool {
+	if holds && !s.on {
+		s.since = now
+	}
+	s.on = holds
+	return holds && now-s.since >= length
+}
+
+// judge fires once the condition has lasted, and resolves as soon as it ends.
+func (s *spell) judge(holds bool, now, length time.Duration) verdict {
+	switch {
+	case s.lasted(holds, now, length):
+		return fire
+	case holds:
+		return unchanged
+	}
+	return resolve
+}
+
+func (t *Tracker) judge(name api.AlertName, p Poll) verdict {
+	switch name {
+	case api.AlertOldMessage:
+		return t.judgeAge(p)
+	case api.AlertBlind:
+		return t.blind.judge(p.Decision.Blind != "", p.Watched, blindAfter)
+	case api.AlertBlocked:
+		if p.Seen.Workers == nil {
+			return unchanged
+		}
+		return t.blocked.judge(p.Blocked != "", p.Watched, blockedAfter)
+	case api.AlertAtMax:
+		return t.judgeAtMax(p)
+	case api.AlertBottleneck:
+		return t.judgeBottleneck(p)
+	}
+	return unchanged
+}
+
+func (t *Tracker) judgeAge(p Poll) verdict {
+	q := p.Seen.Queue
+	switch {
+	case q == nil || q.OldestAgeSeconds == nil:
+		return unchanged
+	case *q.OldestAgeSeconds > t.alertAge.Seconds():
+		return fire
+	case *q.OldestAgeSeconds < resolveAgeShare*t.alertAge.Seconds() && !p.AgeIsLowerBound:
+		return resolve
+	}
+	return unchanged
+}
+
+// judgeAtMax resolves only when max stops being the limit, so that a backlog hovering there does not flap.
+func (t *Tracker) judgeAtMax(p Poll) verdict {
+	if p.Seen.Queue == nil || p.Seen.Workers == nil {
+		return unchanged
+	}
+	_, _, wantsMore := beyondMax(p.Decision)
+	if !wantsMore && p.Seen.QueueError != "" {
+		return unchanged
+	}
+	backlog := p.Seen.Queue.Ready
+	if !t.atMax.on {
+		t.backlogWhenAtMax = backlog
+	}
+	verdict := t.atMax.judge(wantsMore, p.Watched, atMaxAfter)
+	switch {
+	case verdict != fire:
+		return verdict
+	case backlog < t.backlogWhenAtMax:
+		t.atMax.since, t.backlogWhenAtMax = p.Watched, backlog
+		return unchanged
+	case p.TrendPerSecond != nil && *p.TrendPerSecond < 0:
+		return unchanged
+	}
+	return fire
+}
+
+// beyondMax reports whether a rule wants more now than a max allows, as opposed to a window remembering that one did.
+func beyondMax(d *scaler.Decision) (wanted, most int, beyond bool) {
+	for _, proposal := range d.Proposals {
+		wanted = max(wanted, proposal.Replicas)
+	}
+	for _, step := range slices.Backward(d.Steps) {
+		if step.Limit == scaler.LimitMax {
+			return wanted, step.Replicas, wanted > step.Replicas
+		}
+	}
+	return 0, 0, false
+}
+
+func (t *Tracker) judgeBottleneck(p Poll) verdict {
+	diagnosis := p.Decision.Diagnosis
+	if diagnosis == nil || p.Seen.Queue == nil || p.Seen.Workers == nil {
+		return unchanged
+	}
+	found := diagnosis.Constraint == scaler.ConstraintDependency
+	switch gone := t.noBottleneck.lasted(!found, p.Watched, bottleneckGoneAfter); {
+	case found:
+		return fire
+	case gone:
+		return resolve
+	}
+	return unchanged
+}

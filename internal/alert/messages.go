@@ -1,0 +1,61 @@
+package alert
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/qscaled/qscaled/internal/api"
+	"github.com/qscaled/qscaled/internal/prose"
+	"github.com/qscaled/qscaled/scaler"
+)
+
+func (t *Tracker) firingMessage(name api.AlertName, p Poll) string {
+	switch name {
+	case api.AlertOldMessage:
+		return fmt.Sprintf("%s (alert at %s), with %s waiting%s", oldestAge(p.Seen.Queue),
+			prose.Duration(t.alertAge), prose.Count(p.Seen.Queue.Ready), diagnosed(p.Decision))
+	case api.AlertBlind:
+		cause := cmp.Or(p.Seen.WorkersError, p.Seen.QueueError, "the target reports none")
+		return fmt.Sprintf("%s, so the pool will not scale down: %s", p.Decision.Blind, cause)
+	case api.AlertBlocked:
+		return fmt.Sprintf("for %s the count could not be changed from %s: %s%s", prose.Duration(p.Watched-t.blocked.since),
+			prose.Count(p.Seen.Workers.Desired), p.Blocked, diagnosed(p.Decision))
+	case api.AlertAtMax:
+		wanted, most, _ := beyondMax(p.Decision)
+		return fmt.Sprintf("the pool wants %s but max is %s, and the backlog of %s is not shrinking%s",
+			prose.Plural(wanted, "worker"), prose.Count(most), prose.Count(p.Seen.Queue.Ready), diagnosed(p.Decision))
+	}
+	return p.Decision.Diagnosis.Message
+}
+
+func (t *Tracker) resolvedMessage(name api.AlertName, p Poll) string {
+	switch name {
+	case api.AlertOldMessage:
+		if p.Seen.Queue.Ready == 0 {
+			return "nothing is waiting"
+		}
+		return fmt.Sprintf("%s (alert at %s)", oldestAge(p.Seen.Queue), prose.Duration(t.alertAge))
+	case api.AlertBlind:
+		return "everything can be read again"
+	case api.AlertBlocked:
+		return "no change is being held up"
+	case api.AlertAtMax:
+		return "max is no longer the limit"
+	}
+	return "a dependency no longer limits throughput"
+}
+
+func oldestAge(q *scaler.Queue) string {
+	if q.OldestAgeEstimated {
+		return "the oldest message has waited an estimated " + prose.Seconds(*q.OldestAgeSeconds)
+	}
+	return "the oldest message has waited " + prose.Seconds(*q.OldestAgeSeconds)
+}
+
+// diagnosed says what runs out first or, where nothing stands out, what was decided.
+func diagnosed(d *scaler.Decision) string {
+	if d.Diagnosis == nil || d.Diagnosis.Constraint == scaler.ConstraintNone || d.Diagnosis.Constraint == scaler.ConstraintUnknown {
+		return ". Decision: " + d.Reason
+	}
+	return ". Diagnosis: " + d.Diagnosis.Message
+}

@@ -1,0 +1,148 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/qscaled/qscaled/internal/api"
+	"github.com/qscaled/qscaled/internal/pool"
+	"github.com/qscaled/qscaled/internal/secret"
+	"github.com/qscaled/qscaled/internal/setting"
+	"github.com/qscaled/qscaled/internal/wallclock"
+	"github.com/qscaled/qscaled/scaler"
+)
+
+var _ api.Backend = (*Daemon)(nil)
+
+// Daemon describes the process.
+func (d *Daemon) Daemon() api.Daemon {
+	about := api.Daemon{Version: d.options.Version, Time: wallclock.Now(), Started: d.started, Role: api.RoleActive}
+	if d.standingBy() {
+		about.Role = api.RoleStandby
+	}
+	if d.elector != nil {
+		status := d.elector.Status()
+		if about.LeaseHolder = status.Holder; status.Err != nil {
+			about.LeaseError = secret.ScrubText(status.Err.Error())
+		}
+	}
+	if text := d.reloadError.Load(); text != nil {
+		about.ReloadError = *text
+	}
+	if text := d.disk.failure.Load(); text != nil {
+		about.StateError = *text
+	}
+	return about
+}
+
+// Pools returns every pool, sorted by name.
+func (d *Daemon) Pools() []*api.Pool {
+	runners, standby := d.pools.Load().sorted, d.standingBy()
+	views := make([]*api.Pool, len(runners))
+	for i, runner := range runners {
+		views[i] = runner.View(standby)
+	}
+	return views
+}
+
+// Pool returns one pool.
+func (d *Daemon) Pool(name string) (*api.Pool, error) {
+	runner, err := d.runner(name)
+	if err != nil {
+		return nil, err
+	}
+	return runner.View(d.standingBy()), nil
+}
+
+// History returns one pool's last hour.
+func (d *Daemon) History(name string) (api.History, error) {
+	runner, err := d.runner(name)
+	if err != nil {
+		return api.History{}, err
+	}
+	return runner.History(), nil
+}
+
+func (d *Daemon) runner(name string) (*pool.Runner, error) {
+	pools := d.pools.Load().byName
+	if runner := pools[name]; runner != nil {
+		return runner, nil
+	}
+	const longestWorthMatching = 200
+	if len(name) <= longestWorthMatching {
+		if near := setting.Nearest(name, slices.Sorted(maps.Keys(pools))); near != "" {
+			return nil, fmt.Errorf("%w %q: did you mean %q?", api.ErrNoPool, name, near)
+		}
+	}
+	return nil, fmt.Errorf("%w %q", api.ErrNoPool, name)
+}
+
+// SetOverride returns only once a failover could no longer undo the change.
+func (d *Daemon) SetOverride(ctx context.Context, name string, override *scaler.Override) error {
+	d.overriding.Lock()
+	defer d.overriding.Unlock()
+	runner, err := d.runner(name)
+	if err != nil {
+		return err
+	}
+	if d.standingBy() {
+		if holder := d.elector.Status().Holder; holder != "" {
+			return fmt.Errorf("%w: ask the copy that holds the lease, %s", api.ErrStandby, holder)
+		}
+		return fmt.Errorf("%w, and no copy is known to hold the lease", api.ErrStandby)
+	}
+	if err := runner.CheckOverride(override); err != nil {
+		return err
+	}
+	previous := runner.SetOverride(override)
+	if d.elector != nil {
+		if err := d.elector.StoreNow(ctx); err != nil {
+			runner.SetOverride(previous)
+			return fmt.Errorf("nothing changed, because the override could not be stored with the lease: %w", secret.Scrub(err))
+		}
+	}
+	d.disk.saveNow(ctx)
+	d.logOverride(name, override)
+	runner.Wake(0)
+	return nil
+}
+
+func (d *Daemon) logOverride(name string, override *scaler.Override) {
+	log := d.log.With("pool", name)
+	if override != nil && !override.Until.IsZero() {
+		log = log.With("until", override.Until)
+	}
+	switch {
+	case override == nil:
+		log.Info("resumed")
+	case override.Pin == nil:
+		log.Info("paused")
+	default:
+		log.Info("pinned", "replicas", *override.Pin)
+	}
+}
+
+// Healthy returns nil while the loops are turning. A source or target that is down does not count against it.
+func (d *Daemon) Healthy() error {
+	for _, runner := range d.pools.Load().sorted {
+		if runner.Stuck() {
+			return fmt.Errorf("the loop of pool %s is stuck", runner.Name())
+		}
+	}
+	return nil
+}
+
+// Ready returns nil once every pool has been polled, or this copy is standing by with the lease in sight.
+func (d *Daemon) Ready() error {
+	if d.standingBy() {
+		return secret.Scrub(d.elector.Status().Err)
+	}
+	for _, runner := range d.pools.Load().sorted {
+		if !runner.Polled() {
+			return fmt.Errorf("pool %s has not been polled yet", runner.Name())
+		}
+	}
+	return nil
+}

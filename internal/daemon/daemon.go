@@ -1,0 +1,197 @@
+// Package daemon runs every pool's loop, with the state, journal, lease, notifiers and HTTP routes around them.
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/qscaled/qscaled/internal/config"
+	"github.com/qscaled/qscaled/internal/lease"
+	"github.com/qscaled/qscaled/internal/metrics"
+	"github.com/qscaled/qscaled/internal/notify"
+	"github.com/qscaled/qscaled/internal/pool"
+	"github.com/qscaled/qscaled/internal/secret"
+	"github.com/qscaled/qscaled/internal/state"
+	"github.com/qscaled/qscaled/internal/wallclock"
+	"github.com/qscaled/qscaled/internal/web"
+)
+
+// stepTimeout bounds each step of stopping, so that a dead disk or server cannot keep the process alive.
+const stepTimeout = 3 * time.Second
+
+// Options configures a Daemon.
+type Options struct {
+	Config *config.Config
+	// Open connects a pool's ends, with no network I/O.
+	Open func(config.Pool) (pool.Ends, error)
+	// Lease is nil if only one copy runs.
+	Lease   lease.Store
+	Log     *slog.Logger
+	Version string
+}
+
+// A Daemon is one running copy of qscaled.
+type Daemon struct {
+	options Options
+	log     *slog.Logger
+	started time.Time
+	disk    *disk
+	elector *lease.Elector
+
+	pools       atomic.Pointer[poolSet]
+	notifier    atomic.Pointer[notify.Dispatcher]
+	token       atomic.Pointer[secret.Value]
+	reloadError atomic.Pointer[string]
+	leaseTerm   atomic.Int64
+
+	// changing is held to start, reload or stop, and guards config and running.
+	changing sync.Mutex
+	config   *config.Config
+	running  bool
+	// overriding keeps changes of override in order.
+	overriding sync.Mutex
+	// adopting keeps a reload and a takeover from both setting a pool's standing at once, and guards strangers.
+	adopting sync.Mutex
+	// strangers holds the overrides of pools that another copy has and this one has not, to be handed on.
+	strangers lease.Standings
+}
+
+// New opens the pools and restores their state. Nothing is polled before Run.
+func New(options Options) (*Daemon, error) {
+	c := options.Config
+	d := &Daemon{options: options, log: options.Log, started: wallclock.Now(), config: c}
+	pools, err := d.openPools(c, &poolSet{})
+	if err != nil {
+		return nil, err
+	}
+	d.pools.Store(pools)
+	d.disk = newDisk(c.Daemon, d.log)
+	d.restore()
+	d.setToken(c.Daemon)
+	if options.Lease != nil {
+		d.elector = lease.New(lease.Options{
+			Store: options.Lease, TTL: c.Lease.TTL, Log: d.log,
+			Standings: d.standings, Adopt: d.adopt, Acting: d.wakeAll,
+		})
+	}
+	return d, nil
+}
+
+func (d *Daemon) restore() {
+	saved, err := state.Load(d.disk.dir)
+	if err != nil {
+		d.log.Warn("starting with no saved state", "error", err)
+	}
+	d.leaseTerm.Store(saved.LeaseTerm)
+	for name, savedPool := range saved.Pools {
+		if runner := d.pools.Load().byName[name]; runner != nil {
+			runner.Restore(savedPool)
+		}
+	}
+}
+
+func (d *Daemon) setToken(c config.Daemon) {
+	if c.Token == "" && c.TokenFile == "" {
+		var err error
+		if c.Token, err = state.Token(d.disk.dir); err != nil {
+			d.log.Warn("cannot write the token, so pause and pin will be refused: set token_file, or make state_dir writable", "error", err)
+		}
+	}
+	d.token.Store(secret.New(c.Token, c.TokenFile))
+}
+
+// Run scales the pools and serves HTTP until ctx ends. It calls started once both are under way,
+// and leaves the workers as they are when it returns.
+func (d *Daemon) Run(ctx context.Context, listener net.Listener, started func()) error {
+	background, stopBackground := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopBackground()
+	d.changing.Lock()
+	d.notifier.Store(d.newNotifier(d.config))
+	startSpread(d.pools.Load().sorted)
+	d.running = true
+	d.changing.Unlock()
+
+	var election sync.WaitGroup
+	if d.elector != nil {
+		election.Go(func() { d.elector.Run(background) })
+	}
+	written := make(chan struct{})
+	go func() {
+		d.disk.keepWriting(background, d.snapshot)
+		close(written)
+	}()
+	server := d.newServer()
+	served := make(chan error, 1)
+	go func() { served <- server.Serve(listener) }()
+	started()
+
+	var err error
+	select {
+	case <-ctx.Done():
+	case err = <-served:
+		err = fmt.Errorf("serve HTTP: %w", err)
+	}
+
+	d.changing.Lock()
+	defer d.changing.Unlock()
+	d.running = false
+	stopAll(d.pools.Load().sorted)
+	withStepTimeout(func(ctx context.Context) {
+		if server.Shutdown(ctx) != nil {
+			_ = server.Close()
+		}
+	})
+	stopBackground()
+	election.Wait()
+	d.finish(written)
+	return err
+}
+
+// finish hands everything on once nothing more can change.
+func (d *Daemon) finish(written <-chan struct{}) {
+	if d.elector != nil {
+		withStepTimeout(func(ctx context.Context) {
+			if err := d.elector.Release(ctx); err != nil && !errors.Is(err, lease.ErrNotHolder) {
+				d.log.Warn("cannot release the lease, so a standby will wait for it to run out", "error", err)
+			}
+		})
+	}
+	withStepTimeout(func(ctx context.Context) {
+		select {
+		case <-written:
+		case <-ctx.Done():
+			d.log.Warn("gave up waiting for the disk")
+		}
+	})
+	withStepTimeout(d.notifier.Load().Close)
+	d.closeAll(d.pools.Load().sorted)
+}
+
+func withStepTimeout(step func(context.Context)) {
+	ctx, cancel := context.WithTimeout(context.Background(), stepTimeout)
+	defer cancel()
+	step(ctx)
+}
+
+func (d *Daemon) newServer() *http.Server {
+	return &http.Server{
+		Handler: web.Handler(web.Options{
+			Backend: d,
+			Metrics: metrics.Handler(d),
+			Token:   func() (string, error) { return d.token.Load().Get() },
+		}),
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       30 * time.Second,
+		WriteTimeout:      time.Minute,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          slog.NewLogLogger(d.log.Handler(), slog.LevelDebug),
+	}
+}

@@ -1,0 +1,123 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/qscaled/qscaled/internal/config"
+	"github.com/qscaled/qscaled/internal/journal"
+	"github.com/qscaled/qscaled/internal/state"
+)
+
+const (
+	flushEvery = 500 * time.Millisecond
+	// A save costs in step with the number of pools, so the time between saves grows with it too.
+	leastSaveGap, saveGapPerPool     = 5 * time.Second, 30 * time.Millisecond
+	leastUrgentGap, urgentGapPerPool = 50 * time.Millisecond, 3 * time.Millisecond
+)
+
+// disk does all the writing to the state directory on one goroutine, so that no pool ever waits for it.
+type disk struct {
+	dir string
+	// journal is nil if it is turned off.
+	journal *journal.Writer
+	log     *slog.Logger
+	urgent  chan struct{}
+	// waiters takes a channel to close once the state has been saved.
+	waiters chan chan struct{}
+	failure atomic.Pointer[string]
+
+	journalErr, stateErr error
+}
+
+func newDisk(c config.Daemon, log *slog.Logger) *disk {
+	k := &disk{dir: c.StateDir, log: log, urgent: make(chan struct{}, 1), waiters: make(chan chan struct{})}
+	if c.JournalMiB > 0 {
+		k.journal = journal.NewWriter(c.StateDir, int64(c.JournalMiB)<<20)
+	}
+	return k
+}
+
+func (k *disk) saveSoon() {
+	select {
+	case k.urgent <- struct{}{}:
+	default:
+	}
+}
+
+// saveNow waits for a save, but not for long: the disk may be dead.
+func (k *disk) saveNow(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	saved := make(chan struct{})
+	select {
+	case k.waiters <- saved:
+	case <-ctx.Done():
+		k.saveSoon()
+	}
+	select {
+	case <-saved:
+	case <-ctx.Done():
+	}
+}
+
+// keepWriting writes until ctx ends, and then once more.
+func (k *disk) keepWriting(ctx context.Context, snapshot func() *state.State) {
+	state.RemoveLeftovers(k.dir)
+	flush, save := time.NewTicker(flushEvery), time.NewTimer(leastSaveGap)
+	defer flush.Stop()
+	defer save.Stop()
+	urgent, earliest := k.urgent, time.Now()
+	for {
+		select {
+		case <-flush.C:
+			k.flushJournal()
+		case <-urgent:
+			urgent = nil
+			save.Reset(time.Until(earliest))
+		case <-save.C:
+			pools := time.Duration(k.save(snapshot()))
+			urgent, earliest = k.urgent, time.Now().Add(max(leastUrgentGap, pools*urgentGapPerPool))
+			save.Reset(max(leastSaveGap, pools*saveGapPerPool))
+		case saved := <-k.waiters:
+			k.save(snapshot())
+			close(saved)
+		case <-ctx.Done():
+			k.save(snapshot())
+			k.flushJournal()
+			return
+		}
+	}
+}
+
+func (k *disk) flushJournal() {
+	if k.journal != nil && k.journal.HasPending() {
+		k.journalErr = k.journal.Flush()
+		k.report()
+	}
+}
+
+func (k *disk) save(s *state.State) (pools int) {
+	if s == nil {
+		return 0
+	}
+	k.stateErr = state.Save(k.dir, *s)
+	k.report()
+	return len(s.Pools)
+}
+
+func (k *disk) report() {
+	var failure *string
+	if err := errors.Join(k.stateErr, k.journalErr); err != nil {
+		failure = new(err.Error())
+	}
+	switch before := k.failure.Swap(failure); {
+	case failure != nil && before == nil:
+		k.log.Warn("cannot write to state_dir; scaling goes on, but a restart would forget what has happened", "error", *failure)
+	case failure == nil && before != nil:
+		k.log.Info("state_dir can be written again")
+	}
+}

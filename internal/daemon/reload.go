@@ -1,0 +1,107 @@
+package daemon
+
+import (
+	"errors"
+	"reflect"
+
+	"github.com/qscaled/qscaled/internal/alert"
+	"github.com/qscaled/qscaled/internal/config"
+	"github.com/qscaled/qscaled/internal/pool"
+	"github.com/qscaled/qscaled/internal/wallclock"
+)
+
+// Reload switches to the configuration that load returns. Unchanged pools run on undisturbed.
+// If anything is wrong with it, that is reported and the old one stays.
+func (d *Daemon) Reload(load func() (*config.Config, error)) error {
+	next, err := load()
+	if err == nil {
+		err = d.switchTo(next)
+	}
+	if err != nil {
+		d.reloadError.Store(new(err.Error()))
+		d.log.Error("reload refused; the old configuration stays", "error", err)
+		return err
+	}
+	d.reloadError.Store(nil)
+	return nil
+}
+
+func (d *Daemon) switchTo(next *config.Config) error {
+	d.changing.Lock()
+	defer d.changing.Unlock()
+	if !d.running {
+		return errors.New("the daemon is not running")
+	}
+	before := d.pools.Load()
+	after, err := d.openPools(next, before)
+	if err != nil {
+		return err
+	}
+	leaving, joining := before.without(after), after.without(before)
+	stopAll(leaving)
+	d.replacePools(before, after, joining)
+	for _, runner := range leaving {
+		if after.byName[runner.Name()] == nil {
+			d.resolveAlertsOf(runner)
+		}
+	}
+	d.closeAll(leaving)
+
+	if !reflect.DeepEqual(next.Notify, d.config.Notify) {
+		withStepTimeout(d.notifier.Swap(d.newNotifier(next)).Close)
+	}
+	if next.Token != d.config.Token || next.TokenFile != d.config.TokenFile {
+		d.setToken(next.Daemon)
+	}
+	d.warnOfStartOnlyKeys(next)
+	d.config = next
+	d.disk.saveSoon()
+	d.log.Info("reloaded", "pools", len(after.sorted), "unchanged", len(after.sorted)-len(joining))
+	return nil
+}
+
+func (d *Daemon) replacePools(before, after *poolSet, joining []*pool.Runner) {
+	d.overriding.Lock()
+	defer d.overriding.Unlock()
+	d.adopting.Lock()
+	defer d.adopting.Unlock()
+	for _, runner := range joining {
+		if old := before.byName[runner.Name()]; old != nil {
+			runner.Succeed(old)
+		} else {
+			runner.Adopt(d.strangers[runner.Name()], false)
+			delete(d.strangers, runner.Name())
+		}
+	}
+	startSpread(joining)
+	d.pools.Store(after)
+}
+
+// resolveAlertsOf leaves no alert of a removed pool open for ever.
+func (d *Daemon) resolveAlertsOf(removed *pool.Runner) {
+	if d.standingBy() {
+		return
+	}
+	for _, firing := range removed.Standing().Alerts {
+		firing.Message = "the pool was removed from the configuration"
+		host{d}.Alerted(removed.Name(), alert.Transition{Alert: firing}, wallclock.Now())
+	}
+}
+
+func (d *Daemon) warnOfStartOnlyKeys(next *config.Config) {
+	first := d.options.Config
+	for _, key := range []struct {
+		name    string
+		changed bool
+	}{
+		{"listen", next.Listen != first.Listen},
+		{"state_dir", next.StateDir != first.StateDir},
+		{"journal_mib", next.JournalMiB != first.JournalMiB},
+		{"log_format", next.LogFormat != first.LogFormat},
+		{"lease", !reflect.DeepEqual(next.Lease, first.Lease)},
+	} {
+		if key.changed {
+			d.log.Warn("this key changes only on a restart", "key", key.name)
+		}
+	}
+}

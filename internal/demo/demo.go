@@ -1,0 +1,116 @@
+// Package demo runs the real daemon on an in-memory queue and workers, through a shortened version of the incident.
+package demo
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/qscaled/qscaled/internal/config"
+	"github.com/qscaled/qscaled/internal/daemon"
+	"github.com/qscaled/qscaled/internal/pool"
+	"github.com/qscaled/qscaled/internal/queues"
+	"github.com/qscaled/qscaled/scaler"
+)
+
+const (
+	poolName               = "ingest"
+	minWorkers, maxWorkers = 4, 30
+	concurrency            = 16
+	batchSize              = 50_000
+
+	// Times are at speed 1.
+	jobTime      = 400 * time.Millisecond
+	arrivalEvery = 10 * time.Millisecond
+	startupTime  = 3 * time.Second
+	pollEvery    = 500 * time.Millisecond
+	calmFor      = 8 * time.Second
+	alertAge     = 20 * time.Second
+	downWindow   = 15 * time.Second
+)
+
+// A pace is how many times faster than usual the story runs.
+type pace float64
+
+func (p pace) of(d time.Duration) time.Duration { return time.Duration(float64(d) / float64(p)) }
+
+// Options configures a demo.
+type Options struct {
+	Listener net.Listener
+	StateDir string
+	Out      io.Writer
+	Speed    float64
+	// Repeat lands batch after batch until the context ends.
+	Repeat  bool
+	Version string
+}
+
+// Run tells the story and returns when the pool has settled, or ctx ends.
+func Run(ctx context.Context, options Options) error {
+	p, messages := pace(options.Speed), newQueue()
+	workers := &fleet{queue: messages, pace: p}
+	workers.resize(minWorkers, 0)
+	d, err := daemon.New(daemon.Options{
+		Config: configuration(options.StateDir, p),
+		Open: func(config.Pool) (pool.Ends, error) {
+			return pool.Ends{Sources: []queues.Source{{Source: messages, Label: "in-memory queue"}}, Target: workers, TargetLabel: "in-process workers"}, nil
+		},
+		Log:     slog.New(slog.DiscardHandler),
+		Version: options.Version,
+	})
+	if err != nil {
+		return errors.Join(err, workers.Close())
+	}
+
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	var (
+		story    sync.WaitGroup
+		storyErr error
+	)
+	err = d.Run(ctx, options.Listener, func() {
+		story.Go(func() { trickle(ctx, messages, p) })
+		story.Go(func() {
+			defer stop()
+			n := &narrator{out: options.Out, backend: d, pace: p, began: time.Now()}
+			for once := true; ctx.Err() == nil && storyErr == nil && (once || options.Repeat); once = false {
+				storyErr = n.tell(ctx, func() { messages.add(batchSize) }, options.Repeat)
+			}
+		})
+	})
+	stop()
+	story.Wait()
+	return errors.Join(err, storyErr)
+}
+
+func configuration(stateDir string, p pace) *config.Config {
+	ingest := config.Pool{
+		Name: poolName,
+		Policy: scaler.Policy{
+			Min: minWorkers, Max: maxWorkers, BacklogPerWorker: 30, CPUPercent: 70, Concurrency: concurrency,
+			ScaleDownWindow: new(p.of(downWindow)),
+		},
+		TargetInterval: p.of(pollEvery),
+		AlertAge:       p.of(alertAge),
+	}
+	ingest.FillDefaults(p.of(pollEvery))
+	return &config.Config{Daemon: config.Daemon{StateDir: stateDir}, Pools: []config.Pool{ingest}}
+}
+
+// trickle adds the ordinary day's messages.
+func trickle(ctx context.Context, messages *queue, p pace) {
+	ticker := time.NewTicker(p.of(5 * arrivalEvery))
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			messages.add(5)
+		}
+	}
+}

@@ -1,0 +1,116 @@
+package pool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/qscaled/qscaled/internal/api"
+	"github.com/qscaled/qscaled/scaler"
+)
+
+var errMayNotWrite = errors.New("the lease ran out or an override was set during the poll")
+
+func (r *Runner) wantsChange(o *outcome) bool {
+	return !r.config.DryRun && o.decision.Replicas != nil && *o.decision.Replicas != o.seen.Workers.Desired
+}
+
+// act carries out the decision, and notes in o what stood in the way.
+func (r *Runner) act(ctx context.Context, o *outcome) {
+	switch {
+	case o.decision.Replicas == nil:
+	case r.config.DryRun:
+		r.sayWhatWouldChange(o)
+	case r.wantsChange(o):
+		r.scale(ctx, o)
+	default:
+		r.said.refusal = noRefusal
+		o.blocked = r.heldByTarget(o)
+		if o.seen.Override == nil || o.seen.Override.Pin != nil {
+			r.maintain(ctx, o)
+		}
+	}
+}
+
+func (r *Runner) scale(ctx context.Context, o *outcome) {
+	change := api.Change{Time: o.seen.Time, From: o.seen.Workers.Desired, To: *o.decision.Replicas, Reason: o.decision.Reason}
+	err := r.write(ctx, o, func(ctx context.Context) error {
+		r.target.asked, r.target.wrote = &change.To, true
+		return r.ends.Target.Scale(ctx, change.To, change.Reason)
+	})
+	if errors.Is(err, errMayNotWrite) || err != nil && ctx.Err() != nil {
+		return
+	}
+	if err != nil {
+		o.blocked = fmt.Sprintf("wanted %d: %s", change.To, errorText(err))
+		r.sayRefusal(change, err)
+		return
+	}
+	r.said.refusal = noRefusal
+	r.target.accepted++
+
+	r.mu.Lock()
+	r.history.AddChange(change)
+	if change.To > change.From {
+		r.counters.ScaleUps++
+	} else {
+		r.counters.ScaleDowns++
+	}
+	r.mu.Unlock()
+	r.logAt(slog.LevelInfo, "scaled", "from", change.From, "to", change.To, "reason", change.Reason)
+	r.host.Changed(r.config.Name, change)
+	r.host.SaveSoon()
+}
+
+func (r *Runner) maintain(ctx context.Context, o *outcome) {
+	maintainer, ok := r.ends.Target.(scaler.Maintainer)
+	if !ok {
+		return
+	}
+	var done string
+	err := r.write(ctx, o, func(ctx context.Context) (err error) {
+		done, err = maintainer.Maintain(ctx)
+		return err
+	})
+	if errors.Is(err, errMayNotWrite) || ctx.Err() != nil {
+		return
+	}
+	r.sayIfChanged(&r.said.upkeepFailing, err, "upkeep of the target failed", "")
+	if done != "" {
+		r.target.wrote = true
+		r.logAt(slog.LevelInfo, done)
+	}
+}
+
+// write runs a call that may change the target, if what allowed it when the poll began still does.
+func (r *Runner) write(ctx context.Context, o *outcome, do func(context.Context) error) error {
+	r.mu.Lock()
+	outdated := r.override != o.seen.Override || r.afresh
+	r.mu.Unlock()
+	deadline, may := r.host.MayActUntil()
+	if outdated || !may {
+		return errMayNotWrite
+	}
+	if !deadline.IsZero() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, deadline)
+		defer cancel()
+	}
+	return r.call(ctx, do)
+}
+
+// heldByTarget returns the target's reason if its hold is all that keeps the pool from shrinking.
+func (r *Runner) heldByTarget(o *outcome) string {
+	if o.decision.Limit != scaler.LimitHold || o.seen.Override != nil {
+		return ""
+	}
+	least, _ := r.scaler.Bounds(o.seen.Time)
+	if own := o.seen.Workers.Min; own != nil {
+		least = max(least, *own)
+	}
+	if o.seen.Workers.Desired <= least {
+		return ""
+	}
+	return "wanted fewer: " + o.seen.Workers.HoldDown
+}

@@ -1,0 +1,101 @@
+package pool
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+
+	"github.com/qscaled/qscaled/internal/api"
+	"github.com/qscaled/qscaled/internal/state"
+	"github.com/qscaled/qscaled/internal/wallclock"
+	"github.com/qscaled/qscaled/scaler"
+)
+
+// Save returns what a later Runner needs to carry on.
+func (r *Runner) Save() state.Pool {
+	saved := state.Pool{Standing: r.Standing()}
+	saved.Ends, saved.Policy = r.fingerprints()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.afresh {
+		saved.Policy = ""
+	}
+	// A history that cannot be encoded is left out, which is safe: the pool then holds its count for a whole window.
+	saved.History, _ = r.scaler.Save()
+	return saved
+}
+
+// Restore carries on from a saved pool, before Start. What was learnt is kept
+// if the ends are the same, and the windows too if the policy is.
+func (r *Runner) Restore(saved state.Pool) {
+	ends, policy := r.fingerprints()
+	r.Adopt(saved.Standing, saved.Ends == ends && saved.Policy != policy)
+	if saved.Ends != ends || saved.History == nil {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err := r.scaler.Restore(saved.History); err != nil {
+		r.logAt(slog.LevelWarn, "the pool's saved history is corrupt, so it starts afresh", "error", err)
+	}
+}
+
+// Succeed carries on from a stopped Runner of the same pool under another configuration.
+func (r *Runner) Succeed(old *Runner) {
+	r.Restore(old.Save())
+	old.mu.Lock()
+	defer old.mu.Unlock()
+	r.counters, r.last = old.counters, old.last
+	if r.config.Interval == old.config.Interval {
+		r.history, old.history = old.history, r.history
+	}
+	r.sources.Succeed(old.sources)
+}
+
+func (r *Runner) fingerprints() (ends, policy string) {
+	// A policy that passed validation holds nothing that JSON cannot.
+	settings, _ := json.Marshal(r.config.Policy)
+	return fingerprint(fmt.Appendf(nil, "%s\n%s\n%s", r.settings.Source, r.config.Target.Type, r.config.TargetID())), fingerprint(settings)
+}
+
+func fingerprint(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:8])
+}
+
+// Standing returns the pool's override and firing alerts.
+func (r *Runner) Standing() state.Standing {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return state.Standing{Override: r.override, Alerts: r.alerts.Firing()}
+}
+
+// Adopt replaces the override and firing alerts. With afresh, the windows start over as well.
+func (r *Runner) Adopt(standing state.Standing, afresh bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.override, r.afresh = standing.Override, r.afresh || afresh
+	r.alerts.Restore(standing.Alerts)
+}
+
+// CheckOverride refuses a pin that the bounds would change at once.
+func (r *Runner) CheckOverride(override *scaler.Override) error {
+	if override == nil || override.Pin == nil {
+		return nil
+	}
+	if least, most := r.scaler.Bounds(wallclock.Now()); *override.Pin < least || *override.Pin > most {
+		return fmt.Errorf("%w %s at %d: choose from min %d to max %d, or change those and reload",
+			api.ErrBadOverride, r.config.Name, *override.Pin, least, most)
+	}
+	return nil
+}
+
+// SetOverride replaces the override and returns the one before.
+func (r *Runner) SetOverride(override *scaler.Override) (previous *scaler.Override) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	previous, r.override = r.override, override
+	return previous
+}

@@ -1,0 +1,133 @@
+// Package pool runs the loop of one pool: read, decide, write, report.
+package pool
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/qscaled/qscaled/internal/alert"
+	"github.com/qscaled/qscaled/internal/api"
+	"github.com/qscaled/qscaled/internal/config"
+	"github.com/qscaled/qscaled/internal/history"
+	"github.com/qscaled/qscaled/internal/queues"
+	"github.com/qscaled/qscaled/scaler"
+)
+
+// Ends is the two things that a pool connects.
+type Ends struct {
+	Sources     []queues.Source
+	Target      scaler.Target
+	TargetLabel string
+}
+
+// Close closes whichever ends are open.
+func (e Ends) Close() error {
+	err := queues.NewSet(e.Sources).Close()
+	if e.Target != nil {
+		err = errors.Join(err, e.Target.Close())
+	}
+	return err
+}
+
+// A Host is the daemon around the pools. None of its methods may wait on I/O.
+type Host interface {
+	// MayActUntil says whether this copy may poll and write now and, unless zero, when a write must have ended.
+	MayActUntil() (deadline time.Time, may bool)
+	Decided(seen *scaler.Observation, decision *scaler.Decision)
+	Changed(pool string, change api.Change)
+	Alerted(pool string, transition alert.Transition, at time.Time)
+	// SaveSoon says that a crash now would lose something that matters.
+	SaveSoon()
+}
+
+// Options configures a Runner.
+type Options struct {
+	Config config.Pool
+	Ends   Ends
+	Host   Host
+	Log    *slog.Logger
+	// HistoryPoints is how many points are kept for the charts.
+	HistoryPoints int
+}
+
+// A Runner is one pool's loop. It holds a goroutine only while it polls.
+type Runner struct {
+	config   config.Pool
+	ends     Ends
+	host     Host
+	log      *slog.Logger
+	settings api.Settings
+
+	// pollingSince is nil between polls.
+	pollingSince atomic.Pointer[time.Time]
+	timer        *time.Timer
+	cancel       context.CancelFunc
+
+	// polling is held for a whole poll, and guards what only polls use.
+	polling sync.Mutex
+	due     time.Time
+	clock   watchClock
+	sources *queues.Set
+	target  targetCache
+	said    said
+
+	// mu guards what others read. It is never held during I/O.
+	mu       sync.Mutex
+	scaler   *scaler.Scaler
+	alerts   *alert.Tracker
+	history  *history.Log
+	override *scaler.Override
+	// afresh says that the windows hold nothing that the next decision can rely on.
+	afresh   bool
+	last     *outcome
+	counters api.Counters
+}
+
+// outcome is what a poll found and did. It is never changed once published.
+type outcome struct {
+	seen          scaler.Observation
+	decision      scaler.Decision
+	workersReadAt time.Time
+	blocked       string
+	trend         *float64
+}
+
+// New returns a Runner that has not started. It takes charge of the ends unless it fails.
+func New(options Options) (*Runner, error) {
+	c := options.Config
+	decider, err := scaler.New(c.Policy)
+	if err != nil {
+		return nil, err
+	}
+	r := &Runner{
+		config: c, ends: options.Ends, host: options.Host, log: options.Log,
+		sources: queues.NewSet(options.Ends.Sources),
+		scaler:  decider,
+		alerts:  alert.NewTracker(c.AlertAge),
+		history: history.New(c.Interval, options.HistoryPoints),
+	}
+	r.settings = api.Settings{
+		Min: c.Min, Max: c.Max,
+		BacklogPerWorker: c.BacklogPerWorker, TargetAgeSeconds: c.TargetAge.Seconds(), CPUPercent: c.CPUPercent,
+		AlertAgeSeconds: c.AlertAge.Seconds(), IntervalSeconds: c.Interval.Seconds(), DryRun: c.DryRun,
+		Source: r.sources.Label(), Target: options.Ends.TargetLabel,
+	}
+	return r, nil
+}
+
+// Name returns the pool's name.
+func (r *Runner) Name() string { return r.config.Name }
+
+// Config returns the pool's configuration.
+func (r *Runner) Config() config.Pool { return r.config }
+
+// Close closes the pool's connections and leaves its workers as they are. Call Stop first.
+func (r *Runner) Close() error { return r.ends.Close() }
+
+func (r *Runner) logAt(level slog.Level, message string, args ...any) {
+	r.log.Log(context.Background(), level, message, append([]any{"pool", r.config.Name}, args...)...)
+}

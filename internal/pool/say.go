@@ -1,0 +1,83 @@
+package pool
+
+import (
+	"errors"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/qscaled/qscaled/internal/alert"
+	"github.com/qscaled/qscaled/internal/api"
+	"github.com/qscaled/qscaled/internal/secret"
+	"github.com/qscaled/qscaled/scaler"
+)
+
+// maxErrorBytes keeps a server's error page out of the journal and the alerts.
+const maxErrorBytes = 600
+
+// said is what the log already says, so that it records changes and not every poll.
+type said struct {
+	queueDown, targetDown, upkeepFailing bool
+	refusal                              refusal
+	wouldScale                           [2]int
+}
+
+type refusal int
+
+const (
+	noRefusal refusal = iota
+	refusedForNow
+	failed
+)
+
+func (r *Runner) sayIfChanged(failing *bool, err error, onFailure, onRecovery string) {
+	switch {
+	case err != nil && !*failing:
+		r.logAt(slog.LevelWarn, onFailure, "error", errorText(err))
+	case err == nil && *failing && onRecovery != "":
+		r.logAt(slog.LevelInfo, onRecovery)
+	}
+	*failing = err != nil
+}
+
+func (r *Runner) sayRefusal(change api.Change, err error) {
+	kind, level, message := failed, slog.LevelWarn, "scaling failed; trying again on each poll"
+	if errors.Is(err, scaler.ErrBlocked) {
+		kind, level, message = refusedForNow, slog.LevelInfo, "scaling is blocked for now; trying again on each poll"
+	}
+	if r.said.refusal != kind {
+		r.logAt(level, message, "from", change.From, "to", change.To, "cause", errorText(err))
+	}
+	r.said.refusal = kind
+}
+
+func (r *Runner) sayWhatWouldChange(o *outcome) {
+	from, to := o.seen.Workers.Desired, *o.decision.Replicas
+	if from != to && r.said.wouldScale != [2]int{from, to} {
+		r.logAt(slog.LevelInfo, "would scale, but this is a dry run", "from", from, "to", to, "reason", o.decision.Reason)
+	}
+	r.said.wouldScale = [2]int{from, to}
+}
+
+func (r *Runner) announce(transition alert.Transition, at time.Time) {
+	if transition.Firing {
+		r.logAt(slog.LevelWarn, "alert firing", "alert", transition.Name, "message", transition.Message)
+	} else {
+		r.logAt(slog.LevelInfo, "alert resolved", "alert", transition.Name, "message", transition.Message)
+	}
+	r.host.Alerted(r.config.Name, transition, at)
+}
+
+func errorText(err error) string {
+	if err == nil {
+		return ""
+	}
+	text := strings.Join(strings.Fields(secret.ScrubText(err.Error())), " ")
+	if len(text) > maxErrorBytes {
+		text = text[:maxErrorBytes] + "..."
+	}
+	if text == "" {
+		return "unknown error"
+	}
+	return strings.ToValidUTF8(text, "?")
+}

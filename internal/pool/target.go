@@ -1,0 +1,150 @@
+package pool
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/qscaled/qscaled/internal/api"
+	"github.com/qscaled/qscaled/internal/config"
+	"github.com/qscaled/qscaled/internal/wallclock"
+	"github.com/qscaled/qscaled/scaler"
+)
+
+const (
+	// settlingFor is how long after a change a target that has not caught up is read on every poll.
+	settlingFor = 2 * time.Minute
+	// This many outside changes within fightWithin are another controller at work, and not a deploy.
+	fightChanges = 3
+	fightWithin  = 15 * time.Minute
+)
+
+// targetCache is the last reading of the target, and what has been asked of it since.
+type targetCache struct {
+	workers            *scaler.Workers
+	err                error
+	readAt, readAtWall time.Time
+	changedAt          time.Time
+
+	// desired is the last count read, and outlives failed readings.
+	desired *int
+	// asked is the last count written, until the target shows it. A write that failed may still have got through.
+	asked *int
+	// wrote says that the reading is from before a write.
+	wrote bool
+	// accepted counts the writes that succeeded since the count last moved.
+	accepted       int
+	outsideChanges []time.Time
+}
+
+func (c *targetCache) isDue(pool config.Pool) bool {
+	if c.workers == nil || c.wrote {
+		return true
+	}
+	settling := c.workers.Ready != c.workers.Desired && time.Since(c.changedAt) < settlingFor
+	return settling || time.Since(c.readAt) >= pool.TargetInterval-pool.Interval/2
+}
+
+// current is the last reading, with its CPU figure aged to now.
+func (c *targetCache) current() *scaler.Workers {
+	if c.workers == nil || c.workers.CPUPercent == nil {
+		return c.workers
+	}
+	aged := *c.workers
+	aged.CPULagSeconds += time.Since(c.readAt).Round(time.Millisecond).Seconds()
+	return &aged
+}
+
+func (r *Runner) readTarget(ctx context.Context) {
+	var workers scaler.Workers
+	err := r.call(ctx, func(ctx context.Context) (err error) {
+		workers, err = r.ends.Target.Read(ctx)
+		return err
+	})
+	if ctx.Err() != nil {
+		return
+	}
+	r.sayIfChanged(&r.said.targetDown, err, "cannot read the target; nothing changes", "the target can be read again")
+	c := &r.target
+	previous := c.workers
+	c.workers, c.err, c.wrote = nil, err, false
+	if err != nil {
+		return
+	}
+	c.workers, c.readAt, c.readAtWall = &workers, time.Now(), wallclock.Now()
+	if previous != nil && (previous.Desired != workers.Desired || previous.Ready != workers.Ready) {
+		c.changedAt = c.readAt
+	}
+	if from, outside := c.noteDesired(workers.Desired); outside {
+		r.reportOutsideChange(from, workers.Desired)
+	}
+}
+
+// noteDesired records the count, and reports whether something else has moved it, and from what.
+func (c *targetCache) noteDesired(desired int) (from int, outside bool) {
+	last, asked := c.desired, c.asked
+	c.desired = &desired
+	switch {
+	case last == nil:
+		return 0, false
+	case asked == nil:
+		return *last, desired != *last
+	case desired == *last && c.accepted < 2:
+		// One write may not show yet. Two that leave no trace are being undone.
+		return 0, false
+	}
+	towards := desired != *last && desired >= min(*last, *asked) && desired <= max(*last, *asked)
+	if from = *last; c.accepted > 0 {
+		from = *asked
+	}
+	if c.accepted = 0; desired == *asked || !towards {
+		c.asked = nil
+	}
+	return from, !towards
+}
+
+func (r *Runner) reportOutsideChange(from, to int) {
+	change := api.Change{Time: wallclock.Now(), From: from, To: to, Reason: "something other than qscaled changed the count", Outside: true}
+	r.mu.Lock()
+	handsOff := r.config.DryRun || r.override.ActiveAt(change.Time) && r.override.Pin == nil
+	if !handsOff {
+		r.counters.OutsideChanges++
+	}
+	r.history.AddChange(change)
+	r.mu.Unlock()
+	if handsOff {
+		r.logAt(slog.LevelInfo, change.Reason, "from", from, "to", to)
+		return
+	}
+
+	c := &r.target
+	c.outsideChanges = slices.DeleteFunc(append(c.outsideChanges, c.readAt), func(at time.Time) bool { return c.readAt.Sub(at) > fightWithin })
+	message := change.Reason + "; the rules will correct it"
+	if len(c.outsideChanges) >= fightChanges {
+		c.outsideChanges = c.outsideChanges[len(c.outsideChanges)-fightChanges:]
+		message = "something else keeps changing the count, and the rules keep correcting it: look for another autoscaler, or a deploy that sets the count"
+	}
+	r.logAt(slog.LevelWarn, message, "from", from, "to", to)
+	r.host.Changed(r.config.Name, change)
+}
+
+// call runs one call to the target under its deadline. A client library's panic must not end every pool.
+func (r *Runner) call(ctx context.Context, do func(context.Context) error) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, r.config.Timeout)
+	defer cancel()
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the target failed unexpectedly: %v", cause)
+		}
+	}()
+	return do(ctx)
+}
+
+// sameCountsAndLimits reports whether two readings differ in CPU at most.
+func sameCountsAndLimits(a, b *scaler.Workers) bool {
+	same := func(x, y *int) bool { return x == y || x != nil && y != nil && *x == *y }
+	return a != nil && b != nil && a.Desired == b.Desired && a.Ready == b.Ready && a.HoldDown == b.HoldDown &&
+		same(a.Min, b.Min) && same(a.Max, b.Max)
+}

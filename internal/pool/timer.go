@@ -1,0 +1,72 @@
+package pool
+
+import (
+	"context"
+	"time"
+)
+
+// Start polls after delay, and from then on at phase plus each multiple of the interval.
+func (r *Runner) Start(delay time.Duration, phase time.Time) {
+	r.polling.Lock()
+	defer r.polling.Unlock()
+	ctx, cancel := context.WithCancel(context.Background())
+	r.cancel, r.due = cancel, phase
+	r.timer = time.AfterFunc(delay, func() { r.tick(ctx) })
+}
+
+// Wake brings the next poll of a started Runner forward.
+func (r *Runner) Wake(delay time.Duration) { r.timer.Reset(delay) }
+
+// Interrupt ends the loop without waiting for a poll that is under way.
+func (r *Runner) Interrupt() {
+	if r.cancel != nil {
+		r.cancel()
+	}
+}
+
+// Stop ends the loop and waits for it.
+func (r *Runner) Stop() {
+	r.Interrupt()
+	r.polling.Lock()
+	defer r.polling.Unlock()
+	if r.timer != nil {
+		r.timer.Stop()
+	}
+}
+
+// Stuck reports whether a poll has outlasted all its deadlines, which only a bug can cause.
+func (r *Runner) Stuck() bool {
+	since := r.pollingSince.Load()
+	return since != nil && time.Since(*since) > r.longestPoll()+30*time.Second
+}
+
+// longestPoll allows for reading the queue, reading the target twice, and writing.
+func (r *Runner) longestPoll() time.Duration { return 4 * r.config.Timeout }
+
+// longestGap is the most time that can pass between two decisions of a loop that is turning.
+func (r *Runner) longestGap() time.Duration { return 2*r.config.Interval + r.longestPoll() }
+
+func (r *Runner) tick(ctx context.Context) {
+	r.polling.Lock()
+	defer r.polling.Unlock()
+	if ctx.Err() != nil {
+		return
+	}
+	began := time.Now()
+	var missed time.Duration
+	if late := began.Sub(r.due); late >= 0 {
+		missed = late / r.config.Interval
+		r.due = r.due.Add((missed + 1) * r.config.Interval)
+	}
+	if _, may := r.host.MayActUntil(); may {
+		r.pollingSince.Store(&began)
+		r.poll(ctx)
+		r.pollingSince.Store(nil)
+
+		r.mu.Lock()
+		r.counters.Polls++
+		r.counters.MissedPolls += int64(missed)
+		r.mu.Unlock()
+	}
+	r.timer.Reset(time.Until(r.due))
+}

@@ -1,0 +1,43 @@
+package pool
+
+import (
+	"github.com/qscaled/qscaled/internal/api"
+	"github.com/qscaled/qscaled/internal/wallclock"
+)
+
+// View returns the pool as it stands. A standby shows no readings, since any it has are stale.
+func (r *Runner) View(standby bool) *api.Pool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	view := &api.Pool{Alerts: []api.Alert{}, Settings: r.settings, Counters: r.counters}
+	view.Pool = r.config.Name
+	if standby {
+		return view
+	}
+	if o := r.last; o != nil {
+		view.Observation, view.Decision = o.seen, &o.decision
+		view.WorkersReadAt, view.Blocked, view.TrendPerSecond = o.workersReadAt, o.blocked, o.trend
+		if o.trend != nil && *o.trend < 0 && o.seen.Queue.Ready > 0 {
+			view.DrainSeconds = new(float64(o.seen.Queue.Ready) / -*o.trend)
+		}
+	}
+	view.Alerts, view.Override = r.alerts.Firing(), nil
+	if r.override.ActiveAt(wallclock.Now()) {
+		view.Override = r.override
+	}
+	return view
+}
+
+// History returns the pool's last hour.
+func (r *Runner) History() api.History {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.history.Export()
+}
+
+// Polled reports whether a first poll has ended.
+func (r *Runner) Polled() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.last != nil
+}

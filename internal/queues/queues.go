@@ -1,0 +1,120 @@
+// Package queues reads a pool's sources as one queue, estimating the oldest age where a source gives none.
+package queues
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/qscaled/qscaled/scaler"
+)
+
+// A Source is a queue with a few words to know it by.
+type Source struct {
+	scaler.Source
+	Label string
+}
+
+// A Set is the sources of one pool. One goroutine at a time uses it.
+type Set struct {
+	members []*member
+}
+
+type member struct {
+	Source
+	ages ageEstimator
+}
+
+// A Reading is the sources taken together. With both Queue and Err, some failed and Queue is a lower bound.
+type Reading struct {
+	Queue *scaler.Queue
+	Err   error
+	// AgeIsLowerBound says that the oldest message may be older than Queue says.
+	AgeIsLowerBound bool
+}
+
+// NewSet takes at least one source.
+func NewSet(sources []Source) *Set {
+	set := &Set{}
+	for _, source := range sources {
+		set.members = append(set.members, &member{Source: source})
+	}
+	return set
+}
+
+// Label names the sources.
+func (s *Set) Label() string {
+	labels := make([]string, len(s.members))
+	for i, m := range s.members {
+		labels[i] = m.Label
+	}
+	return strings.Join(labels, " + ")
+}
+
+// Read reads all the sources at once.
+func (s *Set) Read(ctx context.Context) Reading {
+	if len(s.members) == 1 {
+		return s.members[0].read(ctx)
+	}
+	readings := make([]Reading, len(s.members))
+	var group sync.WaitGroup
+	for i, m := range s.members {
+		group.Go(func() {
+			if readings[i] = m.read(ctx); readings[i].Err != nil {
+				readings[i].Err = fmt.Errorf("%s: %w", m.Label, readings[i].Err)
+			}
+		})
+	}
+	group.Wait()
+	return merge(readings)
+}
+
+// Forget drops the history of counts, which says nothing about a queue left unwatched.
+func (s *Set) Forget() {
+	for _, m := range s.members {
+		m.ages = ageEstimator{}
+	}
+}
+
+// Succeed takes over the history of counts of each source that a Set no longer in use had too.
+func (s *Set) Succeed(old *Set) {
+	for i, m := range s.members {
+		if i < len(old.members) && old.members[i].Label == m.Label {
+			m.ages = old.members[i].ages
+		}
+	}
+}
+
+// Close closes every source.
+func (s *Set) Close() error {
+	var errs []error
+	for _, m := range s.members {
+		errs = append(errs, m.Close())
+	}
+	return errors.Join(errs...)
+}
+
+func (m *member) read(ctx context.Context) (reading Reading) {
+	defer func() {
+		// A client library's panic over one bad reply must not end every pool.
+		if cause := recover(); cause != nil {
+			reading = Reading{Err: fmt.Errorf("the source failed unexpectedly: %v", cause)}
+		}
+	}()
+	q, err := m.Read(ctx)
+	if err != nil {
+		return Reading{Err: err}
+	}
+	if q.Ready < 0 {
+		return Reading{Err: fmt.Errorf("the source counts %d waiting messages", q.Ready)}
+	}
+	age, lowerBound := m.ages.observe(time.Now(), q)
+	if q.OldestAgeSeconds != nil {
+		return Reading{Queue: &q}
+	}
+	q.OldestAgeSeconds, q.OldestAgeEstimated = new(age.Round(time.Millisecond).Seconds()), true
+	return Reading{Queue: &q, AgeIsLowerBound: lowerBound}
+}

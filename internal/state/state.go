@@ -1,0 +1,87 @@
+// Package state keeps what the daemon must remember across a restart.
+package state
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/qscaled/qscaled/internal/api"
+	"github.com/qscaled/qscaled/scaler"
+)
+
+const (
+	// FileName is the state file within the state directory.
+	FileName = "state.json"
+	// formatVersion goes up only with a migration, and a fixture of the old format in testdata.
+	formatVersion = 1
+)
+
+// State is the whole file.
+type State struct {
+	Version int `json:"version"`
+	// LeaseTerm is the last term for which this copy held the lease.
+	LeaseTerm int64           `json:"lease_term,omitempty"`
+	Pools     map[string]Pool `json:"pools"`
+}
+
+// Pool is one pool's part.
+type Pool struct {
+	// Ends and Policy are fingerprints of the configuration under which History was gathered.
+	Ends    string          `json:"ends"`
+	Policy  string          `json:"policy"`
+	History json.RawMessage `json:"history,omitempty"`
+	Standing
+}
+
+// Standing is what people have told a pool or been told about it. With a lease, it passes from copy to copy.
+type Standing struct {
+	Override *scaler.Override `json:"override,omitempty"`
+	Alerts   []api.Alert      `json:"alerts,omitempty"`
+}
+
+// Load reads the state in dir. What it returns is always usable: an error is only a
+// warning that the state starts empty. A file that cannot be understood is set aside.
+func Load(dir string) (State, error) {
+	path := filepath.Join(dir, FileName)
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return State{}, nil
+	}
+	if err != nil {
+		return State{}, err
+	}
+	var loaded State
+	err = json.Unmarshal(data, &loaded)
+	switch {
+	case loaded.Version > formatVersion:
+		return State{}, setAside(path, "newer", fmt.Errorf("has format %d, from a later qscaled", loaded.Version))
+	case err != nil:
+		return State{}, setAside(path, "corrupt", fmt.Errorf("is corrupt (%w)", err))
+	case loaded.Version < 1:
+		return State{}, setAside(path, "corrupt", errors.New("is corrupt (it has no version)"))
+	}
+	return loaded, nil
+}
+
+func setAside(path, why string, cause error) error {
+	aside := path + "." + why + "-" + time.Now().UTC().Format("20060102T150405.000")
+	if err := os.Rename(path, aside); err != nil {
+		return fmt.Errorf("%s %w, and could not be set aside: %w", path, cause, err)
+	}
+	return fmt.Errorf("%s %w, and was set aside as %s", path, cause, filepath.Base(aside))
+}
+
+// Save replaces the state in dir, whole or not at all.
+func Save(dir string, s State) error {
+	s.Version = formatVersion
+	err := writeAtomically(dir, FileName, func(file *os.File) error { return json.NewEncoder(file).Encode(s) })
+	if err != nil {
+		return fmt.Errorf("save state: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,29 @@
+package state
+
+import (
+	"crypto/rand"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/qscaled/qscaled/internal/secret"
+)
+
+// TokenFileName is where the commands find the token that the daemon made.
+const TokenFileName = "token"
+
+// Token returns the token in dir, making one if there is none that only its owner can read.
+// With an error the token still guards the routes, but nobody can learn it.
+func Token(dir string) (string, error) {
+	path := filepath.Join(dir, TokenFileName)
+	if info, err := os.Stat(path); err == nil && info.Mode().Perm()&0o077 == 0 {
+		if token, err := secret.New("", path).Get(); err == nil {
+			return token, nil
+		}
+	}
+	token := rand.Text()
+	return token, writeAtomically(dir, TokenFileName, func(file *os.File) error {
+		_, err := fmt.Fprintln(file, token)
+		return err
+	})
+}
