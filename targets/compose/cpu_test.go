@@ -27,14 +27,14 @@ func TestCPUIsAShareOfTheAllowance(t *testing.T) {
 			f := newFake(t, 2)
 			worker, cfg := f.containers[0], f.config()
 			worker.host.Resources, worker.cpu, cfg.CPUs = c.limits, time.Second, c.cpus
-			pool, now := open(t, cfg), time.Now()
-			pool.now = func() time.Time { return now }
+			pool := open(t, cfg)
+			advance := stopClock(pool)
 			if early := read(t, pool).CPUPercent; early != nil {
 				t.Errorf("CPU is %v after one sample", *early)
 			}
 			pool.work.running.Wait()
 
-			now = now.Add(cpumean.Span)
+			advance(cpumean.Span)
 			f.locked(func() { worker.cpu += cpumean.Span / 4 })
 			read(t, pool)
 			pool.work.running.Wait()

@@ -148,8 +148,8 @@ func testBusyProbe(t *testing.T, s *stack) {
 	s.up(t, probedService)
 	cfg := s.config("worker")
 	cfg.BusyProbe = busyprobe.Config{Port: "8080", Deadline: 3 * time.Minute}
-	pool, now := open(t, cfg), time.Now()
-	pool.now = func() time.Time { return now }
+	pool := open(t, cfg)
+	advance := stopClock(pool)
 
 	wantBlocked(t, pool.Scale(t.Context(), 1, ""), "2 workers to go idle")
 	wantCounts(t, pool, 3, 3)
@@ -164,7 +164,7 @@ func testBusyProbe(t *testing.T, s *stack) {
 	})
 	wantSet(t, s.Running(t, "worker"), s.workers(2, 3)...)
 
-	now = now.Add(cfg.BusyProbe.Deadline)
+	advance(cfg.BusyProbe.Deadline)
 	settle(t, pool, 1)
 	wantSet(t, s.Containers(t, "worker"), s.worker(2))
 }

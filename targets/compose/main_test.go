@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -27,6 +28,13 @@ func open(t testing.TB, cfg Config) *target {
 	}
 	t.Cleanup(func() { _ = opened.Close() })
 	return opened.(*target)
+}
+
+// stopClock makes the pool's time move only when the test says so.
+func stopClock(pool *target) (advance func(time.Duration)) {
+	start, elapsed := time.Now(), new(atomic.Int64)
+	pool.now = func() time.Time { return start.Add(time.Duration(elapsed.Load())) }
+	return func(d time.Duration) { elapsed.Add(int64(d)) }
 }
 
 func read(t testing.TB, pool *target) scaler.Workers {

@@ -32,22 +32,22 @@ func TestProbeAddress(t *testing.T) {
 }
 
 func TestDeadlineRunsOnlyWhileAScaleDownIsWanted(t *testing.T) {
-	for name, interruption := range map[string]func(*testing.T, *target, *time.Time){
-		"a poll that wants no change": func(t *testing.T, pool *target, _ *time.Time) { settle(t, pool, 2) },
-		"a scale-up":                  func(t *testing.T, pool *target, _ *time.Time) { scale(t, pool, 3) },
-		"a time on standby":           func(_ *testing.T, _ *target, now *time.Time) { *now = now.Add(time.Hour) },
+	for name, interruption := range map[string]func(*testing.T, *target, func(time.Duration)){
+		"a poll that wants no change": func(t *testing.T, pool *target, _ func(time.Duration)) { settle(t, pool, 2) },
+		"a scale-up":                  func(t *testing.T, pool *target, _ func(time.Duration)) { scale(t, pool, 3) },
+		"a time on standby":           func(_ *testing.T, _ *target, advance func(time.Duration)) { advance(time.Hour) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			cfg := newFake(t, 2).config()
 			cfg.BusyProbe.Port, cfg.BusyProbe.Deadline = "8080", time.Minute
-			pool, now := open(t, cfg), time.Now()
-			pool.now = func() time.Time { return now }
+			pool := open(t, cfg)
+			advance := stopClock(pool)
 			wantBlocked(t, pool.Scale(t.Context(), 1, ""), "up to 1m")
-			now = now.Add(50 * time.Second)
+			advance(50 * time.Second)
 			wantBlocked(t, pool.Scale(t.Context(), 1, ""), "up to 10s")
-			interruption(t, pool, &now)
+			interruption(t, pool, advance)
 			wantBlocked(t, pool.Scale(t.Context(), 1, ""), "up to 1m")
-			now = now.Add(time.Minute)
+			advance(time.Minute)
 			scale(t, pool, 1)
 			wantCounts(t, pool, 1, 1)
 		})

@@ -177,11 +177,12 @@ func TestComposeIsLeftToFinish(t *testing.T) {
 	replacement := f.add(2, container.StateCreated)
 	replacement.name, replacement.created = "0123456789ab_shop-worker-2", time.Now()
 	pool := open(t, f.config())
+	advance := stopClock(pool)
 	wantCounts(t, pool, 2, 2)
 	wantBlocked(t, pool.Scale(t.Context(), 3, ""), "Compose is bringing up")
 
 	// Compose was interrupted. What it left is neither copied, started nor removed.
-	pool.now = func() time.Time { return time.Now().Add(composePatience) }
+	advance(composePatience)
 	settle(t, pool, 3)
 	wantSet(t, f.states(), "1:running", "2:running", "2:created", "3:running")
 }
@@ -230,8 +231,8 @@ func TestSpareThatWillNotStartIsPassedOver(t *testing.T) {
 
 func TestFailedRemovalIsRetriedLater(t *testing.T) {
 	f := newFake(t, 2)
-	pool, now := open(t, f.config()), time.Now()
-	pool.now = func() time.Time { return now }
+	pool := open(t, f.config())
+	advance := stopClock(pool)
 	mend := f.on("/shop-worker-2", failWith(http.StatusInternalServerError, "device is busy"))
 	scale(t, pool, 1)
 	pool.work.running.Wait()
@@ -243,7 +244,7 @@ func TestFailedRemovalIsRetriedLater(t *testing.T) {
 		if done, err := pool.Maintain(t.Context()); done != want || err != nil {
 			t.Errorf("Maintain returned %q, %v, want %q", done, err, want)
 		}
-		now = now.Add(sweepRetry)
+		advance(sweepRetry)
 	}
 }
 
