@@ -20,12 +20,12 @@ type Builtin struct {
 	rivals []Candidate
 }
 
-// A Candidate is a policy under trial.
-type Candidate struct {
-	Name   string
-	Policy scaler.Policy
-	// Interval, if set, is how often it polls.
-	Interval time.Duration
+// Custom chooses bounds for a scenario from elsewhere: up to twice what its busiest minutes need.
+func Custom(s Scenario) Builtin {
+	const stretch = 5 * time.Minute
+	busiest := slices.Max(s.Load.Rates(stretch, s.Load.Length))
+	needed := math.Ceil(2 * busiest * s.Service.Seconds() / float64(s.Concurrency))
+	return Builtin{Scenario: s, Min: 1, Max: int(min(max(needed, 4), mostWorkers))}
 }
 
 // AgePolicy is the age rule, set to the scenario's bounds and longest wait.

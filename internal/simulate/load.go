@@ -79,6 +79,22 @@ func (l Load) Before(t time.Duration) float64 {
 	return total
 }
 
+// Rates returns the mean arrivals a second in each step of time, from the start until at least the given end.
+func (l Load) Rates(step, end time.Duration) []float64 {
+	rates := make([]float64, max(1, (end+step-1)/step))
+	for _, span := range l.Spans {
+		for i := int(span.From / step); i <= int(span.To/step) && i < len(rates); i++ {
+			share := 1.0
+			if span.To > span.From {
+				from := time.Duration(i) * step
+				share = float64(min(span.To, from+step)-max(span.From, from)) / float64(span.To-span.From)
+			}
+			rates[i] += span.Count * share / step.Seconds()
+		}
+	}
+	return rates
+}
+
 // A cursor walks a load's arrival times. A copy walks the same ones, so a queue of any
 // length is two cursors, and needs no memory.
 type cursor struct {

@@ -1,0 +1,85 @@
+package main
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/qscaled/qscaled/internal/config"
+	"github.com/qscaled/qscaled/internal/simulate"
+)
+
+// A trialPool is a pool whose policy is to be simulated, and the file it came from.
+type trialPool struct {
+	config.Pool
+	path string
+}
+
+type trialPools []trialPool
+
+// usualConfig returns the configuration that other commands would read, if there is one.
+func (a *app) usualConfig() []string {
+	path := a.findConfig()
+	if path == "" && !slices.ContainsFunc(a.environ, func(entry string) bool { return strings.HasPrefix(entry, "QSCALED_POOLS__") }) {
+		return nil
+	}
+	return []string{path}
+}
+
+func (a *app) loadTrialPools(paths, wanted []string) (trialPools, error) {
+	var pools trialPools
+	for _, path := range paths {
+		loaded, err := a.loadPolicies(path)
+		if err != nil {
+			return nil, err
+		}
+		before := len(pools)
+		for _, pool := range loaded.Pools {
+			// A file's only pool is what it was given for, whatever the journal calls its own.
+			if len(wanted) == 0 || len(loaded.Pools) == 1 || slices.Contains(wanted, pool.Name) {
+				pools = append(pools, trialPool{pool, path})
+			}
+		}
+		if len(pools) == before {
+			return nil, fmt.Errorf("--pool: %s has no pool %q", describeConfig(path), strings.Join(wanted, `" or "`))
+		}
+	}
+	return pools, nil
+}
+
+func describeConfig(path string) string {
+	if path == "" {
+		return "the configuration"
+	}
+	return path
+}
+
+// recordedAs leaves out the other pools of each file that has the journal's pool.
+func (pools trialPools) recordedAs(name string) trialPools {
+	return slices.DeleteFunc(slices.Clone(pools), func(pool trialPool) bool {
+		return pool.Name != name && slices.ContainsFunc(pools, func(other trialPool) bool { return other.Name == name && other.path == pool.path })
+	})
+}
+
+// candidates names each pool in the shortest way that tells them apart.
+func (pools trialPools) candidates() []simulate.Candidate {
+	var candidates []simulate.Candidate
+	for _, name := range []func(trialPool) string{
+		func(p trialPool) string { return p.Name },
+		func(p trialPool) string { return filepath.Base(p.path) },
+		func(p trialPool) string { return p.path },
+		func(p trialPool) string { return p.path + " " + p.Name },
+	} {
+		candidates = nil
+		taken := map[string]bool{}
+		for _, pool := range pools {
+			candidates = append(candidates, simulate.Candidate{Name: name(pool), Policy: pool.Policy, Interval: pool.Interval})
+			taken[name(pool)] = true
+		}
+		if len(taken) == len(pools) {
+			break
+		}
+	}
+	return candidates
+}

@@ -1,0 +1,170 @@
+// Package report presents a simulation's outcomes as a table, as JSON and as a web page.
+package report
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/qscaled/qscaled/internal/prose"
+	"github.com/qscaled/qscaled/internal/simulate"
+	"github.com/qscaled/qscaled/internal/view"
+	"github.com/qscaled/qscaled/scaler"
+)
+
+// A Report compares at least one outcome on one scenario.
+type Report struct {
+	// Name is the built-in scenario's, or the file's.
+	Name, About string
+	Scenario    simulate.Scenario
+	// Notes say what was assumed.
+	Notes    []string
+	Outcomes []simulate.Outcome
+}
+
+func (r Report) headline() string {
+	first := r.Outcomes[0]
+	planned := r.Scenario.Duration
+	if planned == 0 {
+		planned = r.Scenario.Load.Length
+	}
+	return fmt.Sprintf("%s in %s", prose.Plural(first.Messages, "message"), prose.Duration(planned))
+}
+
+var headings = []string{"Policy", "Late", "After", "Wait p50", "p95", "p99", "Longest", "Worker-hours", "Starts", "Peak"}
+
+func cells(o simulate.Outcome) []string {
+	return []string{
+		o.Name, percent(o.LatePercent), prose.Duration(o.LateAfter),
+		prose.Seconds(o.Wait.P50), prose.Seconds(o.Wait.P95), prose.Seconds(o.Wait.P99), prose.Seconds(o.Wait.Longest),
+		prose.Number(o.WorkerHours), prose.Count(o.Starts), prose.Count(o.PeakWorkers),
+	}
+}
+
+// percent never rounds some to none, or most to all.
+func percent(share float64) string {
+	switch {
+	case share == 0 || share == 100:
+		return fmt.Sprintf("%.0f%%", share)
+	case share < 0.1:
+		return "<0.1%"
+	case share > 99.9:
+		return ">99.9%"
+	}
+	return fmt.Sprintf("%.1f%%", share)
+}
+
+// settings sums up a candidate in the configuration's own keys.
+func settings(o simulate.Outcome) string {
+	p := o.Policy
+	parts := []string{fmt.Sprintf("%s to %s workers", prose.Count(p.Min), prose.Count(p.Max))}
+	if p.Min == p.Max {
+		parts[0] = prose.Plural(p.Max, "worker")
+	}
+	parts = append(parts, prose.Count(o.Concurrency)+" at once")
+	if p.Min == p.Max && len(p.Schedule) == 0 {
+		return strings.Join(parts, ", ")
+	}
+	if p.TargetAge > 0 {
+		parts = append(parts, "target_age "+prose.Duration(p.TargetAge))
+	}
+	if p.BacklogPerWorker > 0 {
+		parts = append(parts, "backlog_per_worker "+prose.Number(p.BacklogPerWorker))
+	}
+	if p.CPUPercent > 0 {
+		parts = append(parts, "cpu_percent "+prose.Number(p.CPUPercent))
+	}
+	if p.ScaleDownWindow != nil {
+		parts = append(parts, "scale_down_window "+prose.Duration(*p.ScaleDownWindow))
+	}
+	return strings.Join(append(parts, "interval "+prose.Duration(o.Interval)), ", ")
+}
+
+// findings says what went wrong under a policy, if anything did.
+func findings(o simulate.Outcome) []string {
+	var found []string
+	if o.LeftWaiting > 0 && o.Samples[len(o.Samples)-1].OldestAgeSeconds > o.LateAfterSeconds {
+		found = append(found, prose.Count(o.LeftWaiting)+" still waited at the end, and count with their wait so far")
+	}
+	if d := o.Diagnosis; o.Late > 0 && d != nil && d.Constraint != scaler.ConstraintNone && d.Constraint != scaler.ConstraintUnknown {
+		found = append(found, "at its worst: "+d.Message)
+	}
+	return found
+}
+
+// WriteTable writes the report for a terminal.
+func (r Report) WriteTable(w io.Writer) error {
+	lines := []string{fmt.Sprintf("Simulated %s: %s", r.Name, r.headline())}
+	if r.About != "" {
+		lines = append(lines, r.About)
+	}
+	rows := [][]string{strings.Split(strings.ToUpper(strings.Join(headings, "\t")), "\t")}
+	for _, o := range r.Outcomes {
+		rows = append(rows, cells(o))
+	}
+	lines = append(append(append(lines, ""), align(rows)...), "")
+	for _, o := range r.Outcomes {
+		lines = append(lines, o.Name+": "+settings(o))
+		for _, finding := range findings(o) {
+			lines = append(lines, "  "+finding)
+		}
+	}
+	lines = append(append(lines, ""), r.Notes...)
+	for i, line := range lines {
+		lines[i] = view.Clean(line)
+	}
+	_, err := io.WriteString(w, strings.Join(lines, "\n")+"\n")
+	return err
+}
+
+// align sets the first column to the left and the figures to the right.
+func align(rows [][]string) []string {
+	widths := make([]int, len(rows[0]))
+	for _, row := range rows {
+		for i, cell := range row {
+			widths[i] = max(widths[i], utf8.RuneCountInString(cell))
+		}
+	}
+	lines := make([]string, len(rows))
+	for n, row := range rows {
+		lines[n] = fmt.Sprintf("%-*s", widths[0], row[0])
+		for i := 1; i < len(row); i++ {
+			lines[n] += fmt.Sprintf("  %*s", widths[i], row[i])
+		}
+	}
+	return lines
+}
+
+type jsonReport struct {
+	Scenario        string       `json:"scenario"`
+	Seed            uint64       `json:"seed"`
+	ServiceSeconds  float64      `json:"service_seconds"`
+	Spread          float64      `json:"spread"`
+	StartupSeconds  float64      `json:"startup_seconds"`
+	DependencyLimit int          `json:"dependency_limit,omitempty"`
+	Notes           []string     `json:"notes"`
+	Results         []jsonResult `json:"results"`
+}
+
+type jsonResult struct {
+	Name            string  `json:"name"`
+	Min             int     `json:"min"`
+	Max             int     `json:"max"`
+	Concurrency     int     `json:"concurrency"`
+	IntervalSeconds float64 `json:"interval_seconds"`
+	*simulate.Result
+}
+
+// WriteJSON writes the report as one JSON object.
+func (r Report) WriteJSON(w io.Writer) error {
+	s := r.Scenario
+	out := jsonReport{r.Name, s.Seed, s.Service.Seconds(), s.Spread, s.Startup.Seconds(), s.DependencyLimit, r.Notes, nil}
+	for _, o := range r.Outcomes {
+		out.Results = append(out.Results, jsonResult{o.Name, o.Policy.Min, o.Policy.Max, o.Concurrency, o.Interval.Seconds(), o.Result})
+	}
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(out)
+}
