@@ -67,6 +67,14 @@ func addForFlag(cmd *cobra.Command) *overrideLength {
 
 func (*overrideLength) Type() string { return "DURATION" }
 
+// String is empty for zero, which keeps "(default 0s)" out of the help.
+func (l *overrideLength) String() string {
+	if l.Duration == 0 {
+		return ""
+	}
+	return l.Duration.String()
+}
+
 func (l *overrideLength) Set(text string) (err error) {
 	if l.Duration, err = config.ParseDuration(text); err == nil && l.Duration <= 0 {
 		return errors.New("must be above zero; leave --for out to hold until resumed")

@@ -15,12 +15,12 @@ import (
 
 func TestAddress(t *testing.T) {
 	for address, want := range map[string]string{
-		"127.0.0.1:9712":     "http://127.0.0.1:9712",
-		" host:80/qscaled/ ": "http://host:80/qscaled",
-		":9712":              "http://127.0.0.1:9712",
-		"0.0.0.0:9712":       "http://127.0.0.1:9712",
-		"[::]:9712":          "http://127.0.0.1:9712",
-		"[::1]:9712":         "http://[::1]:9712",
+		"127.0.0.1:9712":   "http://127.0.0.1:9712",
+		"host:80/qscaled/": "http://host:80/qscaled",
+		":9712":            "http://127.0.0.1:9712",
+		"0.0.0.0:9712":     "http://127.0.0.1:9712",
+		"[::]:9712":        "http://127.0.0.1:9712",
+		"[::1]:9712":       "http://[::1]:9712",
 
 		"https://example.com/ops/qscaled/#/pools/ingest": "https://example.com/ops/qscaled",
 
@@ -31,7 +31,7 @@ func TestAddress(t *testing.T) {
 		"ftp://host": "must start with http:// or https://",
 	} {
 		var got string
-		if base, err := parseAddress(address); err != nil {
+		if base, err := parseAddress(" " + address + "\n"); err != nil {
 			got = err.Error()
 		} else {
 			got = base.String()

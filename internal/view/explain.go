@@ -23,7 +23,7 @@ func (t Terminal) Explain(pool *api.Pool, changes []api.Change, now time.Time) s
 		text.WriteString("  " + t.wrap(Clean(explanation.Reason), 2) + "\n")
 	}
 	if explanation.Override != "" {
-		text.WriteString("  " + t.paint(toneColors[Held], explanation.Override+"; to end that: qscaled resume "+Clean(pool.Pool)) + "\n")
+		text.WriteString("  " + t.paint(toneColors[Held], "Override: "+explanation.Override+". To end it: qscaled resume "+Clean(pool.Pool)) + "\n")
 	}
 	section := func(title string, lines []Line) {
 		if len(lines) == 0 {

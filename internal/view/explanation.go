@@ -71,7 +71,7 @@ func verdict(pool *api.Pool) string {
 		return "No decision yet"
 	}
 	if pool.Decision.Replicas == nil || pool.Workers == nil {
-		return "No decision: the workers cannot be read"
+		return "No decision"
 	}
 	from, to := pool.Workers.Desired, *pool.Decision.Replicas
 	if from == to {

@@ -21,7 +21,7 @@ func FiguresOf(pool *api.Pool) Figures {
 		Age:     Line{Label: "Oldest message", Value: oldestAge(pool.Queue), Text: ageAgainstGoal(pool), Tone: ageTone(pool)},
 		Waiting: Line{Label: "Waiting", Value: waiting(pool), Text: outlook(pool)},
 		Workers: Line{Label: "Workers", Value: unknown, Text: boundsText(pool.Settings)},
-		CPU:     Line{Label: "CPU", Value: cpu(pool), Text: cmp.Or(cpuGoal(pool.Settings), "no target")},
+		CPU:     Line{Label: "CPU", Value: cpu(pool), Text: cmp.Or(cpuGoal(pool.Settings), "no CPU rule")},
 	}
 	if workers := pool.Workers; workers != nil {
 		figures.Workers.Value = prose.Count(workers.Ready) + when(workers.Ready != workers.Desired, " of "+prose.Count(workers.Desired))

@@ -194,11 +194,11 @@ func reason(pool *api.Pool, now time.Time) string {
 
 // withReadErrors adds the causes to a text that says only that something cannot be read.
 func withReadErrors(text string, pool *api.Pool) string {
-	separator := ": "
-	for _, cause := range []string{pool.WorkersError, pool.QueueError} {
-		if !strings.Contains(text, cause) {
-			text, separator = text+separator+cause, "; "
-		}
+	if !strings.Contains(text, pool.WorkersError) {
+		text += ": " + pool.WorkersError
+	}
+	if !strings.Contains(text, pool.QueueError) {
+		text += when(pool.WorkersError != "", "; the queue cannot be read either") + ": " + pool.QueueError
 	}
 	return text
 }

@@ -116,12 +116,16 @@ func spaces(n int) string { return strings.Repeat(" ", max(0, n)) }
 func (t Terminal) Notices(notices []Notice) string {
 	var text strings.Builder
 	for _, notice := range notices {
-		title, body := notice.Title+":", Clean(notice.Text)
+		title := notice.Title + ":"
+		first, rest, _ := strings.Cut(notice.Text, "\n")
 		if t.Height > 0 && t.Width > 0 {
 			title = cut(title, t.Width-2)
-			body = cut(body, t.Width-columns(title)-1)
+			first, rest = cut(Clean(notice.Text), t.Width-columns(title)-1), ""
 		}
-		text.WriteString(t.paint(toneColors[notice.Tone], title) + " " + t.wrap(body, columns(title)+1) + "\n")
+		text.WriteString(t.paint(toneColors[notice.Tone], title) + " " + t.wrap(Clean(first), columns(title)+1) + "\n")
+		for line := range strings.Lines(rest) {
+			text.WriteString("  " + t.wrap(strings.TrimSpace(Clean(line)), 2) + "\n")
+		}
 	}
 	return text.String()
 }

@@ -60,6 +60,12 @@ func TestStatusFitsTheScreen(t *testing.T) {
 	}
 }
 
+func TestNoticeKeepsItsLinesUnlessTheScreenIsFixed(t *testing.T) {
+	notices := []view.Notice{{Title: "Refused", Text: "2 mistakes:\n  min is wrong\n  max is wrong"}}
+	expectText(t, view.Terminal{}.Notices(notices), "Refused: 2 mistakes:\n  min is wrong\n  max is wrong\n")
+	expectText(t, view.Terminal{Width: 30, Height: 9}.Notices(notices), "Refused: 2 mistakes:   min is…\n")
+}
+
 func TestExplain(t *testing.T) {
 	var text strings.Builder
 	view.Explain(&text, webtest.Incident(), webtest.IncidentHistory().Changes, now.In(time.FixedZone("CET", 3600)))

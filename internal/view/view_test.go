@@ -64,6 +64,22 @@ func TestSummary(t *testing.T) {
 	}
 }
 
+func TestReasonGivesEachCauseOnce(t *testing.T) {
+	for want, edit := range map[string]func(*api.Pool){
+		"holding: refused":  func(p *api.Pool) { p.QueueError = "refused" },
+		"holding (refused)": func(p *api.Pool) { p.QueueError, p.Decision.Reason = "refused", "holding (refused)" },
+		"holding: forbidden; the queue cannot be read either: refused": func(p *api.Pool) { p.WorkersError, p.QueueError = "forbidden", "refused" },
+		"cannot scale: forbidden; holding":                             func(p *api.Pool) { p.Blocked = "forbidden" },
+		"last polled 2m ago; holding":                                  func(p *api.Pool) { p.Time = now.Add(-2 * time.Minute) },
+	} {
+		pool := quiet("mail", func(p *api.Pool) { p.Decision.Reason = "holding" })
+		edit(pool)
+		if got := view.Summarize(pool, now).Reason; got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
 func TestWorstFirst(t *testing.T) {
 	pools := []*api.Pool{
 		quiet("a-fine", aged(1)),
@@ -102,7 +118,7 @@ func TestVerdict(t *testing.T) {
 	for want, edit := range map[string]func(*api.Pool){
 		"Hold at 2 workers":                                func(*api.Pool) {},
 		"No decision yet":                                  unpolled,
-		"No decision: the workers cannot be read":          func(p *api.Pool) { p.Workers, p.Decision.Replicas = nil, nil },
+		"No decision":                                      func(p *api.Pool) { p.Workers, p.Decision.Replicas = nil, nil },
 		"Scale down from 2 to 1 worker":                    func(p *api.Pool) { p.Decision.Replicas = new(1) },
 		"Scale up from 2 to 3 workers (blocked)":           func(p *api.Pool) { p.Decision.Replicas, p.Blocked = new(3), "forbidden" },
 		"Scale up from 2 to 3 workers (dry run: not done)": func(p *api.Pool) { p.Decision.Replicas, p.Settings.DryRun = new(3), true },

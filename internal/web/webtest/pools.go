@@ -78,13 +78,13 @@ func Incident() *api.Pool {
 // from 40 to 35 minutes ago, and no daemon ran from 20 to 15 minutes ago.
 func IncidentHistory() api.History {
 	const step = 10 * time.Second
-	minutesAgo := func(n time.Duration) time.Time { return Now.Add(-n * time.Minute) }
+	minutesAgo := func(n int) time.Time { return Now.Add(-time.Duration(n) * time.Minute) }
 	history := api.History{StepSeconds: step.Seconds(), Changes: []api.Change{
 		{Time: minutesAgo(45), From: 4, To: 12, Reason: "360 waiting is 90 per worker (target 30)"},
 		{Time: minutesAgo(10), From: 12, To: 4, Reason: "something else set the count", Outside: true},
 	}}
 	for at := minutesAgo(50); !at.After(Now); at = at.Add(step) {
-		within := func(from, to time.Duration) bool { return !at.Before(minutesAgo(from)) && at.Before(minutesAgo(to)) }
+		within := func(from, to int) bool { return !at.Before(minutesAgo(from)) && at.Before(minutesAgo(to)) }
 		progress, workers := at.Sub(minutesAgo(50)).Minutes()/50, 4.0
 		if within(45, 10) {
 			workers = 12
