@@ -13,9 +13,9 @@ const busyShares = 1
 
 // learnSettings gives a pool with no target_age a minute's memory.
 func (s *Scaler) learnSettings() learn.Settings {
-	set := learn.Settings{Target: 60, Concurrency: float64(s.policy.Concurrency)}
+	set := learn.Settings{Target: 60, Concurrency: float64(s.policy.Concurrency), Max: s.policy.Max}
 	if s.policy.TargetAge > 0 {
-		set.Target = s.policy.TargetAge.Seconds()
+		set.Target, set.Capped = s.policy.TargetAge.Seconds(), true
 	}
 	return set
 }
@@ -26,7 +26,7 @@ func (s *Scaler) learnFrom(seen Observation, decide func()) {
 	if seen.Resumed || seen.TookOver || q != nil && q.Paused {
 		pool.Interrupt()
 	}
-	if q == nil || q.Paused || seen.QueueError != "" || seen.Workers == nil {
+	if !readsWhole(seen) {
 		decide()
 		return
 	}
@@ -41,13 +41,19 @@ func (s *Scaler) learnFrom(seen Observation, decide func()) {
 	pool.Observe(reading, s.learnSettings(), decide)
 }
 
-func (s *Scaler) plan() plan {
+// readsWhole reports whether an observation has the whole of a running queue, and its workers.
+func readsWhole(seen Observation) bool {
+	return seen.Queue != nil && !seen.Queue.Paused && seen.QueueError == "" && seen.Workers != nil
+}
+
+func (s *Scaler) plan(seen Observation) plan {
 	pool, set := &s.memory.Learnt, s.learnSettings()
 	service, slots := pool.ServiceTime(set), pool.Concurrency(set)
 	return plan{
 		now: s.memory.Clock.Seconds(), target: set.Target,
 		interval: pool.Interval, startup: pool.StartupTime(set), service: service, slots: slots,
 		recent: pool.Recent.Slots(service) / slots, sustained: pool.Sustained.Slots(service) / slots, burst: float64(pool.Burst) / slots,
+		sudden:  pool.Sudden.Slots(service) / slots,
 		cohorts: pool.Cohorts, starting: pool.Startup.Starting,
 	}
 }
@@ -57,8 +63,9 @@ func (s *Scaler) ageRule(seen Observation) Proposal {
 	if q.Paused {
 		return Proposal{RuleAge, 0, "the queue is paused"}
 	}
-	p := s.plan()
+	p := s.plan(seen)
 	p.waiting, p.ready = float64(q.Ready), min(w.Ready, w.Desired)
+	p.most = float64(s.boundsAt(seen.Time).max)
 	if seen.QueueError != "" {
 		p.cohorts, p.starting = learn.Cohorts{{Since: p.now - p.target/2, Through: p.waiting}}, nil
 	}
@@ -67,7 +74,7 @@ func (s *Scaler) ageRule(seen Observation) Proposal {
 		need -= keepSlack
 	}
 	reserve := p.reserve()
-	keep := max(p.recent, p.sustained, reserve*(1+deadband))
+	keep := max(p.recent, p.sustained*keepSustained, reserve*(1+deadband))
 	replicas := max(wholeWorkers(need), wholeWorkers(reserve-keepSlack), min(w.Desired, wholeWorkers(keep-keepSlack)))
 	if q.Ready > 0 {
 		replicas = max(1, replicas)
@@ -88,6 +95,9 @@ func (s *Scaler) ageWindow(seen Observation) time.Duration {
 	if q := seen.Queue; q == nil || q.InFlight == nil {
 		return defaultDownWindow
 	}
-	p := s.plan()
+	p := s.plan(seen)
+	if false {
+		return time.Duration(holdLong * 1e9)
+	}
 	return time.Duration(min(p.hold(), defaultDownWindow.Seconds()) * float64(time.Second))
 }

@@ -61,6 +61,13 @@ func (s *Scaler) applyCaps(w *working) {
 	if q := w.seen.Queue; q != nil && q.MaxWorkers != nil {
 		w.atMost(LimitCap, max(1, *q.MaxWorkers), noKnownEnd, "capped at the %s that the queue can feed")
 	}
+	if ceiling := s.memory.Learnt.Bottleneck.Ceiling; ceiling != nil && s.policy.TargetAge > 0 {
+		format := "capped at %s, as more workers bring no more throughput"
+		if ceiling.Probing() {
+			format = "capped at %s, to see whether more workers now bring more throughput"
+		}
+		w.atMost(LimitCap, max(1, wholeWorkers(ceiling.Cap())), noKnownEnd, format)
+	}
 }
 
 func (w *working) keepWhileBlind(blind string) {
@@ -82,6 +89,8 @@ func (s *Scaler) applyWindows(w *working, sighted int) {
 	holding := m.Down
 	if s.picksWindow() {
 		picked := s.ageWindow(w.seen)
+		pl := s.plan(w.seen)
+		m.Learnt.Comeback.Add(pl.now, min(float64(min(sighted, s.policy.Max)), 1e9), float64(s.policy.Min), holdLong, worthBase+pl.startup+pl.service)
 		m.AgeDown.addHigh(m.Clock, sighted)
 		m.AgeDown.expire(m.Clock, picked)
 		if m.AgeDown.extreme(0) > m.Down.extreme(0) && m.Down.extreme(0) < w.current {

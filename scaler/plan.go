@@ -7,6 +7,12 @@ import (
 )
 
 const (
+	flood          = 1.5
+	crowd          = 0.0
+	worthBase      = 0.0
+	holdLong       = 180.0
+	keepSustained  = 1.0
+	detect         = 0.25
 	targetShare    = 0.9
 	luck           = 1.5
 	floorShare     = 0.15
@@ -30,10 +36,11 @@ type plan struct {
 	// recent, sustained and burst are the workers it takes to keep up with arrivals.
 	recent, sustained, burst float64
 
-	waiting  float64
-	cohorts  learn.Cohorts
-	ready    int
-	starting []learn.Batch
+	sudden, most float64
+	waiting      float64
+	cohorts      learn.Cohorts
+	ready        int
+	starting     []learn.Batch
 }
 
 // pace is the messages that one worker clears in a second.
@@ -43,6 +50,10 @@ func (p *plan) pace() float64 { return p.slots / p.service }
 func (p *plan) forDeadlines() float64 {
 	allowed, lead := p.target*targetShare, p.startup+p.interval
 	need := 0.0
+	allowed *= 1 - crowd*min(1, max(0, 2*p.burst/p.most-1))
+	if p.sudden > flood*p.most || p.recent > p.most {
+		need = max(p.recent, p.sudden)
+	}
 	for _, cohort := range p.cohorts {
 		need = max(need, p.toStart(cohort.Through, max(cohort.Since+allowed-p.now, lead)))
 	}
@@ -90,7 +101,7 @@ func (p *plan) startedBy(seconds float64) float64 {
 
 // reserve is the workers that must already be running, because new ones would come too late.
 func (p *plan) reserve() float64 {
-	reaction := p.startup + 2*p.interval + p.target/4
+	reaction := p.startup + 2*p.interval + p.target*detect
 	exposed := 1 - p.target*targetShare/reaction
 	if exposed <= 0 {
 		return 0
@@ -98,6 +109,10 @@ func (p *plan) reserve() float64 {
 	load := max(p.sustained, 0)
 	spare := min(2.3*math.Sqrt(load*p.slots), 4.6*p.service/p.target) / p.slots
 	return max(load+spare, exposed*max(surge*load, burstShare*p.burst))
+}
+
+func (p *plan) toMeetTarget() float64 {
+	return min(p.recent, p.sudden) + float64(p.cohorts[len(p.cohorts)-1].Through)/(p.pace()*p.target)
 }
 
 // hold is how long a proposal is kept.

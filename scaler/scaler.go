@@ -47,6 +47,8 @@ func (s *Scaler) Decide(seen Observation) Decision {
 	d := Decision{Time: seen.Time, Pool: seen.Pool, Blind: s.blindness(seen)}
 	s.memory.observe(seen, d.Blind != "")
 	s.learnFrom(seen, func() { s.decide(seen, &d) })
+	d.Learnt = s.learnt(seen)
+	d.Diagnosis = new(s.diagnose(seen, &d))
 	return d
 }
 

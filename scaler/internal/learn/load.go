@@ -54,8 +54,8 @@ type Rates struct {
 	At        float64 `json:"at"`
 	Completed float64 `json:"completed"`
 	Seconds   float64 `json:"seconds"`
-	// Silent is how long the totals have shown no completion.
-	Silent float64 `json:"silent,omitempty"`
+	// Late is whether they lag by more than a poll.
+	Late bool `json:"late,omitempty"`
 }
 
 // Add takes the next span, read at now.

@@ -25,10 +25,16 @@ type Settings struct {
 	Target float64
 	// Concurrency is zero if unset.
 	Concurrency float64
+	// Max is the most workers allowed.
+	Max int
+	// Capped is whether the pool obeys a ceiling, as it does under the age rule.
+	Capped bool
 }
 
 // Pool is everything learnt about one pool. The zero value knows nothing.
 type Pool struct {
+	// Now is the time of the last reading.
+	Now  float64   `json:"now"`
 	Last *Previous `json:"last,omitempty"`
 	// Interval is the usual time between readings.
 	Interval float64 `json:"interval,omitempty"`
@@ -40,8 +46,11 @@ type Pool struct {
 	Drain      Drain      `json:"drain,omitzero"`
 	Rates      Rates      `json:"rates,omitzero"`
 	Recent     Load       `json:"recent,omitzero"`
+	Sudden     Load       `json:"sudden,omitzero"`
 	Sustained  Load       `json:"sustained,omitzero"`
 	Burst      Peak       `json:"burst,omitzero"`
+	Comeback   Comeback   `json:"comeback,omitzero"`
+	Silence    Silence    `json:"silence,omitzero"`
 	Cohorts    Cohorts    `json:"cohorts,omitempty"`
 	Bottleneck Bottleneck `json:"bottleneck,omitzero"`
 }
@@ -70,7 +79,7 @@ type step struct {
 
 // Interrupt says that the next reading does not follow on from the last.
 func (p *Pool) Interrupt() {
-	p.Last, p.Meter, p.Cohorts = nil, Meter{}, nil
+	p.Last, p.Meter, p.Cohorts, p.Silence = nil, Meter{}, nil, Silence{}
 	p.Startup.Interrupt()
 	p.Drain.Interrupt()
 	p.Bottleneck.Interrupt()
@@ -85,6 +94,7 @@ func (p *Pool) Observe(r Reading, set Settings, decide func()) {
 		p.noteInterval(r.At - p.Last.At)
 		p.Interrupt()
 	}
+	p.Now = r.At
 	if p.Last == nil {
 		p.begin(r, set)
 	}
@@ -135,7 +145,7 @@ func (p *Pool) stepTo(r Reading, set Settings) step {
 		s.busy = min(inFlight, set.Concurrency*max(p.Slots.Holders, float64(r.Ready)))
 	case r.InFlight != nil:
 		s.busy = inFlight
-	case p.Measured(r.At):
+	case p.Measured():
 		s.busy = min(all, p.Rates.Completions()*p.ServiceTime(set))
 	default:
 		// Nothing shows how busy the workers are. The longer no queue forms, the idler they are taken to be.
@@ -157,27 +167,48 @@ func (p *Pool) learnFromTotal(r Reading, set Settings, completed int64) {
 	if !ok || !p.Service.Believes(span) {
 		return
 	}
-	memory := max(set.Target/2, 3*p.ServiceTime(set))
+	busy := span.Work / span.Seconds
+	if span.Completed == 0 && (span.Standing > 0.9 || r.InFlight != nil && busy > 0.9) {
+		service, _ := p.MeasuredService()
+		if !p.Service.Known() {
+			service = 0
+		}
+		p.Silence.Extend(span.Seconds, busy, service)
+	} else {
+		p.Silence = Silence{}
+	}
+	memory := max(set.Target*serviceShare, 3*p.ServiceTime(set))
 	if r.InFlight != nil || span.Standing > 0.9 {
 		p.Service.Add(span, memory)
 	} else {
 		p.Service.AddPartlyIdle(span, memory)
 	}
-	p.Rates.Add(r.At, span, memory)
-	p.Bottleneck.Add(span, p.pressure(set))
+	if p.Service.Known() {
+		p.Drain = Drain{}
+	}
+	p.Rates.Add(r.At, span, p.recentMemory(set))
+	p.Rates.Late = r.Lag > p.Interval
+	p.Bottleneck.Add(span, Conditions{p.Concurrency(set), p.Interval, p.behind(set), set.Capped})
 }
 
-func (p *Pool) pressure(set Settings) Pressure {
-	return Pressure{}
+// behind reports whether the pool is failing to keep pace with its queue. One that follows
+// slowly lengthening jobs is not, although it too runs ever more workers for the same throughput.
+func (p *Pool) behind(set Settings) bool {
+	growth, throughput := p.Recent.GrowthPerSecond(), p.Rates.Completions()
+	if set.Capped {
+		return p.Last.Waiting > throughput*set.Target
+	}
+	return math.Abs(growth) > throughput/10 || p.Last.Ready >= set.Max
 }
 
 // followDemand updates the load and the cohorts.
 func (p *Pool) followDemand(r Reading, set Settings, s step) {
 	service, reaction := p.ServiceTime(set), p.Reaction(set)
-	recent := max(set.Target*recentShare, service*recentJobs, 2*p.Interval)
+	recent := p.recentMemory(set)
+	p.Sudden.Add(s.seconds, s.busy, s.growth, p.suddenMemory(set))
 	p.Recent.Add(s.seconds, s.busy, s.growth, recent)
-	p.Sustained.Add(s.seconds, s.busy, s.growth, max(recent*sustainedTimes, reaction))
-	if p.Known(r.At) {
+	p.Sustained.Add(s.seconds, s.busy, s.growth, max(recent*sustainedTimes, reaction*sustainedReact))
+	if p.Known() {
 		p.Burst.Add(s.seconds, p.Recent.Slots(service), burstMemory)
 	}
 
@@ -203,11 +234,24 @@ func (p *Pool) learnFromCounts(r Reading, set Settings, s step) {
 	if r.InFlight != nil {
 		p.Slots.Observe(s.seconds, count(r.InFlight), r.Ready, r.Ready == last.Ready && r.Ready == r.Desired, standing && last.Standing, p.ServiceTime(set))
 	}
-	if p.Measured(r.At) {
+	if p.Measured() {
 		p.Drain = Drain{}
 	} else {
 		p.Drain.Add(s.seconds, s.busy, s.growth, standing, set.Target)
 		p.Drain.Follow(r, s.busy*s.seconds, count(r.InFlight)-last.InFlight)
+	}
+
+	if !p.hasTotals() && r.Completed == nil {
+		// Without totals, only workers that take nothing from a backlog that never falls can be seen to stall.
+		if standing && r.Ready > 0 && r.InFlight != nil && *r.InFlight == 0 && s.growth >= 0 {
+			p.Silence.Extend(s.seconds, 0, 0)
+		} else {
+			p.Silence = Silence{}
+		}
+	}
+	gone := !standing && r.At-last.StoodAt > max(sampleServices*p.ServiceTime(set), 2*samplePolls*p.Interval)
+	if gone || !p.Measured() {
+		p.Bottleneck.Ceiling = nil
 	}
 
 	last.At, last.Waiting, last.InFlight, last.Ready, last.Standing = r.At, r.Waiting, count(r.InFlight), r.Ready, standing
@@ -227,7 +271,7 @@ func (p *Pool) learnFromCounts(r Reading, set Settings, s step) {
 // standing reports whether so much is waiting that no worker has a reason to be idle.
 // A few messages prove nothing: they may be stuck, or on their way to a worker.
 func (p *Pool) standing(r Reading, set Settings) bool {
-	if r.InFlight == nil && p.Measured(r.At) {
+	if r.InFlight == nil && p.Measured() {
 		// Such a backlog, like Kafka's lag, includes what is being worked on and what is done but not yet committed.
 		uncommitted := p.Rates.Completions() * min(set.Target/4, countsRefresh)
 		return r.Waiting > p.Concurrency(set)*float64(r.Ready)+uncommitted
