@@ -125,7 +125,7 @@ func withoutEcho(message string, decision *scaler.Decision) string {
 }
 
 var constraintLabels = map[scaler.Constraint]string{
-	scaler.ConstraintNone:        "keeping up",
+	scaler.ConstraintNone:        "no constraint",
 	scaler.ConstraintUnknown:     "not clear yet",
 	scaler.ConstraintConcurrency: "short of concurrency",
 	scaler.ConstraintCPU:         "short of CPU",
