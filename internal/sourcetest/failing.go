@@ -90,6 +90,8 @@ func leaksNothing(t *testing.T, f Fixture) {
 	})
 	mustClose(t, source)
 	f.expectConnections(t, 0)
+	// Having refused, the proxy listens from a new goroutine. Refusing again ends that one.
+	f.Proxy.Set(faultproxy.Refused)
 	testserver.Eventually(t, func() error { return goleak.Find(others) })
 }
 

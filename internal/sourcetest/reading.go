@@ -60,7 +60,7 @@ func sharesConnections(t *testing.T, f Fixture) {
 	opener := f.Connect(f.Proxy.Addr, f.Password)
 	pools := make([]scaler.Source, 2*maxConnections)
 	for i := range pools {
-		pools[i] = opener.open(t, f.Loaded.Queue)
+		pools[i] = Open(t, opener, f.Loaded.Queue)
 		Expect(t, pools[i], f.Loaded)
 	}
 	var together sync.WaitGroup

@@ -121,17 +121,7 @@ func Run(t *testing.T, f Fixture) {
 // open opens a queue through a Connector of its own.
 func (f Fixture) open(t *testing.T, queue string) scaler.Source {
 	t.Helper()
-	return f.Connect(f.Proxy.Addr, f.Password).open(t, queue)
-}
-
-func (o Opener) open(t *testing.T, queue string) scaler.Source {
-	t.Helper()
-	source, err := o(queue)
-	if err != nil {
-		t.Fatalf("open %s: %v", queue, err)
-	}
-	t.Cleanup(func() { _ = source.Close() })
-	return source
+	return Open(t, f.Connect(f.Proxy.Addr, f.Password), queue)
 }
 
 // mustFail reads once, and requires an error that keeps the password to itself.
