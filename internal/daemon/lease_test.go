@@ -1,0 +1,180 @@
+package daemon_test
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/qscaled/qscaled/internal/api"
+	"github.com/qscaled/qscaled/scaler"
+)
+
+const ttl = 15 * time.Second
+
+func twoCopies(w *world, text string) (holder, standby *process) {
+	w.lease = &memoryLease{}
+	holder = w.start(text)
+	pass(time.Second)
+	return holder, w.start(text)
+}
+
+func (p *process) active() bool { return p.Daemon.Daemon().Role == api.RoleActive }
+
+func TestOnlyTheHolderPollsAndTakesOverrides(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world, _ *site) {
+		holder, standby := twoCopies(w, ingestPool)
+		pass(time.Hour)
+		if !holder.active() || standby.active() || standby.ingest().Counters.Polls != 0 || standby.Ready() != nil {
+			t.Errorf("holder %+v, standby %+v", holder.Daemon.Daemon(), standby.Daemon.Daemon())
+		}
+		if err := standby.SetOverride(t.Context(), "ingest", &scaler.Override{}); !errors.Is(err, api.ErrStandby) {
+			t.Errorf("a pause on the standby: %v", err)
+		}
+	})
+}
+
+func TestCutOffHolderStopsBeforeTheStandbyStarts(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world, _ *site) {
+		holder, standby := twoCopies(w, ingestPool)
+		pass(time.Minute)
+		holder.link.set(true, false)
+		cutAt := time.Now()
+		for !standby.active() {
+			pass(50 * time.Millisecond)
+			if holder.active() && standby.active() || time.Since(cutAt) > 2*ttl {
+				t.Fatalf("after %s: holder active %t, standby active %t", time.Since(cutAt), holder.active(), standby.active())
+			}
+		}
+		if holder.Ready() == nil {
+			t.Error("a copy that cannot see the lease passes for ready")
+		}
+		polls := holder.ingest().Counters.Polls
+		holder.link.set(false, false)
+		pass(time.Hour)
+		if holder.active() || holder.ingest().Counters.Polls != polls {
+			t.Error("the old holder acts again")
+		}
+		holder.logged(1, "lost the lease")
+	})
+}
+
+func TestLeaseThatRunsOutDuringAPollStopsItsWrite(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world, ingest *site) {
+		w.lease = &memoryLease{}
+		holder := w.start(ingestPool)
+		holder.link.set(true, false)
+		ingest.set(func(c *conditions) { c.queue.Ready, c.duringTargetRead = 600, func() { <-time.After(ttl) } })
+		pass(time.Minute)
+		ingest.has(t, 4)
+		holder.link.set(false, false)
+		pass(ttl / 5)
+		ingest.has(t, 20)
+	})
+}
+
+func TestLostAnswerDoesNotLoseTheLease(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world, _ *site) {
+		holder, standby := twoCopies(w, ingestPool)
+		holder.link.set(false, true)
+		pass(ttl / 5)
+		holder.link.set(false, false)
+		pass(ttl / 5)
+		if !holder.active() || standby.active() {
+			t.Error("the lease changed hands")
+		}
+	})
+}
+
+func TestStoppingHandsOverAtOnce(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world, _ *site) {
+		holder, standby := twoCopies(w, ingestPool)
+		holder.stop()
+		pass(ttl / 5)
+		if !standby.active() || standby.ingest().Decision == nil {
+			t.Error("the standby has not begun")
+		}
+	})
+}
+
+func TestFailoverUndoesNoPauseAndRepeatsNoAlert(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world, ingest *site) {
+		ingest.waiting(100)
+		holder, standby := twoCopies(w, ingestPool+`alert_age = "1m"`)
+		pass(2 * time.Minute)
+		holder.logged(1, "alert firing")
+		holder.override(&scaler.Override{})
+		holder.link.set(true, false)
+		ingest.waiting(600)
+		pass(10 * time.Minute)
+		if !standby.active() || len(standby.ingest().Alerts) != 1 {
+			t.Fatalf("active %t, alerts %v", standby.active(), standby.ingest().Alerts)
+		}
+		ingest.has(t, 4)
+		standby.logged(0, "alert")
+
+		// Nor does the first copy's stale pause come back with it.
+		standby.override(nil)
+		holder.link.set(false, false)
+		pass(ttl)
+		standby.stop()
+		pass(ttl)
+		if !holder.active() || holder.ingest().Override != nil {
+			t.Errorf("active %t, override %v", holder.active(), holder.ingest().Override)
+		}
+	})
+}
+
+func TestPauseThatCannotBeStoredIsRefused(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world, _ *site) {
+		holder, _ := twoCopies(w, ingestPool)
+		holder.link.set(true, false)
+		if holder.SetOverride(t.Context(), "ingest", &scaler.Override{}) == nil || holder.ingest().Override != nil {
+			t.Error("the pause was accepted")
+		}
+	})
+}
+
+func TestPauseSurvivesAHolderThatLacksThePool(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world, _ *site) {
+		w.lease = &memoryLease{}
+		first := w.start(ingestPool)
+		first.override(&scaler.Override{})
+		first.stop()
+		w.start(otherPool).stop()
+		if w.start(ingestPool).ingest().Override == nil {
+			t.Error("the pause was lost")
+		}
+	})
+}
+
+func TestWindowsSurviveARestartOnlyIfNobodyElseDecided(t *testing.T) {
+	for name, othersDecided := range map[string]bool{"alone": false, "after another copy": true} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, func(t *testing.T, w *world, ingest *site) {
+				w.lease = &memoryLease{}
+				first, wait := twoMinutesIntoTheWindow(w, ingestPool), 3*time.Minute
+				if first.stop(); othersDecided {
+					w.start(ingestPool).stop()
+					wait = 5 * time.Minute
+				}
+				w.startIn(first.dir, ingestPool)
+				shrinksAfter(t, ingest, wait)
+			})
+		})
+	}
+}
+
+func TestCorruptLeaseIsWaitedOutAndReplaced(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world, _ *site) {
+		w.lease = &memoryLease{record: "\x00\x00", version: 7}
+		p := w.start(ingestPool)
+		pass(ttl - time.Second)
+		if p.active() {
+			t.Error("taken too soon")
+		}
+		pass(ttl / 5)
+		if !p.active() {
+			t.Error("never taken")
+		}
+	})
+}
