@@ -74,7 +74,7 @@ func testExample(t *testing.T, docker *testserver.Docker) {
 	})
 	run := func(command ...string) string { return project.Run(t, append([]string{"exec", "-T"}, command...)...) }
 
-	const jobs = 120
+	const jobs = 2000
 	push := []string{"queue", "redis-cli", "LPUSH", "jobs"}
 	for job := range jobs {
 		push = append(push, strconv.Itoa(job))
