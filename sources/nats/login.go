@@ -92,8 +92,13 @@ func (l login) options() (natsgo.Options, error) {
 	for _, address := range servers {
 		options.Servers = append(options.Servers, address.String())
 	}
-	if options.TLSConfig, err = l.tls.Config(); err != nil || l.credentials == "" {
-		return options, err
+	if options.Secure {
+		if options.TLSConfig, err = l.tls.Config(); err != nil {
+			return options, err
+		}
+	}
+	if l.credentials == "" {
+		return options, nil
 	}
 
 	credentials := []byte(l.credentials + "\n")

@@ -99,9 +99,13 @@ func (s *session) request(ctx context.Context, subject string, body []byte) ([]b
 		return nil, fmt.Errorf("no answer (check that the server is up and the stream has a leader): %w", cause)
 	case errors.Is(err, natsgo.ErrNoResponders):
 		return nil, errors.New("JetStream does not answer: check that it is enabled for this account, and check domain")
-	default:
-		return nil, fmt.Errorf("the connection broke: %w", cmp.Or(s.conn.LastError(), err))
 	}
+	err = cmp.Or(s.conn.LastError(), err)
+	if strings.Contains(err.Error(), "Parse Error") {
+		// The library quotes the bytes, which could be part of a message.
+		err = errors.New("the reply is not in the NATS protocol")
+	}
+	return nil, fmt.Errorf("the connection broke (check the server, and any proxy before it): %w", err)
 }
 
 // onServerError fails the requests that the server has refused. It says so

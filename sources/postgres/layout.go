@@ -97,5 +97,12 @@ func (d database) queryQueue(ctx context.Context, s statement) (scaler.Queue, er
 	if err != nil {
 		return scaler.Queue{}, err
 	}
+	if row == nil {
+		subject := ""
+		if len(s.parameters) > 0 {
+			subject = fmt.Sprintf(" for queue %q", s.parameters[0])
+		}
+		return scaler.Queue{}, fmt.Errorf("the query returned no row%s: if that means none, use an aggregate such as count(*) with no GROUP BY", subject)
+	}
 	return decode(row)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -54,7 +55,8 @@ func newPool(l login) (*pool, error) {
 	if config.RuntimeParams["application_name"] == "" {
 		config.RuntimeParams["application_name"] = "qscaled"
 	}
-	if config.ConnectTimeout == 0 && strings.Contains(rest, ",") {
+	otherHost := func(f *pgconn.FallbackConfig) bool { return f.Host != config.Host || f.Port != config.Port }
+	if config.ConnectTimeout == 0 && slices.ContainsFunc(config.Fallbacks, otherHost) {
 		config.ConnectTimeout = hostTimeout
 	}
 	config.MaxProtocolMessageBodyLen = maxMessageBytes
@@ -157,16 +159,22 @@ func (p *pool) dial(ctx context.Context) (*pgconn.PgConn, error) {
 	var (
 		config   = p.config.Copy()
 		finished atomic.Bool
-		socket   net.Conn
+		latest   atomic.Pointer[net.Conn]
 	)
-	config.DialFunc = func(ctx context.Context, network, address string) (_ net.Conn, err error) {
+	closeLatest := func() {
+		if socket := latest.Swap(nil); socket != nil {
+			_ = (*socket).Close()
+		}
+	}
+	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
 		if finished.Load() {
 			return nil, net.ErrClosed
 		}
-		if socket != nil {
-			_ = socket.Close()
+		closeLatest()
+		socket, err := p.config.DialFunc(ctx, network, address)
+		if err == nil {
+			latest.Store(&socket)
 		}
-		socket, err = p.config.DialFunc(ctx, network, address)
 		return socket, err
 	}
 	conn, err := pgconn.ConnectConfig(ctx, config)
@@ -174,9 +182,7 @@ func (p *pool) dial(ctx context.Context) (*pgconn.PgConn, error) {
 	if err == nil {
 		return conn, nil
 	}
-	if socket != nil {
-		_ = socket.Close()
-	}
+	closeLatest()
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
 		return nil, fmt.Errorf("log in (check url, password and pg_hba.conf): %w", refusal)
 	}

@@ -13,9 +13,6 @@ import (
 
 // decode reads a row whose columns are named after signals. NULL is unknown.
 func decode(row []column) (scaler.Queue, error) {
-	if row == nil {
-		return scaler.Queue{}, errors.New("the query returned no row: use an aggregate such as count(*), with no GROUP BY")
-	}
 	if len(row) == 1 && !slices.Contains(signals.Names, row[0].name) {
 		row[0].name = signals.Ready
 	}

@@ -1,0 +1,151 @@
+package postgres
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/qscaled/qscaled/internal/connect"
+	"github.com/qscaled/qscaled/internal/sourcetest"
+	"github.com/qscaled/qscaled/internal/testserver"
+	"github.com/qscaled/qscaled/scaler"
+)
+
+// Like Oban's and Rails's, this table keeps UTC in a zoneless column. The reader's own zone is far from it.
+const ownTable = `
+CREATE TABLE jobs (id serial, queue text, running boolean, run_at timestamp);
+INSERT INTO jobs (queue, running, run_at)
+	SELECT 'documents', n <= 2, '%s'::timestamp + CASE WHEN n > 7 THEN interval '1 day' ELSE interval '0' END FROM generate_series(1, 10) n;
+GRANT ALL ON jobs TO reader;
+ALTER ROLE reader SET TimeZone = 'America/New_York';`
+
+const ownCounts = `
+SELECT count(*) FILTER (WHERE NOT running AND run_at <= now()) AS ready,
+	count(*) FILTER (WHERE running) AS in_flight,
+	count(*) FILTER (WHERE run_at > now()) AS delayed,
+	extract(epoch FROM now() - min(run_at) FILTER (WHERE NOT running AND run_at <= now())) AS oldest_age_seconds
+FROM jobs WHERE queue = $1 HAVING $1 IN ('idle', 'documents');`
+
+func TestOwnQuery(t *testing.T) {
+	s := startServer(t)
+	s.SQL(t, "postgres", fmt.Sprintf(ownTable, s.oldest.UTC().Format(time.DateTime)))
+	open := func(t *testing.T, query string) scaler.Source { return s.open(t, "postgres", Config{Query: query}) }
+	ten := sourcetest.Case{Want: scaler.Queue{Ready: 10}}
+
+	t.Run("contract", func(t *testing.T) { s.contract(t, "postgres", "jobs", Config{Query: ownCounts}, false) })
+
+	t.Run("rows are read as meant", func(t *testing.T) {
+		sourcetest.Expect(t, open(t, "SELECT count(*) FROM jobs -- every job"), ten)
+		sourcetest.Expect(t, open(t, "SELECT 10 AS ready, NULL AS oldest_age_seconds, NULL AS max_workers, false AS paused"), ten)
+		sourcetest.Expect(t, open(t, "SELECT 1.5 AS ready, -0.2 AS oldest_age_seconds, 9 AS enqueued_total, 7::float AS completed_total, 4 AS max_workers, true AS paused"),
+			sourcetest.Case{Want: scaler.Queue{
+				Ready: 2, OldestAgeSeconds: new(0.0), EnqueuedTotal: new(int64(9)), CompletedTotal: new(int64(7)), MaxWorkers: new(4), Paused: true,
+			}})
+	})
+
+	t.Run("a bad query is a named error and changes nothing", func(t *testing.T) {
+		for query, want := range map[string]string{
+			"SELECT 1 WHERE false":                                    "no row",
+			"SELECT generate_series(1, 1000000000)":                   "several rows",
+			"SELECT sum(id) FROM jobs WHERE false":                    "ready is NULL",
+			"SELECT 1 AS ready, NULL AS in_flight":                    "in_flight is NULL",
+			"SELECT 1 AS in_flight":                                   `no column named "ready"`,
+			"SELECT":                                                  `no column named "ready"`,
+			"SELECT 1 AS ready, 2 AS inflight":                        `did you mean "in_flight"`,
+			"SELECT 1 AS ready, 2 AS ready":                           "two columns",
+			"SELECT -1":                                               "ready is -1",
+			"SELECT 'NaN'::float":                                     "ready is NaN",
+			"SELECT 1 AS ready, now() - now() AS oldest_age_seconds":  "extract(epoch",
+			"SELECT repeat('1', 2000000)":                             "body length",
+			"SELECT count(*) FROM jobs WHERE queue = $1":              "value of queue",
+			"SELECT count(*) FROM absent":                             `"absent" does not exist`,
+			"SELECT count(*) FROM pg_authid":                          "grant the role",
+			"DELETE FROM jobs RETURNING id":                           "must only read",
+			"SELECT id FROM jobs LIMIT 1 FOR UPDATE":                  "must only read",
+			"COMMIT; DELETE FROM jobs":                                "multiple commands",
+			"SELECT set_config('transaction_read_only', 'off', true)": "read-write mode",
+		} {
+			sourcetest.ExpectError(t, open(t, query), want)
+		}
+		sourcetest.Expect(t, open(t, "SELECT count(*) FROM jobs"), ten)
+	})
+
+	t.Run("the server ends a slow query, and the connection is kept", func(t *testing.T) {
+		connector := new(Connector)
+		open := func(query string, timeout time.Duration) scaler.Source {
+			return sourcetest.Open(t, connector.Open, Config{URL: s.URL("postgres"), Query: query, Timeout: timeout})
+		}
+		backend := open("SELECT pg_backend_pid()", time.Minute)
+		before, err := backend.Read(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		sourcetest.ExpectError(t, open("SELECT 1 FROM pg_sleep(600)", 50*time.Millisecond), "statement timeout")
+		sourcetest.Expect(t, backend, sourcetest.Case{Want: before})
+	})
+
+	t.Run("a query near its timeout is warned of", func(t *testing.T) {
+		slow := open(t, "SELECT 1").(*source)
+		sourcetest.ExpectAdvice(t, slow)
+		slow.lastTook = 40 * time.Second
+		if advice := slow.Advise(t.Context()); len(advice) != 1 || !strings.Contains(advice[0], "took 40s") {
+			t.Errorf("got advice %q", advice)
+		}
+	})
+
+	t.Run("a connection that died while idle costs no poll", func(t *testing.T) {
+		source := open(t, "SELECT count(*) FROM jobs")
+		sourcetest.Expect(t, source, ten)
+		s.SQL(t, "postgres", "SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE application_name = 'qscaled'")
+		if _, err := source.Read(t.Context()); err != nil {
+			t.Error(err)
+		}
+	})
+
+	t.Run("logins", func(t *testing.T) { testLogins(t, s) })
+}
+
+func testLogins(t *testing.T, s server) {
+	one := sourcetest.Case{Want: scaler.Queue{Ready: 1}}
+	open := func(cfg Config) scaler.Source {
+		cfg.Query = "SELECT 1"
+		return sourcetest.Open(t, new(Connector).Open, cfg)
+	}
+	s.SQL(t, "postgres", "CREATE ROLE certified LOGIN PASSWORD '"+password+"';")
+	certified := "postgresql://certified@" + s.Addr + "/postgres"
+	sourcetest.Expect(t, open(Config{URL: certified, Password: password, TLS: s.Certificates.Client()}), one)
+	sourcetest.ExpectError(t, open(Config{URL: certified, Password: password}), "log in")
+	// The reader may log in without TLS, which a failed check must not fall back to.
+	reader := "postgres://reader@" + s.Addr + "/postgres"
+	sourcetest.ExpectError(t, open(Config{URL: reader, Password: password, TLS: connect.TLS{CAFile: testserver.NewCertificates(t).CAFile}}), "unknown authority")
+
+	_, port, _ := strings.Cut(s.Addr, ":")
+	sourcetest.Expect(t, open(Config{URL: "postgres://reader@/postgres?host=" + s.SocketDir + "&port=" + port, Password: password}), one)
+	sourcetest.Expect(t, open(Config{URL: "postgres://reader@127.0.0.1:" + testserver.Port(t) + "," + s.Addr + "/postgres", Password: password}), one)
+
+	dir := t.TempDir()
+	rotating := open(Config{URL: reader, PasswordFile: dir + "/password"})
+	sourcetest.ExpectError(t, rotating, "no such file")
+	testserver.WriteFile(t, dir, "password", "expired")
+	sourcetest.ExpectError(t, rotating, "password authentication failed")
+	testserver.WriteFile(t, dir, "password", password)
+	sourcetest.Expect(t, rotating, one)
+}
+
+func TestUnusableURLKeepsItsPassword(t *testing.T) {
+	for _, url := range []string{"postgres://u:" + password + "@127.0.0.1:1/db?sslmode=always", "postgres://127.0.0.1:1/db?sslmode=always&password=" + password} {
+		_, err := sourcetest.Open(t, new(Connector).Open, Config{URL: url, Query: "SELECT 1"}).Read(t.Context())
+		if err == nil || !strings.Contains(err.Error(), "sslmode is invalid") || strings.Contains(err.Error(), password) {
+			t.Errorf("got %v, want the mistake without the password", err)
+		}
+	}
+}
+
+func TestValidate(t *testing.T) {
+	const url = "postgres://db/jobs"
+	sourcetest.ExpectProblems(t, Config{}.Validate(), "url", "layout")
+	sourcetest.ExpectProblems(t, Config{URL: "host=db", Layout: "pgboss", CountLimit: -1, Timeout: -1}.Validate(), "url", "layout", "queue", "count_limit", "timeout")
+	sourcetest.ExpectProblems(t, Config{URL: url, Layout: layoutRiver, Query: "SELECT 1"}.Validate(), "query")
+	sourcetest.ExpectProblems(t, Config{URL: url, Query: "SELECT 1", Queue: "q", Schema: "s", CountLimit: 1}.Validate(), "queue", "schema", "count_limit")
+}
