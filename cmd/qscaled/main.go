@@ -75,7 +75,7 @@ func (a *app) rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.PersistentFlags().StringVarP(&a.configPath, "config", "c", "", configFlagHelp)
-	root.AddCommand(a.runCommand(), a.checkCommand(), demoCommand(), a.initCommand(), a.replayCommand(), versionCommand())
+	root.AddCommand(a.runCommand(), a.checkCommand(), demoCommand(), a.initCommand(), a.replayCommand(), a.simulateCommand(), versionCommand())
 	root.AddCommand(a.clientCommands()...)
 	return root
 }

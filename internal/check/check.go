@@ -61,31 +61,38 @@ func Pools(ctx context.Context, out io.Writer, subjects []Subject) (unreadable i
 	return unreadable, nil
 }
 
-func examine(ctx context.Context, s Subject) (finding, error) {
-	ends := s.Ends
-	recorders := make([]*recorder, len(ends.Sources))
-	ends.Sources = nil
+func examine(ctx context.Context, s Subject) (f finding, err error) {
+	options := pool.Options{Config: s.Config, Ends: s.Ends, Log: slog.New(slog.DiscardHandler), HistoryPoints: 1}
+	recorders := make([]recorder, len(s.Ends.Sources))
+	options.Ends.Sources = nil
 	for i, source := range s.Ends.Sources {
-		recorders[i] = &recorder{Source: source.Source}
-		ends.Sources = append(ends.Sources, queues.Source{Source: recorders[i], Label: source.Label})
+		recorders[i].Source = source.Source
+		options.Ends.Sources = append(options.Ends.Sources, queues.Source{Source: &recorders[i], Label: source.Label})
 	}
-	previewed, err := pool.Preview(ctx, pool.Options{Config: s.Config, Ends: ends, Log: slog.New(slog.DiscardHandler), HistoryPoints: 1})
-	if err != nil {
-		return finding{}, err
+	if f.pool, err = pool.Preview(ctx, options); err != nil {
+		return f, err
 	}
-	f := finding{pool: previewed}
 	for i, source := range s.Ends.Sources {
-		if reading := recorders[i].reading; reading != nil {
-			f.add(source.Label, lackingSignals(*reading, s.Config))
-		}
 		if advisor, ok := source.Source.(scaler.Advisor); ok && recorders[i].reading != nil {
 			f.add(source.Label, advise(ctx, advisor, s.Config.Timeout))
 		}
 	}
-	if advisor, ok := ends.Target.(scaler.Advisor); ok && f.pool.Workers != nil {
-		f.add(ends.TargetLabel, advise(ctx, advisor, s.Config.Timeout))
+	if advisor, ok := s.Ends.Target.(scaler.Advisor); ok && f.pool.Workers != nil {
+		f.add(s.Ends.TargetLabel, advise(ctx, advisor, s.Config.Timeout))
 	}
-	f.add(ends.TargetLabel, targetWarnings(f.pool.Workers, s.Config))
+
+	// Figures that load in the background, as CloudWatch's do, are in once the advice is.
+	if q, w := f.pool.Queue, f.pool.Workers; q != nil && w != nil && (q.OldestAgeEstimated || w.Ready > 0 && w.CPUPercent == nil) {
+		if f.pool, err = pool.Preview(ctx, options); err != nil {
+			return f, err
+		}
+	}
+	for i, source := range s.Ends.Sources {
+		if reading := recorders[i].reading; reading != nil {
+			f.add(source.Label, lackingSignals(*reading, s.Config))
+		}
+	}
+	f.add(s.Ends.TargetLabel, targetWarnings(f.pool.Workers, s.Config))
 	return f, nil
 }
 

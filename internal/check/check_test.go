@@ -1,0 +1,65 @@
+package check_test
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/qscaled/qscaled/internal/check"
+	"github.com/qscaled/qscaled/internal/config"
+	"github.com/qscaled/qscaled/internal/pool"
+	"github.com/qscaled/qscaled/internal/queues"
+	"github.com/qscaled/qscaled/scaler"
+)
+
+// lateQueue has its age only once it has been asked for advice, as SQS has.
+type lateQueue struct{ age *float64 }
+
+func (q *lateQueue) Read(context.Context) (scaler.Queue, error) {
+	return scaler.Queue{Ready: 50_000, InFlight: new(int64(64)), OldestAgeSeconds: q.age}, nil
+}
+
+func (q *lateQueue) Advise(context.Context) []string {
+	q.age = new(3720.0)
+	return []string{"see https://app:hunter2@host\x1b[2J"}
+}
+
+func (*lateQueue) Close() error { return nil }
+
+type boundedWorkers struct{ t *testing.T }
+
+func (boundedWorkers) Read(context.Context) (scaler.Workers, error) {
+	return scaler.Workers{Desired: 4, Ready: 4, Max: new(20)}, nil
+}
+
+func (w boundedWorkers) Scale(context.Context, int, string) error {
+	w.t.Error("check wrote to the target")
+	return errors.ErrUnsupported
+}
+
+func (boundedWorkers) Close() error { return nil }
+
+func TestSaysWhatItWouldDoAndWritesNothing(t *testing.T) {
+	c := config.Pool{Name: "ingest", Policy: scaler.Policy{Min: 4, Max: 30, BacklogPerWorker: 30}}
+	c.FillDefaults(time.Second)
+	ends := pool.Ends{Sources: []queues.Source{{Source: &lateQueue{}, Label: "sqs"}}, Target: boundedWorkers{t}, TargetLabel: "nomad"}
+	var out strings.Builder
+	if unreadable, err := check.Pools(t.Context(), &out, []check.Subject{{Config: c, Ends: ends}}); unreadable != 0 || err != nil {
+		t.Fatal(unreadable, err)
+	}
+	for text, want := range map[string]bool{
+		"ingest: would scale from 4 to 20 workers": true,
+		"Warning: nomad: has its own max of 20":    true,
+		"Warning: sqs: see https://":               true,
+		"1h2m":                                     true,
+		"no oldest age":                            false,
+		"hunter2":                                  false,
+		"\x1b":                                     false,
+	} {
+		if strings.Contains(out.String(), text) != want {
+			t.Errorf("%q should be there: %t\n%s", text, want, &out)
+		}
+	}
+}
