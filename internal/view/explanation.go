@@ -186,9 +186,9 @@ func learnt(figures *scaler.Learnt) []Line {
 	add("arrivals", figures.ArrivalsPerSecond, perSecond, "")
 	add("completions", figures.CompletionsPerSecond, perSecond, "")
 	add("service time", figures.ServiceSeconds, prose.Seconds, "for one message")
-	add("concurrency", figures.Concurrency, prose.Number, "held at once by one worker")
-	add("start-up", figures.StartupSeconds, prose.Seconds, "until a new worker is ready")
-	add("time to drain", figures.DrainSeconds, prose.Seconds, "at these rates")
+	add("concurrency", figures.Concurrency, prose.Number, "at once, per worker")
+	add("start-up", figures.StartupSeconds, prose.Seconds, "for a new worker")
+	add("time to drain", figures.DrainSeconds, prose.Seconds, "")
 	return lines
 }
 

@@ -102,7 +102,7 @@ Learnt
   arrivals      20/s
   completions    8/s
   service time    8s  for one message
-  concurrency     16  held at once by one worker
+  concurrency     16  at once, per worker
 
 Recent changes
   09:50:00  10m ago  12 → 4 (outside)  something else set the count
