@@ -1,0 +1,102 @@
+package notify
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"maps"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/qscaled/qscaled/internal/api"
+	"github.com/qscaled/qscaled/internal/testserver"
+)
+
+func TestWebhookBodies(t *testing.T) {
+	at := time.Date(2026, 1, 5, 10, 0, 0, 0, time.FixedZone("", 3600))
+	alert := api.Alert{Name: api.AlertOldMessage, Message: "waited 1h"}
+	for want, e := range map[string]event{
+		`"alert":"old_message","status":"firing","message":"waited 1h"}`:   {alert: alert, firing: true},
+		`"alert":"old_message","status":"resolved","message":"waited 1h"}`: {alert: alert},
+		`"event":"scaled","from":4,"to":30,"message":"scaled from 4 to 30 workers: wants 30"}`: {
+			change: &api.Change{From: 4, To: 30, Reason: "wants 30"},
+		},
+		`"event":"scaled","from":4,"to":0,"outside":true,"message":"scaled from 4 to 0 workers by something other than qscaled"}`: {
+			change: &api.Change{From: 4, Outside: true},
+		},
+	} {
+		e.time, e.pool = at, "ingest"
+		body, _ := encodeWebhook([]event{e})
+		expect(t, []string{string(body)}, `{"time":"2026-01-05T09:00:00Z","pool":"ingest",`+want)
+	}
+}
+
+func TestSlackTextStaysText(t *testing.T) {
+	body, _ := encodeSlack([]event{
+		{pool: "<!channel>", firing: true, alert: api.Alert{Name: api.AlertBlind, Message: "a & b\n<https://x.example|here>"}},
+		{pool: "long", alert: api.Alert{Name: api.AlertBlind, Message: strings.Repeat("é", 50_000)}},
+	})
+	var sent slackMessage
+	if err := json.Unmarshal(body, &sent); err != nil {
+		t.Fatal(err)
+	}
+	first, second, _ := strings.Cut(sent.Text, "\n")
+	expect(t, []string{first}, "🔴 &lt;!channel&gt;: blind is firing: a &amp; b &lt;https://x.example|here&gt;")
+	expect(t, []int{len([]rune(second))}, slackLineRunes+1)
+}
+
+func TestAlertmanager(t *testing.T) {
+	server := testserver.StartAlertmanager(t)
+	connect := func(t *testing.T, path string) *Dispatcher {
+		d := New([]Config{AlertmanagerConfig{URL: server.URL + path, Labels: []string{"test=" + t.Name()}}}, slog.New(slog.NewTextHandler(t.Output(), nil)))
+		t.Cleanup(func() { d.Close(context.Background()) })
+		return d
+	}
+	await := func(t *testing.T, count int) (own []testserver.ActiveAlert) {
+		testserver.Eventually(t, func() error {
+			all, err := server.Active()
+			own = nil
+			for _, alert := range all {
+				if alert.Labels["test"] == t.Name() {
+					own = append(own, alert)
+				}
+			}
+			if err == nil && len(own) != count {
+				return fmt.Errorf("%d are firing, not %d", len(own), count)
+			}
+			return err
+		})
+		return own
+	}
+	alert := api.Alert{Name: api.AlertOldMessage, Since: time.Now().Add(-time.Hour).Truncate(time.Second), Message: "raise concurrency"}
+
+	t.Run("fires and resolves", func(t *testing.T) {
+		d := connect(t, "/")
+		d.Alert("ingest", alert, true, time.Now())
+		got := await(t, 1)[0]
+		want := map[string]string{"alertname": "QscaledOldMessage", "alert": "old_message", "pool": "ingest", "service": "qscaled", "severity": "critical", "test": t.Name()}
+		if !maps.Equal(got.Labels, want) || got.Annotations["description"] != alert.Message || !got.StartsAt.Equal(alert.Since) {
+			t.Errorf("got %+v", got)
+		}
+		d.Alert("ingest", alert, false, time.Now())
+		await(t, 0)
+	})
+	t.Run("resolves after the clock is set back", func(t *testing.T) {
+		d, future := connect(t, alertmanagerRoute), alert
+		future.Since = time.Now().Add(time.Hour)
+		d.Alert("ingest", future, true, time.Now())
+		await(t, 1)
+		d.Alert("ingest", future, false, time.Now())
+		await(t, 0)
+	})
+	t.Run("hears of what was firing before a restart", func(t *testing.T) {
+		var firing []Firing
+		for i := range 450 {
+			firing = append(firing, Firing{fmt.Sprint("pool-", i), alert})
+		}
+		connect(t, "").SetFiring(func() []Firing { return firing })
+		await(t, len(firing))
+	})
+}
