@@ -89,6 +89,7 @@ func (a *app) simulate(ctx context.Context, flags *simulateFlags, input string, 
 	}
 
 	r := &report.Report{Name: builtin.Name, About: builtin.About, Scenario: builtin.Scenario}
+	recordedPool := ""
 	if isBuiltin {
 		flags.apply(&r.Scenario)
 		r.Notes = flags.describe(r.Scenario, nil, pools)
@@ -97,8 +98,7 @@ func (a *app) simulate(ctx context.Context, flags *simulateFlags, input string, 
 		if err != nil {
 			return nil, err
 		}
-		pools = pools.recordedAs(recorded.Pool)
-		r.Name, r.Scenario = input, assumeTheRest(recorded.Scenario)
+		r.Name, r.Scenario, recordedPool = input, assumeTheRest(recorded.Scenario), recorded.Pool
 		if input == "-" {
 			r.Name = "standard input"
 		}
@@ -107,14 +107,22 @@ func (a *app) simulate(ctx context.Context, flags *simulateFlags, input string, 
 		builtin = simulate.Custom(r.Scenario)
 	}
 
-	candidates := pools.candidates()
+	for _, name := range flags.pools {
+		if name != recordedPool && !pools.has(name) {
+			return nil, fmt.Errorf("--pool: no configuration or journal here has a pool %q", name)
+		}
+	}
+	if len(flags.pools) == 0 {
+		pools = pools.recordedAs(recordedPool)
+	}
+	candidates := append(pools.candidates(), builtin.Baseline...)
 	if len(pools) == 0 {
 		builtin.Scenario = r.Scenario
 		candidates = builtin.Candidates()
 		r.Notes = append(r.Notes, "To try your own settings, add --config FILE, once for each.")
 	}
 	if len(candidates) > report.MostOutcomes {
-		return nil, fmt.Errorf("%d pools are too many to compare: choose up to %d with --pool", len(candidates), report.MostOutcomes)
+		return nil, fmt.Errorf("%d pools are too many to compare: choose up to %d with --pool", len(pools), report.MostOutcomes-len(builtin.Baseline))
 	}
 	flags.settle(candidates)
 	r.Outcomes, err = simulate.Compare(ctx, r.Scenario, candidates)

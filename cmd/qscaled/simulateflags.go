@@ -144,7 +144,9 @@ func (f *simulateFlags) traceOptions(pools trialPools) trace.Options {
 		Pools: slices.Clone(f.pools), Service: cmp.Or(f.scenario.Service, assumedPlant.Service), Concurrency: f.scenario.Concurrency,
 	}
 	for _, pool := range pools {
-		options.Pools = append(options.Pools, pool.Name)
+		if len(f.pools) == 0 {
+			options.Pools = append(options.Pools, pool.Name)
+		}
 		options.Concurrency = cmp.Or(options.Concurrency, pool.Concurrency)
 	}
 	options.Concurrency = cmp.Or(options.Concurrency, assumedPlant.Concurrency)
@@ -186,7 +188,7 @@ func (f *simulateFlags) settle(candidates []simulate.Candidate) {
 	}
 	for i := range candidates {
 		c := &candidates[i]
-		c.Concurrency = cmp.Or(f.scenario.Concurrency, c.Policy.Concurrency)
+		c.Concurrency = cmp.Or(c.Concurrency, f.scenario.Concurrency, c.Policy.Concurrency)
 		c.Interval = cmp.Or(f.scenario.Interval, c.Interval)
 		c.LateAfter = cmp.Or(f.scenario.LateAfter, c.Policy.TargetAge, strictest)
 	}

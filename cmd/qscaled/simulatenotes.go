@@ -54,7 +54,7 @@ func (f *simulateFlags) describe(s simulate.Scenario, recorded *simulate.Scenari
 		notes = append(notes, fmt.Sprintf("Arrivals are multiplied by %g.", f.scale))
 	}
 	if s.InitialWorkers == nil {
-		notes = append(notes, "The run begins with the workers that its opening load needs (--workers).")
+		notes = append(notes, "The run begins with the workers that its opening load needs, from min to max (--workers).")
 	}
 	return append(notes, describeSight(s.Sight)...)
 }

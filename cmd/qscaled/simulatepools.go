@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -42,17 +43,14 @@ func (a *app) loadTrialPools(paths, wanted []string) (trialPools, error) {
 			}
 		}
 		if len(pools) == before {
-			return nil, fmt.Errorf("--pool: %s has no pool %q", describeConfig(path), strings.Join(wanted, `" or "`))
+			return nil, fmt.Errorf("--pool: %s has no pool %s", cmp.Or(path, "the configuration"), strings.Join(wanted, " or "))
 		}
 	}
 	return pools, nil
 }
 
-func describeConfig(path string) string {
-	if path == "" {
-		return "the configuration"
-	}
-	return path
+func (pools trialPools) has(name string) bool {
+	return slices.ContainsFunc(pools, func(pool trialPool) bool { return pool.Name == name })
 }
 
 // recordedAs leaves out the other pools of each file that has the journal's pool.

@@ -16,6 +16,8 @@ type Builtin struct {
 	Scenario    Scenario
 	// Min and Max are bounds that suit it.
 	Min, Max int
+	// Baseline holds what the user's own policies are compared with.
+	Baseline []Candidate
 	// rivals are compared with the age rule. If nil, they are the usual ones.
 	rivals []Candidate
 }
@@ -96,6 +98,11 @@ func Builtins() []Builtin {
 // incident has workers that mostly wait for a conversion service: with one message each, they use 11% CPU.
 func incident() Builtin {
 	trickle := func(d time.Duration) Phase { return Phase{For: d, PerSecond: 0.4} }
+	rival := func(name string, concurrency int, backlog float64) Candidate {
+		policy := scaler.Policy{Min: 4, Max: 30, Concurrency: concurrency, BacklogPerWorker: backlog, CPUPercent: 70}
+		return Candidate{Name: name, Policy: policy, Concurrency: concurrency}
+	}
+	onCPU := rival("cpu 70%", 1, 0)
 	return Builtin{
 		Name: "incident", About: "50,000 documents in ten minutes, for workers that wait on a conversion service", Min: 4, Max: 30,
 		Scenario: Scenario{
@@ -103,11 +110,8 @@ func incident() Builtin {
 			LateAfter: 5 * time.Minute,
 			Load:      Phases(trickle(15*time.Minute), Phase{For: 10 * time.Minute, PerSecond: 50_000.0 / 600}, trickle(95*time.Minute)),
 		},
-		rivals: []Candidate{
-			{Name: "cpu 70%", Policy: scaler.Policy{Min: 4, Max: 30, Concurrency: 1, CPUPercent: 70}},
-			{Name: "backlog 30", Policy: scaler.Policy{Min: 4, Max: 30, Concurrency: 1, BacklogPerWorker: 30, CPUPercent: 70}},
-			{Name: "backlog 30, 16 at once", Policy: scaler.Policy{Min: 4, Max: 30, Concurrency: 16, BacklogPerWorker: 30, CPUPercent: 70}},
-		},
+		Baseline: []Candidate{onCPU},
+		rivals:   []Candidate{onCPU, rival("backlog 30", 1, 30), rival("backlog 30, 16 at once", 16, 30)},
 	}
 }
 

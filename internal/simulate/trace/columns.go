@@ -213,7 +213,7 @@ func (t table) countColumn(choice string, times []int) (column int, guessed bool
 		named = arrivals
 	}
 	// A column named for counts that holds something else is a mistake to report, not one to pass over.
-	if unread := t.saying([]string{"count", "arrivals"}, without(others, depths...)); len(named) == 0 {
+	if unread := t.saying([]string{"count", "arrivals", "messages"}, without(others, depths...)); len(named) == 0 {
 		named = unread
 	}
 	switch {

@@ -69,6 +69,9 @@ func readJournal(text io.Reader, options Options) (*Trace, error) {
 	if err := checkLength(first.time, last.time, first.line, last.line); err != nil {
 		return nil, err
 	}
+	if t.Pool != "" {
+		t.note("The journal's pool is %.100q.", t.Pool)
+	}
 	t.measureSight(readings)
 	t.deriveLoad(readings, options)
 	t.measurePlant(readings)

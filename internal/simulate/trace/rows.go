@@ -33,8 +33,8 @@ func (r row) errorf(format string, args ...any) error {
 var (
 	separatorHint = regexp.MustCompile(`(?i)^"?sep=([,;|\t])`)
 	quoted        = regexp.MustCompile(`"[^"]*"`)
-	// decoration matches comments, Excel's separator hint, and the rules and footer that psql prints.
-	decoration = regexp.MustCompile(`^(#|//|(?i:sep=)|[-+=]{3,}$|\(\d+ rows?\)$)`)
+	// decoration matches comments, Markdown's fences, Excel's separator hint, and the rules and footer that psql prints.
+	decoration = regexp.MustCompile(`^(#\s|//|\x60{3}|(?i:sep=)|[-+=]{3,}$|\(\d+ rows?\)$)`)
 )
 
 // sniffSeparator prefers any other separator to a comma, which may be a decimal mark.
@@ -103,10 +103,15 @@ func (r *rows) next() (row, error) {
 		for len(cells) > 0 && cells[len(cells)-1] == "" {
 			cells = cells[:len(cells)-1]
 		}
-		if len(cells) > 0 && (cells[0] == "#" || !decoration.MatchString(cells[0])) && !slices.Equal(cells, []string{"#"}) {
+		if len(cells) > 0 && !isDecoration(cells) {
 			return row{r.line, cells}, nil
 		}
 	}
+}
+
+// isDecoration does not take "#12,2026-01-05" or "#REF!,40" for a comment.
+func isDecoration(cells []string) bool {
+	return decoration.MatchString(cells[0]) || (len(cells) == 1 && strings.HasPrefix(cells[0], "#") && !strings.HasSuffix(cells[0], "!"))
 }
 
 // swallowedRows reports whether a cell of several lines has one that begins with a time and a separator.
