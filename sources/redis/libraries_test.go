@@ -1,0 +1,224 @@
+package redis
+
+import (
+	"fmt"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/qscaled/qscaled/internal/sourcetest"
+	"github.com/qscaled/qscaled/internal/testserver"
+	"github.com/qscaled/qscaled/scaler"
+)
+
+// python returns Debian's interpreter, which is the one that sees Debian's packages.
+func python(t *testing.T, library string) string {
+	testserver.Find(t, "/usr/lib/python3/dist-packages/"+library)
+	return testserver.Find(t, "/usr/bin/python3")
+}
+
+// jobs is a queue that knows these three counts and whose oldest job dates from past.
+func jobs(queue string, ready, inFlight, delayed int64) sourcetest.Case {
+	want := sourcetest.Case{Queue: queue, Want: scaler.Queue{Ready: ready, InFlight: &inFlight, Delayed: &delayed}}
+	if ready == 0 {
+		want.Want.OldestAgeSeconds = new(0.0)
+	} else {
+		want.Oldest = sourcetest.At(past)
+	}
+	return want
+}
+
+func ageless(c sourcetest.Case) sourcetest.Case {
+	c.Oldest, c.Want.OldestAgeSeconds = sourcetest.Span{}, nil
+	return c
+}
+
+func paused(c sourcetest.Case) sourcetest.Case {
+	c.Want.Paused = true
+	return c
+}
+
+func enqueued(total int64, c sourcetest.Case) sourcetest.Case {
+	c.Want.EnqueuedTotal = &total
+	return c
+}
+
+func completed(total int64, c sourcetest.Case) sourcetest.Case {
+	c.Want.CompletedTotal = &total
+	return c
+}
+
+func TestSidekiq(t *testing.T) {
+	testserver.Find(t, "/usr/bin/sidekiq")
+	s := startServer(t, "sidekiq")
+	s.load(t, "/usr/bin/ruby", "testdata/load_sidekiq.rb", s.URL, pastSeconds)
+	s.keepsContract(t, Config{}, jobs("empty", 0, 0, 0), jobs("loaded", 7, 2, 4))
+
+	t.Run("overdue jobs are ready in their own queue", func(t *testing.T) { s.expect(t, jobs("overdue", 2, 0, 0)) })
+	t.Run("huge jobs leave only the age unknown", func(t *testing.T) { s.expect(t, ageless(jobs("huge", 2, 0, 0))) })
+	t.Run("the heartbeat's delay is explained", func(t *testing.T) {
+		sourcetest.ExpectAdvice(t, s.open(t, Config{Queue: "loaded"}), "heartbeat")
+	})
+
+	t.Run("version 8 stamps jobs in milliseconds", func(t *testing.T) {
+		s.do(t, "lpush", "queue:upgraded", fmt.Sprintf(`{"enqueued_at":%d}`, past.UnixMilli()), fmt.Sprintf(`{"enqueued_at":%d.5}`, time.Now().Unix()))
+		s.expect(t, jobs("upgraded", 2, 0, 0))
+	})
+
+	t.Run("processes", func(t *testing.T) {
+		s.do(t, "sadd", "processes", "host:1:only", "host:2:mixed", "host:3:dead")
+		s.do(t, "hset", "host:1:only", "busy", 5, "info", `{"queues":["busy"]}`)
+		s.do(t, "hset", "host:2:mixed", "busy", 3, "info", `{"queues":["busy","rest"]}`)
+		s.do(t, "hset", "host:2:mixed:work", "a", `{"queue":"busy"}`, "b", `{"queue":"rest"}`, "c", `{"queue":"rest"}`)
+		s.expect(t, jobs("busy", 0, 6, 0))
+
+		s.do(t, "hset", "host:2:mixed:work", "c", hugeText)
+		s.expect(t, jobs("busy", 0, 8, 0))
+	})
+
+	t.Run("a namespace", func(t *testing.T) {
+		s.allow(t, "%R~app:*")
+		s.do(t, "zadd", "app:retry", past.Unix(), `{"queue":"default"}`)
+		sourcetest.Expect(t, s.open(t, Config{Queue: "default", Prefix: "app"}), jobs("", 1, 0, 0))
+	})
+
+	t.Run("a large schedule is sampled", func(t *testing.T) {
+		s.do(t, "flushall")
+		s.repeat(t, 20_000, `redis.call('zadd', 'schedule', `+pastSeconds+` + i/1e5, cjson.encode{queue = i > 15000 and 'late' or 'early', jid = i})`)
+		s.repeat(t, maxSampleJobs+1, `redis.call('zadd', 'retry', 9e9, cjson.encode{queue = 'late', jid = i})`)
+		queue := read(t, s.open(t, Config{Queue: "late"}))
+		if queue.Ready < 3000 || queue.Ready > 7000 || queue.Delayed != nil {
+			t.Errorf("got %d ready and delayed %v, want 5,000 give or take a tenth of the set, and unknown", queue.Ready, queue.Delayed)
+		}
+
+		unseen := s.open(t, Config{Queue: "unseen"})
+		if ready := read(t, unseen).Ready; ready != 1 {
+			t.Errorf("with no process to sort the overdue jobs, got %d ready, want 1", ready)
+		}
+		s.do(t, "sadd", "processes", "host:1:idle")
+		s.do(t, "hset", "host:1:idle", "busy", 0)
+		if ready := read(t, unseen).Ready; ready != 0 {
+			t.Errorf("with a process alive, got %d ready, want 0", ready)
+		}
+	})
+}
+
+func TestCelery(t *testing.T) {
+	s := startServer(t, "celery")
+	s.load(t, python(t, "celery"), "testdata/load_celery.py", s.URL)
+	s.keepsContract(t, Config{}, ageless(jobs("empty", 0, 0, 0)), ageless(jobs("loaded", 10, 2, 3)))
+
+	t.Run("a task acknowledged early is hidden, with a warning", func(t *testing.T) {
+		s.expect(t, ageless(jobs("early", 0, 0, 0)))
+		sourcetest.ExpectAdvice(t, s.open(t, Config{Queue: "early"}), "task_acks_late")
+	})
+	t.Run("a task with an ETA wakes a worker", func(t *testing.T) { s.expect(t, ageless(jobs("unclaimed", 1, 0, 0))) })
+	t.Run("a task with an ETA keeps its worker", func(t *testing.T) { s.expect(t, ageless(jobs("eta", 0, 1, 1))) })
+	t.Run("a task routed by topic", func(t *testing.T) { s.expect(t, ageless(jobs("topic", 0, 1, 0))) })
+
+	t.Run("a prefix, a separator and more priorities", func(t *testing.T) {
+		s.allow(t, "%R~app/*")
+		sourcetest.Expect(t, s.open(t, Config{Queue: "tuned", Prefix: "app/", PrioritySeparator: ":"}), ageless(jobs("", 3, 0, 0)))
+	})
+
+	t.Run("many held tasks are sampled", func(t *testing.T) {
+		s.do(t, "del", "unacked")
+		s.repeat(t, 20_000, `redis.call('hset', 'unacked', i, i % 2 == 0 and '[{},"","half"]' or '[{},"","rest"]')`)
+		if held := *read(t, s.open(t, Config{Queue: "half"})).InFlight; held < 7000 || held > 13_000 {
+			t.Errorf("got %d in flight, want about 10,000", held)
+		}
+		sourcetest.Expect(t, s.open(t, Config{Queue: "unseen"}), sourcetest.Case{Want: scaler.Queue{InFlight: count(1)}})
+	})
+
+	t.Run("held tasks too large to read all count", func(t *testing.T) {
+		s.do(t, "del", "unacked")
+		s.do(t, "hset", "unacked", "a", hugeText, "b", hugeText)
+		sourcetest.Expect(t, s.open(t, Config{Queue: "any"}), sourcetest.Case{Want: scaler.Queue{InFlight: count(2)}})
+	})
+}
+
+func TestRQ(t *testing.T) {
+	s := startServer(t, "rq")
+	s.load(t, python(t, "rq"), "testdata/load_rq.py", s.URL, pastSeconds)
+	s.keepsContract(t, Config{}, jobs("empty", 0, 0, 0), jobs("loaded", 7, 2, 3))
+
+	t.Run("overdue jobs are ready, with a warning", func(t *testing.T) {
+		s.expect(t, jobs("overdue", 2, 0, 0))
+		sourcetest.ExpectAdvice(t, s.open(t, Config{Queue: "overdue"}), "--with-scheduler")
+	})
+	t.Run("a job put at the front does not hide the oldest", func(t *testing.T) { s.expect(t, jobs("jumped", 2, 0, 0)) })
+	t.Run("a huge job", func(t *testing.T) { s.expect(t, jobs("huge", 1, 0, 0)) })
+
+	t.Run("version 2's intermediate list and an expired job are in flight", func(t *testing.T) {
+		s.do(t, "rpush", "rq:queue:two:intermediate", "taken")
+		s.do(t, "zadd", "rq:wip:two", past.Unix(), "job:execution")
+		s.expect(t, jobs("two", 0, 2, 0))
+	})
+
+	t.Run("suspended workers", func(t *testing.T) {
+		s.load(t, python(t, "rq"), "-c", "import sys, redis, rq.suspension; rq.suspension.suspend(redis.from_url(sys.argv[1]))", s.URL)
+		s.expect(t, paused(jobs("loaded", 7, 2, 3)))
+	})
+}
+
+func TestBullMQ(t *testing.T) {
+	for _, version := range []string{"bullmq5", "bullmq6"} {
+		t.Run(version, func(t *testing.T) {
+			library := testserver.Find(t, filepath.Join("bullmq", "node_modules", version))
+			s := startServer(t, "bullmq")
+			s.load(t, testserver.Find(t, "node"), "testdata/bullmq/load.js", library, s.Port(), pastSeconds)
+			s.keepsContract(t, Config{}, enqueued(0, jobs("empty", 0, 0, 0)), enqueued(16, completed(4, jobs("loaded", 7, 2, 3))))
+
+			for name, want := range map[string]sourcetest.Case{
+				"overdue jobs are ready":              enqueued(2, jobs("overdue", 2, 0, 0)),
+				"a paused queue keeps its jobs":       enqueued(3, paused(jobs("paused", 3, 0, 0))),
+				"the oldest is of a middle priority":  enqueued(4, jobs("priorities", 4, 0, 0)),
+				"too many priorities to look through": enqueued(12, ageless(jobs("many-priorities", 12, 0, 0))),
+				"a delay is not waiting":              enqueued(1, jobs("promoted", 1, 0, 0)),
+				"a retry has no age":                  enqueued(1, ageless(jobs("retried", 1, 0, 0))),
+				"a flow's parent has no age":          enqueued(1, ageless(jobs("parents", 1, 0, 0))),
+				"a huge job":                          enqueued(1, jobs("huge", 1, 0, 0)),
+			} {
+				t.Run(name, func(t *testing.T) { s.expect(t, want) })
+			}
+
+			t.Run("a prefix", func(t *testing.T) {
+				s.allow(t, "%R~{app}:*")
+				sourcetest.Expect(t, s.open(t, Config{Queue: "prefixed", Prefix: "{app}"}), enqueued(2, jobs("", 2, 0, 0)))
+			})
+
+			t.Run("an old version's marker is no job", func(t *testing.T) {
+				s.do(t, "rpush", "bull:empty:wait", "0:0")
+				s.expect(t, enqueued(0, jobs("empty", 0, 0, 0)))
+				s.do(t, "rpush", "bull:huge:wait", "0:1700000000000")
+				s.expect(t, enqueued(1, jobs("huge", 1, 0, 0)))
+			})
+		})
+	}
+}
+
+func TestAsynq(t *testing.T) {
+	program := testserver.Find(t, filepath.Join("asynq", "load"))
+	s := startServer(t, "asynq")
+	written := sourcetest.During(func() { s.load(t, program, s.Addr) })
+	recent := func(c sourcetest.Case) sourcetest.Case {
+		c.Oldest = sourcetest.Span{From: written.From, To: written.To.Add(time.Second)}
+		return c
+	}
+	s.keepsContract(t, Config{}, completed(0, jobs("empty", 0, 0, 0)), recent(completed(6, jobs("loaded", 7, 2, 4))))
+
+	for name, want := range map[string]sourcetest.Case{
+		"overdue tasks are ready":        recent(jobs("overdue", 2, 0, 0)),
+		"a paused queue keeps its tasks": recent(paused(jobs("paused", 2, 0, 0))),
+		"a group wakes a worker":         ageless(jobs("grouped", 1, 0, 0)),
+		"a huge task":                    recent(jobs("huge", 1, 0, 0)),
+	} {
+		t.Run(name, func(t *testing.T) { s.expect(t, completed(0, want)) })
+	}
+
+	t.Run("the age is the first task's", func(t *testing.T) {
+		first := s.admin.LIndex(t.Context(), "asynq:{loaded}:pending", -1).Val()
+		s.do(t, "hset", "asynq:{loaded}:t:"+first, "pending_since", past.UnixNano())
+		s.expect(t, completed(6, jobs("loaded", 7, 2, 4)))
+	})
+}
