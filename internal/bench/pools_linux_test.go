@@ -1,0 +1,124 @@
+package bench_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/qscaled/qscaled/internal/testserver"
+)
+
+const (
+	warmUp      = 20 * time.Second
+	measuredFor = 90 * time.Second
+	burstEvery  = 3 * time.Second
+	scrapeEvery = 15 * time.Second
+)
+
+// BenchmarkPools measures the daemon's cost at a 5 s interval, with the journal on, /metrics
+// scraped every 15 s and a burst on another pool every 3 s. Nomad keeps its limit of 100 connections.
+func BenchmarkPools(b *testing.B) {
+	for _, c := range []struct {
+		pools      int
+		rule, text string
+	}{
+		{100, "backlog", "backlog_per_worker = 30"},
+		{1000, "backlog", "backlog_per_worker = 30"},
+		{1000, "age", `target_age = "60s"`},
+		{10_000, "backlog", "backlog_per_worker = 30"},
+	} {
+		b.Run(fmt.Sprintf("%d-%s", c.pools, c.rule), func(b *testing.B) { measurePools(b, c.pools, c.text) })
+	}
+}
+
+func measurePools(b *testing.B, pools int, rules string) {
+	f := newFarm(b, pools, rules)
+	daemon := testserver.StartDaemon(b, testserver.DaemonOptions{Config: "interval = \"5s\"\n" + f.config})
+	daemon.WaitPolled(b)
+	time.Sleep(warmUp)
+
+	process := procfs{b, fmt.Sprintf("/proc/%d", daemon.PID())}
+	began, cpuBefore := time.Now(), process.cpuSeconds()
+	order, landed, connections := rand.New(rand.NewPCG(1, 1)).Perm(pools), map[string]time.Time{}, 0
+	for elapsed := time.Duration(0); elapsed < measuredFor; elapsed += time.Second {
+		if elapsed%burstEvery == 0 {
+			pool := poolName(order[len(landed)])
+			landed[pool] = f.burst(b, pool)
+		}
+		if elapsed%scrapeEvery == 0 {
+			if _, err := daemon.Get("/metrics"); err != nil {
+				b.Fatal(err)
+			}
+		}
+		connections = max(connections, process.connectionsTo(f.nomad.Addr))
+		time.Sleep(time.Until(began.Add(elapsed + time.Second)))
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric((process.cpuSeconds()-cpuBefore)/time.Since(began).Minutes(), "cpu-s/min")
+	b.ReportMetric(process.peakResidentMiB(), "peak-MiB")
+	b.ReportMetric(float64(connections), "nomad-conns")
+	b.ReportMetric(percentile(f.reactions(b, landed), 100), "worst-reaction-s")
+
+	var missed int64
+	for _, pool := range daemon.Pools(b) {
+		missed += pool.Counters.MissedPolls
+	}
+	b.ReportMetric(float64(missed), "missed-polls")
+	b.ReportMetric(float64(strings.Count(daemon.Log(), "cannot read")), "failed-reads")
+}
+
+type procfs struct {
+	b   *testing.B
+	dir string
+}
+
+func (p procfs) read(name string) string {
+	text, err := os.ReadFile(filepath.Join(p.dir, name))
+	if err != nil {
+		p.b.Fatal(err)
+	}
+	return string(text)
+}
+
+func (p procfs) number(text string) float64 {
+	number, err := strconv.ParseFloat(text, 64)
+	if err != nil {
+		p.b.Fatal(err)
+	}
+	return number
+}
+
+func (p procfs) cpuSeconds() float64 {
+	const userField, systemField, ticksPerSecond = 13, 14, 100
+	fields := strings.Fields(p.read("stat"))
+	return (p.number(fields[userField]) + p.number(fields[systemField])) / ticksPerSecond
+}
+
+func (p procfs) peakResidentMiB() float64 {
+	return p.number(regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindStringSubmatch(p.read("status"))[1]) / 1024
+}
+
+// connectionsTo counts the process's own sockets to a loopback address.
+func (p procfs) connectionsTo(address string) (count int) {
+	own := map[string]bool{}
+	descriptors, _ := filepath.Glob(p.dir + "/fd/*")
+	for _, descriptor := range descriptors {
+		target, _ := os.Readlink(descriptor)
+		own[target] = true
+	}
+	const remoteField, inodeField = 2, 9
+	port := fmt.Sprintf(":%04X", netip.MustParseAddrPort(address).Port())
+	for line := range strings.Lines(p.read("net/tcp")) {
+		if fields := strings.Fields(line); strings.HasSuffix(fields[remoteField], port) && own["socket:["+fields[inodeField]+"]"] {
+			count++
+		}
+	}
+	return count
+}
