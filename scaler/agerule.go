@@ -52,7 +52,7 @@ func (s *Scaler) plan(seen Observation) plan {
 	return plan{
 		now: s.memory.Clock.Seconds(), target: set.Target,
 		interval: pool.Interval, startup: pool.StartupTime(set), service: service, slots: slots,
-		recent: pool.Recent.Slots(service) / slots, sustained: pool.Sustained.Slots(service) / slots, burst: float64(pool.Burst) / slots,
+		recent: pool.Recent.Slots(service) / slots, sustained: pool.Sustained.Slots(min(service, pool.Reaction(set))) / slots, burst: float64(pool.Burst) * service / slots,
 		sudden:  pool.Sudden.Slots(service) / slots,
 		cohorts: pool.Cohorts, starting: pool.Startup.Starting,
 	}
@@ -66,6 +66,9 @@ func (s *Scaler) ageRule(seen Observation) Proposal {
 	p := s.plan(seen)
 	p.waiting, p.ready = float64(q.Ready), min(w.Ready, w.Desired)
 	p.most = float64(s.boundsAt(seen.Time).max)
+	if !s.memory.Learnt.Known() {
+		p.sudden = 0
+	}
 	if seen.QueueError != "" {
 		p.cohorts, p.starting = learn.Cohorts{{Since: p.now - p.target/2, Through: p.waiting}}, nil
 	}
@@ -74,7 +77,10 @@ func (s *Scaler) ageRule(seen Observation) Proposal {
 		need -= keepSlack
 	}
 	reserve := p.reserve()
-	keep := max(p.recent, p.sustained*keepSustained, reserve*(1+deadband))
+	keep := max(p.recent*keepRecent, min(p.sustained, keepSustained*p.recent), reserve*(1+deadband))
+	if keep >= (1-tol)*float64(w.Desired) {
+		keep = max(keep, float64(w.Desired))
+	}
 	replicas := max(wholeWorkers(need), wholeWorkers(reserve-keepSlack), min(w.Desired, wholeWorkers(keep-keepSlack)))
 	if q.Ready > 0 {
 		replicas = max(1, replicas)
@@ -96,8 +102,5 @@ func (s *Scaler) ageWindow(seen Observation) time.Duration {
 		return defaultDownWindow
 	}
 	p := s.plan(seen)
-	if false {
-		return time.Duration(holdLong * 1e9)
-	}
 	return time.Duration(min(p.hold(), defaultDownWindow.Seconds()) * float64(time.Second))
 }

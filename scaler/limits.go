@@ -89,8 +89,6 @@ func (s *Scaler) applyWindows(w *working, sighted int) {
 	holding := m.Down
 	if s.picksWindow() {
 		picked := s.ageWindow(w.seen)
-		pl := s.plan(w.seen)
-		m.Learnt.Comeback.Add(pl.now, min(float64(min(sighted, s.policy.Max)), 1e9), float64(s.policy.Min), holdLong, worthBase+pl.startup+pl.service)
 		m.AgeDown.addHigh(m.Clock, sighted)
 		m.AgeDown.expire(m.Clock, picked)
 		if m.AgeDown.extreme(0) > m.Down.extreme(0) && m.Down.extreme(0) < w.current {

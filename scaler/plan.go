@@ -9,23 +9,23 @@ import (
 const (
 	flood          = 1.5
 	crowd          = 0.0
-	worthBase      = 0.0
-	holdLong       = 180.0
-	keepSustained  = 1.0
+	tol            = 0.0
+	keepRecent     = 1.0
+	keepSustained  = 1000.0
 	detect         = 0.25
-	targetShare    = 0.9
-	luck           = 1.5
+	targetShare    = 0.95
+	luck           = 1.0
 	floorShare     = 0.15
 	floorStartup   = 0.5
-	settleStartups = 2.0
-	lookTargets    = 0.25
+	settleStartups = 1.0
+	lookTargets    = 0.0
 	surge          = 1.5
 	burstShare     = 1.0
 	keepSlack      = 0.1
 	holdStartups   = 1.0
 	holdJobs       = 1.0
 	holdLeast      = 0.0
-	deadband       = 0.05
+	deadband       = 0.1
 )
 
 // A plan is the age rule's picture of a pool at one moment. Times are in seconds.
@@ -51,7 +51,7 @@ func (p *plan) forDeadlines() float64 {
 	allowed, lead := p.target*targetShare, p.startup+p.interval
 	need := 0.0
 	allowed *= 1 - crowd*min(1, max(0, 2*p.burst/p.most-1))
-	if p.sudden > flood*p.most || p.recent > p.most {
+	if (p.sudden > flood*p.most || p.recent > p.most) && p.waiting > p.most*p.slots {
 		need = max(p.recent, p.sudden)
 	}
 	for _, cohort := range p.cohorts {

@@ -9,12 +9,15 @@ const (
 	sampleServices = 3
 	samplePolls    = 5
 
-	// clearRise and clearFall are changes too large to be a sample's noise, and steadyPace is one that may be.
-	clearRise  = 1.5
-	clearFall  = 1 / clearRise
-	steadyPace = 0.85
+	// Figures within the ratio alike of each other may differ only by a sample's noise. A clear change is beyond doubt.
+	alike     = 0.85
+	clearRise = 1.5
+	clearFall = 1 / clearRise
+
 	// baseLife is how many samples a base may be compared with. Over longer, jobs change.
-	baseLife = 6
+	baseLife = 12
+	// confirmations is how many samples running settle a question.
+	confirmations = 2
 )
 
 // Bottleneck notices when more work in flight brings no more throughput.
@@ -23,16 +26,18 @@ const (
 // Longer jobs lower the throughput first, and added workers bring it back. A saturated dependency
 // leaves it where it was, and each worker slows down as others are added.
 type Bottleneck struct {
-	// Open is the sample being gathered.
-	Open Span `json:"open,omitzero"`
-	// Base is the last sample in which the workers were keeping their pace, and Prior the one just before now.
-	Base  Sample `json:"base,omitzero"`
+	// Open is the sample being gathered, and Prior the one before.
+	Open  Span   `json:"open,omitzero"`
 	Prior Sample `json:"prior,omitzero"`
-	// Pace is the best that a worker has done since jobs last seemed to change.
-	Pace float64 `json:"pace,omitempty"`
-	// Age counts the samples since Base, and Strikes those running that showed no gain on it.
-	Age     int `json:"age,omitempty"`
+	// Base is the last sample in which the workers were keeping their pace, and Age the samples since.
+	Base Sample `json:"base,omitzero"`
+	Age  int    `json:"age,omitempty"`
+	// Peak is the highest throughput since Base.
+	Peak float64 `json:"peak,omitempty"`
+	// Strikes counts the samples running that point to a bottleneck.
 	Strikes int `json:"strikes,omitempty"`
+	// Unhurried is a worker's pace when there was last no queue.
+	Unhurried float64 `json:"unhurried,omitempty"`
 
 	// Ceiling is nil unless a bottleneck is suspected.
 	Ceiling *Ceiling `json:"ceiling,omitempty"`
@@ -46,77 +51,100 @@ type Sample struct {
 
 func (s Sample) pace() float64 { return s.Throughput / s.Workers }
 
+func areAlike(a, b float64) bool { return min(a, b) >= alike*max(a, b) }
+
 // Conditions are how the pool stands when a span ends.
 type Conditions struct {
-	Concurrency, Interval float64
-	// Behind is whether the pool is failing to keep pace with its queue.
-	Behind bool
-	// Capped is whether the pool obeys the ceiling, which allows experiments.
+	Concurrency, Interval, Ready float64
+	// Pace is the messages that a worker has lately cleared in a second, or zero if unknown.
+	Pace float64
+	// Behind is whether the pool is failing to keep up with its queue, and Losing whether the queue is growing.
+	Behind, Losing bool
+	// Capped is whether the pool obeys a ceiling, which allows experiments.
 	Capped bool
 }
 
 // Interrupt drops the measurements under way, but not what they have shown.
-func (b *Bottleneck) Interrupt() { *b = Bottleneck{Ceiling: b.Ceiling} }
+func (b *Bottleneck) Interrupt() { *b = Bottleneck{Ceiling: b.Ceiling, Unhurried: b.Unhurried} }
 
 // Add takes the next span.
 func (b *Bottleneck) Add(span Span, c Conditions) {
-	open := &b.Open
-	if open.Seconds == 0 && span.Standing == 0 {
-		// Start the sample with the queue, so as to have one before more workers arrive.
-		b.Interrupt()
+	if b.Open.Seconds == 0 && span.Standing == 0 {
+		// A sample starts with the queue, so as to have one before more workers arrive.
+		*b = Bottleneck{Ceiling: b.Ceiling, Unhurried: c.Pace}
 		return
 	}
-	open.Standing += (span.Standing - open.Standing) * span.Seconds / (open.Seconds + span.Seconds)
-	open.Seconds, open.Work, open.Completed = open.Seconds+span.Seconds, open.Work+span.Work, open.Completed+span.Completed
-	jobs := float64(sampleJobs)
-	if b.Ceiling != nil {
+	b.Open = b.Open.joined(span)
+	open, jobs := b.Open, float64(sampleJobs)
+	if b.Ceiling != nil && b.Ceiling.Sure {
 		jobs = enoughJobs // a probe looks for a smaller change
 	}
 	if open.Completed < jobs || open.Seconds < samplePolls*c.Interval || open.Seconds*open.Completed < sampleServices*open.Work {
 		return
 	}
-	sample, full := Sample{open.Work / open.Seconds / c.Concurrency, open.Completed / open.Seconds}, open.Standing >= 0.5 && open.Work > 0
-	*open = Span{}
-	switch {
-	case !full:
+	if open.Standing < 0.5 || open.Work == 0 {
 		b.Interrupt()
+		return
+	}
+	sample, prior := Sample{open.Work / open.Seconds / c.Concurrency, open.Completed / open.Seconds}, b.Prior
+	b.Open, b.Prior = Span{}, sample
+	switch {
 	case b.Ceiling == nil:
-		b.compare(sample, c)
-	case !b.Ceiling.holds(sample, c):
+		b.compare(sample, prior, 1/math.Sqrt(open.Completed), c)
+	case !b.Ceiling.holds(sample, areAlike(sample.Workers, prior.Workers), c):
 		*b = Bottleneck{}
 	}
 }
 
-func (b *Bottleneck) compare(s Sample, c Conditions) {
-	base, prior := b.Base, b.Prior
-	b.Prior = s
+// compare sets a sample against the base. Noise is the share by which its throughput may be off by chance.
+func (b *Bottleneck) compare(s, prior Sample, noise float64, c Conditions) {
 	b.Age++
 	switch {
-	case base.Workers == 0, b.Age > baseLife && b.Strikes == 0:
-		b.rebase(s, s.pace())
-	case s.pace() >= steadyPace*base.pace():
-		if b.Strikes = 0; s.Workers < base.Workers*clearRise && s.pace() < base.pace() && s.Workers > base.Workers/steadyPace {
-			return // a slow slide must not carry the base along
-		}
-		b.rebase(s, max(s.pace(), (b.Pace+s.pace())/2))
-	case s.Workers < base.Workers/steadyPace:
-		// The same workers are doing less, so it is the jobs that changed.
-		b.rebase(s, s.pace())
-	case s.Workers*steadyPace > prior.Workers && s.pace() > 0.95*prior.pace():
-		// The latest workers brought their full share.
-		b.rebase(s, s.pace())
-	case s.Throughput < 0.8*base.Throughput && b.Strikes == 0:
-		b.rebase(s, s.pace())
-	case s.Workers < clearRise*base.Workers || s.pace() > clearFall*base.pace() || !c.Behind:
+	case b.Base.Workers == 0:
+		b.rebase(s, 0)
+	case b.jobsChanged(s, noise):
+		// They may be changing still, so this base lasts only until the next sample.
+		b.rebase(s, baseLife)
+		b.Unhurried = 0
+	case b.workersHelped(s, prior):
+		b.rebase(s, 0)
+		b.Unhurried = min(b.Unhurried, s.pace()/alike)
+	case s.Workers <= b.Base.Workers || b.Age > baseLife && b.Strikes == 0:
+		b.rebase(s, 0)
+	}
+	b.Peak = max(b.Peak, min(s.Throughput, prior.Throughput))
+
+	pace, needed := b.Base.pace(), confirmations
+	slowed := s.Workers >= clearRise*b.Base.Workers && s.pace() <= clearFall*pace
+	if !slowed && c.Capped && c.Losing && areAlike(s.Workers, prior.Workers) && s.pace() < b.Unhurried/2 {
+		// The workers came too fast to be compared, or the jobs are longer. Only a trial can tell, and the pool has little to lose.
+		slowed, pace, needed = true, b.Unhurried, 2*confirmations
+	}
+	if !slowed || !c.Behind {
 		b.Strikes = 0
-	case b.Strikes == 0:
-		b.Strikes = 1
-	default:
-		throughput := (s.Throughput + prior.Throughput) / 2
-		useful := math.Ceil(min(capMargin*throughput/b.Pace, s.Workers*steadyPace))
-		flat := throughput/base.Throughput-1 < (s.Workers/base.Workers-1)/3
-		*b = Bottleneck{Ceiling: &Ceiling{Useful: max(1, useful), Throughput: throughput, Tried: s, Flat: flat, Wait: firstWait, Pause: firstWait}}
+		return
+	}
+	if b.Strikes++; b.Strikes >= needed {
+		tried := Sample{s.Workers, (s.Throughput + prior.Throughput) / 2}
+		*b = Bottleneck{Prior: s, Ceiling: suspect(tried, pace, b.Base)}
 	}
 }
 
-func (b *Bottleneck) rebase(s Sample, pace float64) { b.Base, b.Pace, b.Age, b.Strikes = s, pace, 0, 0 }
+func (b *Bottleneck) rebase(s Sample, age int) { b.Base, b.Peak, b.Age = s, s.Throughput, age }
+
+// jobsChanged reports whether the same workers are doing less, or throughput has fallen.
+func (b *Bottleneck) jobsChanged(s Sample, noise float64) bool {
+	if s.Workers*alike < b.Base.Workers {
+		return s.pace() < (alike-noise)*b.Base.pace()
+	}
+	return s.Throughput < (alike-noise)*b.Peak
+}
+
+// workersHelped reports whether the workers added since the base, or the latest of them, brought their share.
+func (b *Bottleneck) workersHelped(s, prior Sample) bool {
+	base := b.Base
+	return s.Workers >= clearRise*base.Workers && s.pace() >= alike*base.pace() ||
+		s.Workers*alike > base.Workers && s.pace() >= base.pace() ||
+		s.Workers*alike > prior.Workers && s.pace() > (1+alike)/2*prior.pace() ||
+		s.Workers > prior.Workers && s.Throughput*alike*alike > prior.Throughput && s.pace() > prior.pace()
+}

@@ -5,10 +5,12 @@ import "math"
 const (
 	// capMargin keeps a few more workers than the dependency can serve, so that it is never left idle.
 	capMargin = 1.1
+	// probeRise is enough more workers for half their share to stand out from a sample's noise.
+	probeRise = 4.0 / 3
 	// Probes are this many samples apart, doubling while they fail.
-	firstWait, longestWait = 8, 32
-	// confirmations is how many samples running settle a question.
-	confirmations = 2
+	firstPause, longestPause = 10, 40
+	// liftAfter is how many samples running must disagree with a ceiling to lift it.
+	liftAfter = 3
 )
 
 // A Ceiling is a throughput that more workers do not raise. Where the pool obeys it, it is put to
@@ -19,10 +21,13 @@ type Ceiling struct {
 	Throughput float64 `json:"throughput"`
 	// Tried is the latest sample with clearly more workers than that.
 	Tried Sample `json:"tried"`
-	// Flat is whether the first evidence was strong enough to stand without a test.
-	Flat bool `json:"flat,omitempty"`
+	// Base is the sample that Tried failed to improve on.
+	Base Sample `json:"base"`
 	// Sure is whether it is more than a suspicion. Once set, it stays so until the ceiling lifts.
 	Sure bool `json:"sure,omitempty"`
+	// Trial is the cap until fewer workers have been seen to do as much, and zero after.
+	// It is a mild one, since a wrong suspicion makes messages late.
+	Trial float64 `json:"trial,omitempty"`
 
 	// For and Against count the samples running that agree and disagree.
 	For     int `json:"for,omitempty"`
@@ -32,70 +37,91 @@ type Ceiling struct {
 	Pause int `json:"pause"`
 }
 
+// suspect starts a ceiling at the throughput tried, where pace is what a worker does unhindered.
+func suspect(tried Sample, pace float64, base Sample) *Ceiling {
+	trial := max(1, math.Round(tried.Workers*clearFall))
+	return &Ceiling{
+		Useful: min(trial, math.Ceil(capMargin*tried.Throughput/pace)), Throughput: tried.Throughput,
+		Tried: tried, Base: base, Trial: trial, Wait: firstPause, Pause: firstPause,
+	}
+}
+
 // Probing reports whether more workers are being tried.
 func (c *Ceiling) Probing() bool { return c.Wait <= 0 }
 
 // Cap is the most workers to run for now.
 func (c *Ceiling) Cap() float64 {
 	if c.Probing() {
-		return math.Ceil(c.Useful * clearRise)
+		return math.Ceil(c.Useful * probeRise)
 	}
-	return c.Useful
+	return max(c.Useful, c.Trial)
 }
 
 // holds takes the next sample, and reports whether the ceiling is still there.
-func (c *Ceiling) holds(s Sample, now Conditions) bool {
-	above := s.Workers*steadyPace > c.Useful
+// Settled means that the sample before had as many workers, so that none of this one's jobs began under another count.
+func (c *Ceiling) holds(s Sample, settled bool, now Conditions) bool {
+	limit := c.Cap()
+	if !now.Capped {
+		limit = c.Useful
+	}
 	switch {
-	case c.Probing() && s.Workers > (c.Useful+c.Cap())/2:
-		c.judgeProbe(s)
-	case above:
-		c.watch(s, now)
+	case s.Workers*alike > limit && (!now.Capped || now.Ready*alike > limit || c.Trial > 0):
+		return c.watch(s, now)
 	case !now.Capped || s.Workers < c.Useful*clearFall:
 		c.Against++ // the pool no longer presses on it
-	case s.Workers < c.Useful*steadyPace:
-	case !c.Sure:
+	case !settled || s.Workers*alike > limit:
+	case c.Trial > 0:
 		return c.judgeTrial(s)
+	case c.Probing() && s.Workers*alike > c.Useful:
+		c.judgeProbe(s)
 	default:
 		c.rest(s)
 	}
-	return c.Against < confirmations
+	return c.Against < liftAfter
 }
 
-// watch is for a pool that stays above the useful count.
-func (c *Ceiling) watch(s Sample, now Conditions) {
-	if s.Throughput > clearRise*c.Throughput || s.Throughput > steadyPace*s.Workers*c.Throughput/c.Useful && s.Throughput*steadyPace > c.Throughput {
+// watch is for a pool that is above the cap: it does not obey one, or has not come down yet.
+func (c *Ceiling) watch(s Sample, now Conditions) bool {
+	grew := s.Throughput*alike > c.Throughput
+	if !c.Sure {
+		// A suspicion is dropped at the first sign that workers help, or that the jobs are changing.
+		if grew || s.Throughput < clearFall*c.Throughput || !now.Behind && !now.Capped {
+			return false
+		}
+		if c.For++; now.Capped && now.Ready*alike <= c.Cap() {
+			c.For = 0 // the trial is on, and will give better proof
+		}
+		// Without a trial, it takes twice the workers for less than a third of their share.
+		rise := s.Workers / c.Base.Workers
+		flat := rise >= 2 && c.Throughput/c.Base.Throughput-1 < (rise-1)/3
+		c.Sure = flat && now.Behind && (c.For >= 2*confirmations || !now.Capped && c.For >= confirmations)
+	}
+	if grew && s.Throughput > min(clearRise, alike*s.Workers/c.Useful)*c.Throughput {
 		c.Against++
-		return
+		return c.Against < liftAfter
 	}
 	c.Tried, c.Against = s, 0
-	c.Throughput += (min(s.Throughput, c.Throughput/steadyPace) - c.Throughput) / 4
-	// A pool that obeys is given time to come down, for the better proof.
-	if c.For++; c.Flat && now.Behind && (!now.Capped || c.For > firstWait) {
-		c.Sure = true
-	}
-	if !c.Sure && !now.Behind {
-		c.Against = confirmations
-	}
+	c.Throughput += (min(s.Throughput, c.Throughput/alike) - c.Throughput) / 4
+	return true
 }
 
-// judgeTrial sees whether the useful count does as much as the larger one did.
+// judgeTrial sees whether the workers are faster for being fewer, as they must be if they share a limit.
 func (c *Ceiling) judgeTrial(s Sample) bool {
-	switch {
-	case s.Throughput >= steadyPace*c.Throughput && s.pace()*steadyPace > c.Tried.pace():
-		c.Sure = true
-	case s.pace()*steadyPace*steadyPace < c.Tried.pace():
-		return false // the workers are no faster for being fewer
-	default:
-		c.Useful = math.Ceil(s.Workers * capMargin * c.Throughput / s.Throughput)
+	speedUp, expected := s.pace()/(c.Throughput/c.Tried.Workers), c.Tried.Workers/s.Workers
+	if speedUp-1 < (expected-1)/2 {
+		return false
 	}
-	return c.Useful < c.Tried.Workers
+	// A second sample is asked for only if the first leaves room for doubt.
+	if c.For++; s.Throughput >= (1+alike)/2*c.Throughput || c.For >= confirmations {
+		c.Sure, c.Trial = true, 0
+	}
+	return true
 }
 
 // rest waits for the next probe, and brings it forward if the throughput moves.
 func (c *Ceiling) rest(s Sample) {
 	c.Wait = max(0, c.Wait-1)
-	if s.Throughput < clearFall*c.Throughput || s.Throughput > clearRise*c.Throughput {
+	if !areAlike(s.Throughput, c.Throughput) && (c.Pause == firstPause || s.Throughput < clearFall*c.Throughput || s.Throughput > clearRise*c.Throughput) {
 		c.Throughput, c.Wait = s.Throughput, 0
 	}
 	c.Throughput += (s.Throughput - c.Throughput) / 4
@@ -106,11 +132,10 @@ func (c *Ceiling) rest(s Sample) {
 func (c *Ceiling) judgeProbe(s Sample) {
 	gain, rise := s.Throughput/c.Throughput, s.Workers/c.Useful
 	if gain-1 >= (rise-1)/2 {
-		c.Useful, c.Throughput = math.Ceil(c.Useful*min(gain, rise)), s.Throughput
-		c.Pause = firstWait / 2
+		c.Useful, c.Throughput, c.Pause = c.Cap(), s.Throughput, firstPause
 		c.Against++
 		return
 	}
-	c.Pause = min(2*max(1, c.Pause), longestWait)
+	c.Pause = min(2*max(firstPause, c.Pause), longestPause)
 	c.Tried, c.Wait, c.Against = s, c.Pause, 0
 }

@@ -3,13 +3,14 @@ package learn
 import "math"
 
 const (
-	sustainedReact   = 1.0
+	longestPrior     = 30.0
+	sustainedReact   = 2.0
 	recentShare      = 0.25
 	recentJobs       = 1.0
 	sustainedTimes   = 4.0
 	burstMemory      = 3600.0
 	cohortsPerTarget = 12.0
-	serviceShare     = 0.5
+	serviceShare     = 2.0
 	priorShare       = 0.5
 	// countsRefresh is how stale a queue's counts may be, in seconds.
 	countsRefresh = 5.0
@@ -42,7 +43,7 @@ func (p *Pool) ServiceTime(set Settings) float64 {
 	case p.Service.Known():
 		return p.Service.Cautious()
 	}
-	return max(set.Target*priorShare, p.Drain.Seconds())
+	return max(min(longestPrior, set.Target*priorShare), p.Drain.Seconds())
 }
 
 // Concurrency is how many messages a worker holds: as configured, unless full workers are seen to hold far fewer.

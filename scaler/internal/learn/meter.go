@@ -96,3 +96,9 @@ func (m *Meter) sumsAt(at float64) (Sums, bool) {
 	}
 	return Sums{}, false
 }
+
+// joined is the span that is s and then next.
+func (s Span) joined(next Span) Span {
+	seconds := s.Seconds + next.Seconds
+	return Span{seconds, s.Work + next.Work, s.Completed + next.Completed, (s.Standing*s.Seconds + next.Standing*next.Seconds) / seconds}
+}

@@ -49,7 +49,6 @@ type Pool struct {
 	Sudden     Load       `json:"sudden,omitzero"`
 	Sustained  Load       `json:"sustained,omitzero"`
 	Burst      Peak       `json:"burst,omitzero"`
-	Comeback   Comeback   `json:"comeback,omitzero"`
 	Silence    Silence    `json:"silence,omitzero"`
 	Cohorts    Cohorts    `json:"cohorts,omitempty"`
 	Bottleneck Bottleneck `json:"bottleneck,omitzero"`
@@ -188,17 +187,22 @@ func (p *Pool) learnFromTotal(r Reading, set Settings, completed int64) {
 	}
 	p.Rates.Add(r.At, span, p.recentMemory(set))
 	p.Rates.Late = r.Lag > p.Interval
-	p.Bottleneck.Add(span, Conditions{p.Concurrency(set), p.Interval, p.behind(set), set.Capped})
+	p.Bottleneck.Add(span, p.conditions(set))
 }
 
-// behind reports whether the pool is failing to keep pace with its queue. One that follows
-// slowly lengthening jobs is not, although it too runs ever more workers for the same throughput.
-func (p *Pool) behind(set Settings) bool {
+func (p *Pool) conditions(set Settings) Conditions {
 	growth, throughput := p.Recent.GrowthPerSecond(), p.Rates.Completions()
-	if set.Capped {
-		return p.Last.Waiting > throughput*set.Target
+	c := Conditions{Concurrency: p.Concurrency(set), Interval: p.Interval, Ready: float64(p.Last.Ready), Losing: growth > 0, Capped: set.Capped}
+	if seconds, ok := p.MeasuredService(); ok {
+		c.Pace = c.Concurrency / seconds
 	}
-	return math.Abs(growth) > throughput/10 || p.Last.Ready >= set.Max
+	// A pool that keeps up with slowly lengthening jobs also runs ever more workers for the same throughput.
+	if set.Capped {
+		c.Behind = p.Last.Waiting > throughput*set.Target
+	} else {
+		c.Behind = math.Abs(growth) > throughput/10 || p.Last.Ready >= set.Max
+	}
+	return c
 }
 
 // followDemand updates the load and the cohorts.
@@ -209,7 +213,7 @@ func (p *Pool) followDemand(r Reading, set Settings, s step) {
 	p.Recent.Add(s.seconds, s.busy, s.growth, recent)
 	p.Sustained.Add(s.seconds, s.busy, s.growth, max(recent*sustainedTimes, reaction*sustainedReact))
 	if p.Known() {
-		p.Burst.Add(s.seconds, p.Recent.Slots(service), burstMemory)
+		p.Burst.Add(s.seconds, p.Recent.Slots(service)/service, burstMemory)
 	}
 
 	started := p.completedIn(r, s, service) + count(r.InFlight) - p.Last.InFlight

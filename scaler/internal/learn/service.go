@@ -3,6 +3,7 @@ package learn
 import "math"
 
 const (
+	rememberJobs = 300.0
 	// fewestJobs is how many must finish before their mean is better than a guess.
 	fewestJobs = 3
 	// enoughJobs gives a mean within about a tenth, so nothing is forgotten faster than that many finish.
@@ -47,7 +48,7 @@ func (s *Service) Add(span Span, memory float64) {
 	keep := 1.0
 	if s.Known() {
 		jobs := max(span.Completed, span.Work/s.Seconds())
-		keep = max(math.Exp(-min(span.Seconds/memory, jobs/enoughJobs)), fewestJobs/s.Completed)
+		keep = max(math.Exp(-min(span.Seconds/memory, jobs/rememberJobs)), fewestJobs/s.Completed)
 	}
 	s.Work, s.Completed, s.Bound = s.Work*keep+span.Work, s.Completed*keep+span.Completed, false
 	if keep < 1 {
