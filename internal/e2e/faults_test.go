@@ -1,0 +1,155 @@
+package e2e_test
+
+import (
+	"os"
+	"testing"
+	"time"
+
+	"github.com/qscaled/qscaled/internal/api"
+	"github.com/qscaled/qscaled/internal/faultproxy"
+	"github.com/qscaled/qscaled/internal/testserver"
+)
+
+// A fault is something that can befall one end of a pool, and be put right.
+type fault struct{ begin, finish func() }
+
+// The pools here are small, to spare the Engine. Each begins at min, and meets its fault at faultCount.
+const (
+	faultMin, faultCount, faultMax = 1, 2, 3
+	faultWindow                    = 2 * time.Second
+)
+
+// TestFaults is not parallel, so that the other tests' servers do not eat into its bound on time.
+func TestFaults(t *testing.T) {
+	redis, nomad := testserver.StartRedis(t), testserver.StartNomad(t, testserver.NomadOptions{ACL: true})
+	testserver.Binary(t)
+	someQueue := func(t *testing.T) *queue { return redisList(t, redis) }
+	someWorkers := func(t *testing.T) *workers { return nomadCount(t, nomad, faultMin) }
+	source := func(t *testing.T, q *queue) (*pool, *end) { return smallPool(t, q, someWorkers(t)), &q.end }
+	target := func(t *testing.T, w *workers) (*pool, *end) { return smallPool(t, someQueue(t), w), &w.end }
+
+	t.Run("Redis source", func(t *testing.T) {
+		t.Parallel()
+		open := func(t *testing.T) (*pool, *end) { return source(t, someQueue(t)) }
+		runNetworkFaults(t, open)
+		runRotation(t, open)
+	})
+	t.Run("HTTP source", func(t *testing.T) {
+		t.Parallel()
+		open := func(t *testing.T) (*pool, *end) { return source(t, httpQueue(t)) }
+		runNetworkFaults(t, open)
+		runRotation(t, open)
+	})
+	t.Run("Nomad target", func(t *testing.T) {
+		t.Parallel()
+		open := func(t *testing.T) (*pool, *end) { return target(t, someWorkers(t)) }
+		runNetworkFaults(t, open)
+		runRotation(t, open)
+	})
+	t.Run("Compose target", func(t *testing.T) {
+		t.Parallel()
+		docker := testserver.StartDocker(t)
+		runNetworkFaults(t, func(t *testing.T) (*pool, *end) { return target(t, composeService(t, docker, faultMin)) })
+	})
+	t.Run("moto", func(t *testing.T) {
+		t.Parallel()
+		moto := startMoto(t, "ecs:ListClusters", "sqs:ListQueues", "cloudwatch:ListMetrics")
+		t.Run("SQS source", func(t *testing.T) {
+			t.Parallel()
+			runNetworkFaults(t, func(t *testing.T) (*pool, *end) { return source(t, sqsQueue(t, moto)) })
+		})
+		t.Run("ECS target", func(t *testing.T) {
+			t.Parallel()
+			runNetworkFaults(t, func(t *testing.T) (*pool, *end) { return target(t, ecsService(t, moto, faultMin)) })
+		})
+	})
+}
+
+func smallPool(t *testing.T, q *queue, w *workers) *pool {
+	return &pool{t: t, name: "ingest", queue: q, workers: w, min: faultMin, max: faultMax, keys: "backlog_per_worker = 1\n" + downWindow(faultWindow)}
+}
+
+// An opener makes a pool, and says which of its ends is to suffer.
+type opener func(*testing.T) (p *pool, faulty *end)
+
+func behindProxy(t *testing.T, e *end) *faultproxy.Proxy {
+	proxy := faultproxy.Start(t, e.addr)
+	if e.addr = proxy.Addr; e.endlessStart != "" {
+		proxy.SetEndlessStart(e.endlessStart)
+	}
+	return proxy
+}
+
+func runNetworkFaults(t *testing.T, open opener) {
+	for _, kind := range append(faultproxy.Failures(), faultproxy.Slow) {
+		t.Run(string(kind), func(t *testing.T) {
+			t.Parallel()
+			p, faulty := open(t)
+			proxy := behindProxy(t, faulty)
+			proxy.SetDelay(6 * time.Second) // past the default timeout
+			rideOut(p, fault{begin: func() { proxy.Set(kind) }, finish: func() { proxy.Set(faultproxy.None) }})
+		})
+	}
+	t.Run("slow but in time", func(t *testing.T) {
+		t.Parallel()
+		p, faulty := open(t)
+		proxy := behindProxy(t, faulty)
+		proxy.SetDelay(250 * time.Millisecond)
+		proxy.Set(faultproxy.Slow)
+		d := start(t, p.config())
+		p.queue.add(10)
+		p.reaches(p.max)
+		p.queue.drain()
+		p.reaches(p.min)
+		p.keepsSecrets(d)
+	})
+}
+
+func runRotation(t *testing.T, open opener) {
+	t.Run("rotated credential", func(t *testing.T) {
+		t.Parallel()
+		p, faulty := open(t)
+		var next string
+		rideOut(p, fault{
+			begin: func() {
+				next = faulty.credential.reissue()
+				faulty.secrets = append(faulty.secrets, next)
+			},
+			finish: func() { must(t, os.WriteFile(faulty.credential.file, []byte(next), 0o600)) },
+		})
+	})
+}
+
+// rideOut takes a pool through a fault, at the default interval and timeout.
+func rideOut(p *pool, f fault) {
+	t := p.t
+	p.queue.add(faultCount)
+	d := start(t, p.config())
+	p.reaches(faultCount)
+
+	f.begin()
+	p.shows(d, "an error", isBlind)
+	// Whether it takes the error for zero or for the truth, a wrong daemon would now shrink the pool.
+	p.queue.drain()
+	p.holds(d, faultCount, 2*faultWindow)
+	p.keepsSecrets(d)
+	if _, err := d.Get("/healthz"); err != nil {
+		t.Errorf("another's fault made the daemon unhealthy: %v", err)
+	}
+
+	p.queue.add(10)
+	// A poll that is under way may have read the empty queue.
+	p.shows(d, "the new backlog, or still an error", func(view api.Pool) bool { return view.QueueError != "" || hasBacklog(view) })
+	p.has(faultCount)
+	f.finish()
+	p.resumes(p.max)
+
+	p.queue.drain()
+	p.reaches(p.min)
+	for _, change := range d.History(t, p.name).Changes {
+		if change.Outside || change.To < p.min || change.To > p.max {
+			t.Errorf("the history has the change %+v", change)
+		}
+	}
+	p.keepsSecrets(d)
+}

@@ -1,0 +1,25 @@
+// Package e2e_test runs the real binary against real servers.
+package e2e_test
+
+import (
+	"flag"
+	"os"
+	"testing"
+
+	"github.com/qscaled/qscaled/internal/testserver"
+)
+
+func TestMain(m *testing.M) {
+	// The cases mostly wait, so far more of them can run at once than there are cores.
+	if err := flag.Set("test.parallel", "64"); err != nil {
+		panic(err)
+	}
+	os.Exit(testserver.Isolated(m))
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
