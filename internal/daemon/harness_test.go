@@ -42,6 +42,8 @@ type conditions struct {
 	workers                       scaler.Workers
 	queueErr, targetErr, scaleErr error
 	queueHangs, queuePanics       bool
+	// leftByFailedScale, unless zero, is the count after a Scale that returns scaleErr.
+	leftByFailedScale int
 	// duringTargetRead runs once, before the next read of the target returns.
 	duringTargetRead func()
 }
@@ -114,6 +116,8 @@ func (s siteWorkers) Scale(_ context.Context, replicas int, _ string) error {
 	if s.scaleErr == nil {
 		s.writes = append(s.writes, replicas)
 		s.workers.Desired, s.workers.Ready = replicas, replicas
+	} else if n := s.leftByFailedScale; n != 0 {
+		s.workers.Desired, s.workers.Ready = n, n
 	}
 	return s.scaleErr
 }

@@ -1,6 +1,7 @@
 package daemon_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -149,6 +150,38 @@ func TestBlockedChangeIsRetriedAndAlertsAfterTwoMinutes(t *testing.T) {
 		ingest.has(t, 20)
 		p.logged(1, `"alert resolved" pool=ingest alert=blocked`)
 	})
+}
+
+func TestChangeMadeByAFailedScaleIsReportedOnce(t *testing.T) {
+	for name, c := range map[string]struct {
+		err                error
+		ready              int64
+		left               int
+		wantUps, wantDowns int64
+	}{
+		"blocked part of the way down": {scaler.ErrBlocked, 0, 7, 0, 1},
+		"blocked part of the way up":   {scaler.ErrBlocked, 600, 15, 1, 0},
+		"answer lost":                  {context.DeadlineExceeded, 600, 20, 1, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, func(t *testing.T, w *world, ingest *site) {
+				ingest.resize(10)
+				ingest.set(func(now *conditions) { now.queue.Ready, now.scaleErr, now.leftByFailedScale = c.ready, c.err, c.left })
+				p := w.start(ingestPool)
+				pass(6 * time.Minute)
+
+				p.logged(1, "msg=scaled")
+				p.logged(1, fmt.Sprintf("msg=scaled pool=ingest from=10 to=%d", c.left))
+				if got := p.ingest().Counters; got.ScaleUps != c.wantUps || got.ScaleDowns != c.wantDowns || got.OutsideChanges != 0 {
+					t.Errorf("counters are %+v", got)
+				}
+				history, _ := p.History("ingest")
+				if got := history.Changes; len(got) != 1 || got[0].From != 10 || got[0].To != c.left || got[0].Outside || got[0].Reason == "" {
+					t.Errorf("changes are %+v", got)
+				}
+			})
+		})
+	}
 }
 
 func TestTargetsHoldIsABlockOnlyAboveMin(t *testing.T) {

@@ -45,11 +45,15 @@ func (r *Runner) scale(ctx context.Context, o *outcome) {
 	if err != nil {
 		o.blocked = fmt.Sprintf("wanted %d: %s", change.To, errorText(err))
 		r.sayRefusal(change, err)
+		r.target.refused = &change
 		return
 	}
 	r.said.refusal = noRefusal
 	r.target.accepted++
+	r.reportOwnChange(change)
+}
 
+func (r *Runner) reportOwnChange(change api.Change) {
 	r.mu.Lock()
 	r.history.AddChange(change)
 	if change.To > change.From {

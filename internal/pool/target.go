@@ -32,6 +32,8 @@ type targetCache struct {
 	desired *int
 	// asked is the last count written, until the target shows it. A write that failed may still have got through.
 	asked *int
+	// refused is the change, if any, whose write has failed since the last reading.
+	refused *api.Change
 	// wrote says that the reading is from before a write.
 	wrote bool
 	// accepted counts the writes that succeeded since the count last moved.
@@ -77,9 +79,29 @@ func (r *Runner) readTarget(ctx context.Context) {
 	if previous != nil && (previous.Desired != workers.Desired || previous.Ready != workers.Ready) {
 		c.changedAt = c.readAt
 	}
+	if change, made := c.madeDespiteRefusal(workers.Desired); made {
+		r.reportOwnChange(change)
+	}
 	if from, outside := c.noteDesired(workers.Desired); outside {
 		r.reportOutsideChange(from, workers.Desired)
 	}
+}
+
+// madeDespiteRefusal returns what a failed write did all the same: it went part of the way, or only its answer was lost.
+func (c *targetCache) madeDespiteRefusal(desired int) (change api.Change, made bool) {
+	refused := c.refused
+	c.refused = nil
+	// After an accepted write the move may be that one showing late, and it has been reported.
+	if refused == nil || c.accepted > 0 || !movedTowards(refused.From, refused.To, desired) {
+		return api.Change{}, false
+	}
+	change = *refused
+	change.To = desired
+	return change, true
+}
+
+func movedTowards(from, goal, now int) bool {
+	return now != from && now >= min(from, goal) && now <= max(from, goal)
 }
 
 // noteDesired records the count, and reports whether something else has moved it, and from what.
@@ -95,7 +117,7 @@ func (c *targetCache) noteDesired(desired int) (from int, outside bool) {
 		// One write may not show yet. Two that leave no trace are being undone.
 		return 0, false
 	}
-	towards := desired != *last && desired >= min(*last, *asked) && desired <= max(*last, *asked)
+	towards := movedTowards(*last, *asked, desired)
 	if from = *last; c.accepted > 0 {
 		from = *asked
 	}
