@@ -46,6 +46,8 @@ func (e *end) requireCredential(t *testing.T, reissue func() string) {
 // A queue is a source that the test fills and drains.
 type queue struct {
 	end
+	// name is set for Redis, where it is that of the list and of the user who may read it.
+	name  string
 	add   func(messages int)
 	drain func()
 }
@@ -56,6 +58,7 @@ func redisList(t *testing.T, server *testserver.Redis) *queue {
 	t.Cleanup(func() { _ = client.Close() })
 	q := &queue{
 		end:   end{addr: server.Addr, endlessStart: "$2000000000\r\n"},
+		name:  name,
 		add:   func(n int) { must(t, client.LPush(ctx, name, slices.Repeat([]string{"job"}, n)).Err()) },
 		drain: func() { must(t, client.Del(ctx, name).Err()) },
 	}

@@ -1,0 +1,132 @@
+package e2e_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/qscaled/qscaled/internal/api"
+)
+
+// A witness stands between one copy of the daemon and Nomad, and records what the copy asks.
+type witness struct {
+	mu     sync.Mutex
+	reads  int
+	counts []int
+	// duringRead runs once, before the next read is answered.
+	duringRead func()
+}
+
+// watched returns the same workers, reached through a new witness.
+func watched(t *testing.T, w *workers) (*workers, *witness) {
+	seen, transport := &witness{}, &http.Transport{}
+	nomad := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: w.addr})
+	nomad.Transport = transport
+	nomad.ErrorHandler = func(reply http.ResponseWriter, _ *http.Request, _ error) { reply.WriteHeader(http.StatusBadGateway) }
+	server := httptest.NewServer(http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {
+		seen.record(r)
+		nomad.ServeHTTP(reply, r)
+	}))
+	t.Cleanup(transport.CloseIdleConnections)
+	t.Cleanup(server.Close)
+	through := *w
+	through.addr = server.Listener.Addr().String()
+	return &through, seen
+}
+
+func (w *witness) record(r *http.Request) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if r.Method == http.MethodGet {
+		if w.reads++; w.duringRead != nil {
+			w.duringRead()
+			w.duringRead = nil
+		}
+		return
+	}
+	body, _ := io.ReadAll(r.Body)
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	// A write that is not a scale is recorded too, as a count that no test expects.
+	write := struct{ Count int }{Count: -1}
+	_ = json.Unmarshal(body, &write)
+	w.counts = append(w.counts, write.Count)
+}
+
+func (w *witness) onNextRead(do func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.duringRead = do
+}
+
+func (w *witness) readCount() int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.reads
+}
+
+// sawWrites checks every count that was written. One that was tried again counts once.
+func (w *witness) sawWrites(t *testing.T, want ...int) {
+	t.Helper()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !slices.Equal(slices.Compact(slices.Clone(w.counts)), want) {
+		t.Errorf("the copy wrote %v, want %v", w.counts, want)
+	}
+}
+
+// A webhook receives alerts.
+type webhook struct {
+	url, config string
+
+	mu       sync.Mutex
+	received []notice
+}
+
+type notice struct {
+	Time, Pool, Status, Message string
+	Alert                       api.AlertName
+}
+
+func startWebhook(t *testing.T) *webhook {
+	hook := &webhook{}
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		var n notice
+		if err := json.NewDecoder(r.Body).Decode(&n); err != nil || n.Time == "" || n.Message == "" {
+			t.Errorf("the webhook got %+v, %v", n, err)
+		}
+		hook.mu.Lock()
+		defer hook.mu.Unlock()
+		hook.received = append(hook.received, n)
+	}))
+	t.Cleanup(server.Close)
+	hook.url = server.URL
+	hook.config = fmt.Sprintf("[[notify]]\ntype = \"webhook\"\nurl = %q\n", server.URL)
+	return hook
+}
+
+// got compares all that has come with lines of the form "pool alert status".
+func (h *webhook) got(want ...string) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	var lines []string
+	for _, n := range h.received {
+		lines = append(lines, fmt.Sprintf("%s %s %s", n.Pool, n.Alert, n.Status))
+	}
+	if !slices.Equal(lines, want) {
+		return fmt.Errorf("the webhook got %q, want %q", lines, want)
+	}
+	return nil
+}
+
+func (h *webhook) gets(t *testing.T, want ...string) {
+	t.Helper()
+	eventually(t, func() error { return h.got(want...) })
+}
