@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -74,11 +75,17 @@ func StartRabbitMQ(t testing.TB, settings ...string) *RabbitMQ {
 // Channel opens a channel to the default vhost, on a connection that lasts until the test ends.
 func (r *RabbitMQ) Channel(t testing.TB) *amqp.Channel {
 	t.Helper()
-	connection, err := amqp.Dial(r.AMQPURL)
+	connection, err := amqp.DialConfig(r.AMQPURL, amqp.Config{Dial: func(network, address string) (net.Conn, error) {
+		conn, err := net.Dial(network, address)
+		if err == nil {
+			// Dropping the socket cannot wait on the broker, as AMQP's closing handshake can.
+			t.Cleanup(func() { _ = conn.Close() })
+		}
+		return conn, err
+	}})
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { _ = connection.CloseDeadline(time.Now().Add(time.Second)) })
 	channel, err := connection.Channel()
 	if err != nil {
 		t.Fatal(err)

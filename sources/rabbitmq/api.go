@@ -80,10 +80,17 @@ func (a api) get(ctx context.Context, queue string, query url.Values, reply any)
 	if err := json.Unmarshal(body, reply); err != nil {
 		return time.Time{}, fmt.Errorf("the reply is not the management API's: check url: %w", err)
 	}
-	if now, err := http.ParseTime(response.Header.Get("Date")); err == nil {
-		return now, nil
+	return brokerTime(response.Header.Get("Date"), time.Now()), nil
+}
+
+// brokerTime prefers this machine's clock unless the broker's plainly disagrees:
+// the header is in whole seconds, and the broker refreshes it only once a second.
+func brokerTime(dateHeader string, local time.Time) time.Time {
+	const agreement = 5 * time.Second
+	if date, err := http.ParseTime(dateHeader); err == nil && local.Sub(date).Abs() > agreement {
+		return date
 	}
-	return time.Now(), nil
+	return local
 }
 
 func (a api) refusal(status int) error {

@@ -72,7 +72,7 @@ func (q queueInfo) reading(now time.Time) scaler.Queue {
 	if queue.Ready == 0 {
 		queue.OldestAgeSeconds = new(0.0)
 	} else if sent, known := q.oldestSent(); known {
-		queue.OldestAgeSeconds = new(max(0, float64(now.Unix())-sent))
+		queue.OldestAgeSeconds = new(max(0, float64(now.UnixMilli())/1000-sent))
 		// The head may be a message that a worker already holds.
 		queue.OldestAgeEstimated = q.Unacked == nil || *q.Unacked > 0
 	}
