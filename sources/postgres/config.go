@@ -34,7 +34,7 @@ type Config struct {
 	Queue string `koanf:"queue"`
 	// Schema holds the library's tables, where that is not the library's default.
 	Schema string `koanf:"schema"`
-	// CountLimit is where the river and pg_boss layouts stop counting.
+	// CountLimit is where a layout stops counting.
 	CountLimit int `koanf:"count_limit"`
 	// Query returns one row, whose columns are named as in the queue object.
 	Query string `koanf:"query"`
@@ -66,8 +66,8 @@ func (c Config) Validate() error {
 	switch {
 	case c.CountLimit < 0:
 		problems.Add("count_limit", "must be positive")
-	case c.CountLimit > 0 && (c.Query != "" || c.Layout == layoutGraphile):
-		problems.Add("count_limit", "applies only to the river and pg_boss layouts")
+	case c.CountLimit > 0 && c.Query != "":
+		problems.Add("count_limit", "applies only to a layout: put a LIMIT in the query")
 	}
 	if c.Timeout < 0 {
 		problems.Add("timeout", "must be positive")

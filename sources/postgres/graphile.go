@@ -29,17 +29,41 @@ FROM (
 	GROUP BY queue_name
 ) lanes`
 
+const graphileFront = `
+SELECT count(*) AS ready, extract(epoch FROM now() - min(run_at)) AS oldest_age_seconds
+FROM (
+	SELECT run_at FROM {schema}.jobs
+	WHERE (task_identifier = $1 OR $1 = '*') AND locked_at IS NULL AND attempts < max_attempts AND run_at <= now()
+	LIMIT {limit}
+) jobs`
+
 const graphileNames = `
 SELECT
 	$1 = '*' OR EXISTS (SELECT FROM {schema}.jobs WHERE task_identifier = $1),
 	(SELECT string_agg(DISTINCT task_identifier, ', ') FROM (SELECT task_identifier FROM {schema}.jobs LIMIT 1000) jobs)`
 
-type graphile struct{ jobTables }
-
-func (g graphile) read(ctx context.Context, db database) (scaler.Queue, error) {
-	return db.queryQueue(ctx, g.statement(graphileCounts))
+type graphile struct {
+	jobTables
+	// short says that the last poll found the queue under count_limit.
+	short bool
 }
 
-func (g graphile) advise(ctx context.Context, db database, _ scaler.Queue) []string {
-	return g.adviseOnName(ctx, db, "task", graphileNames)
+// read stops early in a long queue, going without the signals that only a whole pass can give.
+func (g *graphile) read(ctx context.Context, db database) (queue scaler.Queue, err error) {
+	if !g.short {
+		// Scanning from the table's start meets the older jobs first.
+		queue, err = db.queryQueue(ctx, g.statement(graphileFront, "synchronize_seqscans"))
+		if err != nil || g.atLimit(queue) {
+			queue.OldestAgeEstimated = true
+			return queue, err
+		}
+	}
+	queue, err = db.queryQueue(ctx, g.statement(graphileCounts))
+	g.short = err == nil && !g.atLimit(queue)
+	queue.Ready = min(queue.Ready, int64(g.countLimit))
+	return queue, err
+}
+
+func (g *graphile) advise(ctx context.Context, db database, last scaler.Queue) []string {
+	return append(g.adviseOnLimit(last), g.adviseOnName(ctx, db, "task", graphileNames)...)
 }

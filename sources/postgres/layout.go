@@ -33,12 +33,12 @@ func newLayout(cfg Config) layout {
 	case layoutPgBoss:
 		return &pgBoss{jobTables: jobs.in(cmp.Or(cfg.Schema, "pgboss"))}
 	case layoutGraphile:
-		return graphile{jobs.in(cmp.Or(cfg.Schema, "graphile_worker"))}
+		return &graphile{jobTables: jobs.in(cmp.Or(cfg.Schema, "graphile_worker"))}
 	}
 	if cfg.Queue == "" {
 		return ownQuery{sql: cfg.Query}
 	}
-	return ownQuery{cfg.Query, []string{cfg.Queue}}
+	return ownQuery{sql: cfg.Query, parameters: []string{cfg.Queue}}
 }
 
 // jobTables is one queue in a library's tables.
@@ -57,13 +57,16 @@ func (j jobTables) in(schema string) jobTables {
 }
 
 // statement fills in the template's {schema} and {limit}. The queue's name goes as $1.
-func (j jobTables) statement(template string) statement {
-	return statement{strings.NewReplacer("{schema}.", j.qualifier, "{limit}", strconv.Itoa(j.countLimit)).Replace(template), []string{j.queue}}
+func (j jobTables) statement(template string, turnOff ...string) statement {
+	sql := strings.NewReplacer("{schema}.", j.qualifier, "{limit}", strconv.Itoa(j.countLimit)).Replace(template)
+	return statement{sql, []string{j.queue}, turnOff}
 }
 
-// adviseOnLimit warns when the count of ready jobs was cut short.
+// atLimit reports that the count of ready jobs was cut short.
+func (j jobTables) atLimit(queue scaler.Queue) bool { return queue.Ready >= int64(j.countLimit) }
+
 func (j jobTables) adviseOnLimit(last scaler.Queue) []string {
-	if last.Ready < int64(j.countLimit) {
+	if !j.atLimit(last) {
 		return nil
 	}
 	return []string{fmt.Sprintf("Counting stopped at count_limit (%d), so more jobs may be waiting: keep it above max times backlog_per_worker.", j.countLimit)}

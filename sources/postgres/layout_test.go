@@ -2,13 +2,13 @@ package postgres
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/qscaled/qscaled/internal/sourcetest"
+	"github.com/qscaled/qscaled/internal/testserver"
 	"github.com/qscaled/qscaled/scaler"
 )
 
@@ -23,7 +23,7 @@ func TestLayouts(t *testing.T) {
 				return s.open(t, l.database, cfg)
 			}
 			s.contract(t, l.database, l.table, Config{Layout: l.layout}, l.layout != layoutPgBoss)
-			sourcetest.ExpectAdvice(t, open(t, Config{Queue: "documents"}))
+			t.Run("no advice", func(t *testing.T) { sourcetest.ExpectAdvice(t, open(t, Config{Queue: "documents"})) })
 
 			t.Run("names are not SQL", func(t *testing.T) {
 				if queue, _ := open(t, Config{Queue: "x' OR 'a' = 'a"}).Read(t.Context()); queue.Ready != 0 {
@@ -41,16 +41,14 @@ func TestLayouts(t *testing.T) {
 			}
 			if l.layout == layoutGraphile {
 				testGraphile(t, s, since)
-				return
+			} else {
+				t.Run("counting stops at the limit", func(t *testing.T) {
+					source := open(t, Config{Queue: "documents", CountLimit: 2})
+					sourcetest.Expect(t, source, sourcetest.Case{Want: counts(2, 2, 2), Oldest: sourcetest.At(s.oldest)})
+					sourcetest.ExpectAdvice(t, source, "count_limit")
+				})
 			}
-			t.Run("counting stops at the limit", func(t *testing.T) {
-				source := open(t, Config{Queue: "documents", CountLimit: 2})
-				sourcetest.Expect(t, source, sourcetest.Case{Want: counts(2, 2, 2), Oldest: sourcetest.At(s.oldest)})
-				sourcetest.ExpectAdvice(t, source, "count_limit")
-			})
-			if l.database != pgBoss10Library.database {
-				t.Run("a long queue is not read through", func(t *testing.T) { testRowsRead(t, s, l) })
-			}
+			t.Run("a long queue is not read through", func(t *testing.T) { testRowsRead(t, s, l) })
 		})
 	}
 
@@ -73,32 +71,51 @@ func testGraphile(t *testing.T, s server, since sourcetest.Span) {
 		want.MaxWorkers = new(10)
 		sourcetest.Expect(t, s.open(t, "graphile", Config{Layout: layoutGraphile, Queue: "*"}), sourcetest.Case{Want: want, Oldest: sourcetest.At(s.oldest)})
 	})
+	t.Run("counting stops at the limit until the queue is short again", func(t *testing.T) {
+		source := s.open(t, "graphile", Config{Layout: layoutGraphile, Queue: "burst", CountLimit: 3})
+		for range 2 {
+			sourcetest.Expect(t, source, sourcetest.Case{Want: counts(0, 0, 0)})
+			s.SQL(t, "graphile", "SELECT graphile_worker.add_job('burst') FROM generate_series(1, 5)")
+			sourcetest.Expect(t, source, sourcetest.Case{Want: scaler.Queue{Ready: 3, OldestAgeEstimated: true}, Oldest: since})
+			sourcetest.ExpectAdvice(t, source, "count_limit")
+			s.SQL(t, "graphile", "SELECT graphile_worker.complete_jobs(array_agg(id)) FROM graphile_worker.jobs WHERE task_identifier = 'burst'")
+		}
+	})
 	t.Run("row-level security is not zero", func(t *testing.T) {
 		s.SQL(t, "graphile", "GRANT SELECT ON graphile_worker._private_jobs TO reader")
 		sourcetest.ExpectError(t, s.open(t, "graphile", Config{Query: "SELECT count(*) FROM graphile_worker._private_jobs"}), "row-level security", "view")
 	})
 }
 
-var planRows = regexp.MustCompile(`actual rows=(\d+) loops=(\d+)|Rows Removed by [\w ]+: (\d+)`)
-
-// testRowsRead requires that no step of the plan handles much more than count_limit rows.
+// testRowsRead has the server count the rows that a poll reads, before and after the planner learns of a burst.
 func testRowsRead(t *testing.T, s server, l library) {
-	const waiting, limit = 20_000, 100
-	s.SQL(t, l.database, strings.Replace(l.flood, "1000000", strconv.Itoa(waiting), 1)+"ANALYZE;")
-	template, jobs := riverCounts, jobTables{countLimit: limit}
-	if l.layout == layoutPgBoss {
-		template, jobs = pgBossBlockingCounts, jobs.in("pgboss")
+	const waiting, limit = 10_000, 100
+	// pg-boss 10 indexes no active job, so counting them takes one pass.
+	most := 3 * limit
+	if l.database == pgBoss10Library.database {
+		most += waiting
 	}
-	plan := s.SQL(t, l.database, fmt.Sprintf("PREPARE poll(text) AS %s; EXPLAIN (ANALYZE, TIMING OFF) EXECUTE poll('documents');", jobs.statement(template).sql))
-	most := 0
-	for _, step := range planRows.FindAllStringSubmatch(plan, -1) {
-		rows, _ := strconv.Atoi(step[1])
-		loops, _ := strconv.Atoi(step[2])
-		removed, _ := strconv.Atoi(step[3])
-		most = max(most, rows*loops, removed)
+	rowsRead := func() int {
+		testserver.Eventually(t, func() error {
+			// A backend hands in its statistics as it exits.
+			if others := s.SQL(t, l.database, "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"); others != "" {
+				return fmt.Errorf("backends %s are still connected", others)
+			}
+			return nil
+		})
+		rows, _ := strconv.Atoi(s.SQL(t, l.database,
+			"SELECT (SELECT sum(seq_tup_read) FROM pg_stat_user_tables) + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes)"))
+		return rows
 	}
-	if most < limit || most > 2*limit {
-		t.Errorf("the busiest step handled %d rows, want about %d:\n%s", most, limit, plan)
+	for _, change := range []string{"ANALYZE;" + strings.Replace(l.flood, "1000000", strconv.Itoa(waiting), 1), "ANALYZE"} {
+		s.SQL(t, l.database, change)
+		before := rowsRead()
+		source := s.open(t, l.database, Config{Layout: l.layout, Queue: "documents", CountLimit: limit})
+		queue, err := source.Read(t.Context())
+		_ = source.Close()
+		if read := rowsRead() - before; err != nil || queue.Ready != limit || read < limit || read > most {
+			t.Errorf("read %d rows, want %d to %d, and got %d ready and error %v", read, limit, most, queue.Ready, err)
+		}
 	}
 }
 

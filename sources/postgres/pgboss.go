@@ -43,22 +43,23 @@ const pgBossRecheck = time.Minute
 
 type pgBoss struct {
 	jobTables
-	counts    string
+	counts    statement
 	recheckAt time.Time
 }
 
 func (p *pgBoss) read(ctx context.Context, db database) (scaler.Queue, error) {
 	if !time.Now().Before(p.recheckAt) {
-		row, err := db.queryRow(ctx, statement{pgBossHasBlocking, []string{p.qualifier + "job"}})
+		row, err := db.queryRow(ctx, statement{sql: pgBossHasBlocking, parameters: []string{p.qualifier + "job"}})
 		if err != nil {
 			return scaler.Queue{}, err
 		}
-		p.counts, p.recheckAt = pgBossPlainCounts, time.Now().Add(pgBossRecheck)
+		// The older versions index no active job, and a plain scan counts those fastest.
+		p.counts, p.recheckAt = p.statement(pgBossPlainCounts, "enable_sort"), time.Now().Add(pgBossRecheck)
 		if len(row) == 1 && row[0].text == "t" {
-			p.counts = pgBossBlockingCounts
+			p.counts = p.statement(pgBossBlockingCounts, onIndex...)
 		}
 	}
-	row, err := db.queryRow(ctx, p.statement(p.counts))
+	row, err := db.queryRow(ctx, p.counts)
 	if err != nil {
 		return scaler.Queue{}, err
 	}

@@ -41,7 +41,7 @@ SELECT
 type river struct{ jobTables }
 
 func (r river) read(ctx context.Context, db database) (scaler.Queue, error) {
-	return db.queryQueue(ctx, r.statement(riverCounts))
+	return db.queryQueue(ctx, r.statement(riverCounts, onIndex...))
 }
 
 func (r river) advise(ctx context.Context, db database, last scaler.Queue) []string {

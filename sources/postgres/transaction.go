@@ -29,7 +29,13 @@ type column struct {
 type statement struct {
 	sql        string
 	parameters []string
+	// turnOff names planner settings that the statement is better without.
+	turnOff []string
 }
+
+// onIndex keeps a statement on its indexes. After a burst the planner still
+// believes the table is tiny, and would read or sort all of it.
+var onIndex = []string{"enable_seqscan", "enable_bitmapscan", "enable_sort"}
 
 // A database runs statements for one poll.
 type database struct {
@@ -56,13 +62,12 @@ func (d database) transaction(ctx context.Context, s statement) *pgconn.Batch {
 		// The server should give up first, since that keeps the connection.
 		timeout = min(timeout, time.Until(deadline)*9/10)
 	}
+	prepare := statement{sql: prepareTransaction, parameters: []string{strconv.FormatInt(max(1, timeout.Milliseconds()), 10)}}
+	for _, name := range s.turnOff {
+		prepare.sql += ", set_config('" + name + "', 'off', true)"
+	}
 	var batch pgconn.Batch
-	for _, step := range []statement{
-		{sql: "BEGIN READ ONLY"},
-		{prepareTransaction, []string{strconv.FormatInt(max(1, timeout.Milliseconds()), 10)}},
-		s,
-		{sql: "ROLLBACK"},
-	} {
+	for _, step := range []statement{{sql: "BEGIN READ ONLY"}, prepare, s, {sql: "ROLLBACK"}} {
 		var values [][]byte
 		for _, parameter := range step.parameters {
 			values = append(values, []byte(parameter))
