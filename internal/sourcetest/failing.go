@@ -26,22 +26,22 @@ func survivesDownAtOpen(t *testing.T, f Fixture) {
 func endsAtDeadline(t *testing.T, f Fixture) {
 	source := f.open(t, f.Loaded.Queue)
 	Expect(t, source, f.Loaded)
-	f.Proxy.Set(faultproxy.Hanging)
-	// The first read hangs on a connection that worked, the second on a new one.
 	// One late return could be the machine's doing; a client's own timeout is late every time.
-	const tries, lateness = 4, time.Second
-	var late []time.Duration
-	for try := 0; try < 2 || len(late) > 0 && try < tries; try++ {
+	const tries, lateness = 3, time.Second
+	var took time.Duration
+	for range tries {
+		f.Proxy.Set(faultproxy.Hanging)
 		began := time.Now()
+		// The first read hangs on a connection that worked, the second on a new one.
 		_ = f.mustFail(t, source, brief)
-		if took := time.Since(began); took > brief+lateness {
-			late = append(late, took)
+		_ = f.mustFail(t, source, brief)
+		took = time.Since(began)
+		f.expectRecovery(t, source)
+		if took < 2*brief+lateness {
+			return
 		}
 	}
-	if len(late) >= tries-1 {
-		t.Errorf("reads with a deadline of %s took %s", brief, late)
-	}
-	f.expectRecovery(t, source)
+	t.Errorf("two reads with a deadline of %s took %s", brief, took)
 }
 
 func rejectsBadReplies(t *testing.T, f Fixture) {
