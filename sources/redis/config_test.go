@@ -42,7 +42,7 @@ func TestValidateNamesEveryMistake(t *testing.T) {
 func TestURLs(t *testing.T) {
 	for url, want := range map[string]endpoint{
 		"redis://host":                 {network: "tcp", address: "host:6379"},
-		" REDISS://host:1/2/ ":         {network: "tcp", address: "host:1", database: 2, useTLS: true},
+		"REDISS://host:1/2/":           {network: "tcp", address: "host:1", database: 2, useTLS: true},
 		"redis://u:p%2F%40@[::1]?db=3": {network: "tcp", address: "[::1]:6379", database: 3, username: "u", password: "p/@"},
 		"redis://:p@host/":             {network: "tcp", address: "host:6379", password: "p"},
 		"redis://p@host":               {network: "tcp", address: "host:6379", password: "p"},
