@@ -42,8 +42,10 @@ func buildWithSettableClock(t *testing.T) string {
 }
 
 func TestClockJumps(t *testing.T) {
+	// The compiler goes first, so as not to compete with tests that have a bound on time.
+	program := buildWithSettableClock(t)
 	t.Parallel()
-	s, program := startSite(t), buildWithSettableClock(t)
+	s := startSite(t)
 	for name, jump := range map[string]time.Duration{"forwards": 26 * time.Hour, "backwards": -26 * time.Hour} {
 		for copies, run := range map[string]func(*testing.T, site, *clock){"one copy": testJumpAlone, "two copies": testJumpWithLease} {
 			t.Run(name+", "+copies, func(t *testing.T) {

@@ -1,7 +1,10 @@
 package e2e_test
 
 import (
+	"fmt"
 	"os"
+	"regexp"
+	"strconv"
 	"testing"
 	"time"
 
@@ -46,6 +49,10 @@ func TestFaults(t *testing.T) {
 		runNetworkFaults(t, open)
 		runRotation(t, open)
 	})
+	t.Run("Nomad writes", func(t *testing.T) {
+		t.Parallel()
+		runWriteFaults(t, func(t *testing.T) *pool { return smallPool(t, someQueue(t), someWorkers(t)) })
+	})
 	t.Run("Compose target", func(t *testing.T) {
 		t.Parallel()
 		docker := testserver.StartDocker(t)
@@ -66,7 +73,7 @@ func TestFaults(t *testing.T) {
 }
 
 func smallPool(t *testing.T, q *queue, w *workers) *pool {
-	return &pool{t: t, name: "ingest", queue: q, workers: w, min: faultMin, max: faultMax, keys: "backlog_per_worker = 1\n" + downWindow(faultWindow)}
+	return &pool{t: t, name: "ingest", queue: q, workers: w, min: faultMin, max: faultMax, backlogPerWorker: 1, keys: downWindow(faultWindow)}
 }
 
 // An opener makes a pool, and says which of its ends is to suffer.
@@ -87,7 +94,8 @@ func runNetworkFaults(t *testing.T, open opener) {
 			p, faulty := open(t)
 			proxy := behindProxy(t, faulty)
 			proxy.SetDelay(6 * time.Second) // past the default timeout
-			rideOut(p, fault{begin: func() { proxy.Set(kind) }, finish: func() { proxy.Set(faultproxy.None) }})
+			d := rideOut(p, fault{begin: func() { proxy.Set(kind) }, finish: func() { proxy.Set(faultproxy.None) }})
+			keptMemoryDown(t, d)
 		})
 	}
 	t.Run("slow but in time", func(t *testing.T) {
@@ -120,12 +128,42 @@ func runRotation(t *testing.T, open opener) {
 	})
 }
 
+// runWriteFaults lets reads through, since a target that cannot be read is never written to.
+func runWriteFaults(t *testing.T, open func(*testing.T) *pool) {
+	for _, kind := range faultproxy.Failures() {
+		t.Run(string(kind), func(t *testing.T) {
+			t.Parallel()
+			p := open(t)
+			proxy := faultproxy.Start(t, p.workers.addr)
+			proxy.Set(kind)
+			var seen *witness
+			p.workers, seen = watchedWithWritesTo(t, p.workers, proxy.Addr)
+			p.queue.add(10)
+			d := start(t, p.config())
+
+			p.shows(d, "why it cannot scale", func(view api.Pool) bool { return view.Blocked != "" })
+			p.holds(d, p.min, 0)
+			if counters := d.Pool(t, p.name).Counters; counters.ScaleUps != 0 {
+				t.Errorf("a write that failed was counted: %+v", counters)
+			}
+			p.keepsSecrets(d)
+			proxy.Set(faultproxy.None)
+			p.resumes(p.max)
+			seen.sawWrites(t, p.max)
+		})
+	}
+}
+
 // rideOut takes a pool through a fault, at the default interval and timeout.
-func rideOut(p *pool, f fault) {
+func rideOut(p *pool, f fault) *testserver.Daemon {
 	t := p.t
 	p.queue.add(faultCount)
 	d := start(t, p.config())
 	p.reaches(faultCount)
+	// A fault that cut a container's start short would be another case than the one meant.
+	if p.workers.waitRunning != nil {
+		p.workers.waitRunning(faultCount)
+	}
 
 	f.begin()
 	p.shows(d, "an error", isBlind)
@@ -152,4 +190,19 @@ func rideOut(p *pool, f fault) {
 		}
 	}
 	p.keepsSecrets(d)
+	return d
+}
+
+var peakMemory = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
+
+// keptMemoryDown tells a limit on replies from a deadline, which would also end an endless one, but only after 256 MiB.
+func keptMemoryDown(t *testing.T, d *testserver.Daemon) {
+	const mostMiB = 200
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", d.PID()))
+	must(t, err)
+	kib, err := strconv.Atoi(string(peakMemory.FindSubmatch(status)[1]))
+	must(t, err)
+	if t.Logf("memory peaked at %d MiB", kib>>10); kib>>10 > mostMiB {
+		t.Errorf("that is more than %d MiB", mostMiB)
+	}
 }

@@ -9,39 +9,41 @@ import (
 	"github.com/qscaled/qscaled/internal/testserver"
 )
 
-var fullWindow = flag.Bool("full-window", false, "leave TestIncident's scale_down_window at its default of five minutes")
+var fullWindow = flag.Bool("full-window", false, "leave the incident's scale_down_window at its default of five minutes")
 
-func TestIncident(t *testing.T) {
+func TestIncidentOnNomad(t *testing.T) {
 	t.Parallel()
-	t.Run("Redis to Nomad", func(t *testing.T) {
+	nomad := testserver.StartNomad(t, testserver.NomadOptions{})
+	liveThroughIncident(newPool(t, "ingest", redisList(t, testserver.StartRedis(t)), nomadAllocations(t, nomad, 4)), 50_000)
+}
+
+func TestIncidentOnCompose(t *testing.T) {
+	// Erlang boots very slowly on a busy machine, so it goes before the other tests' servers.
+	broker := testserver.StartRabbitMQ(t)
+	t.Parallel()
+	liveThroughIncident(newPool(t, "ingest", rabbitQueue(t, broker), composeService(t, testserver.StartDocker(t), 4)), 50_000)
+}
+
+func TestIncidentOnECS(t *testing.T) {
+	t.Parallel()
+	moto := startMoto(t, "ecs:ListClusters", "sqs:ListQueues", "cloudwatch:ListMetrics")
+	t.Run("Redis", func(t *testing.T) {
 		t.Parallel()
-		nomad := testserver.StartNomad(t, testserver.NomadOptions{})
-		liveThroughIncident(t, redisList(t, testserver.StartRedis(t)), nomadAllocations(t, nomad, 4), 50_000)
+		liveThroughIncident(newPool(t, "ingest", redisList(t, testserver.StartRedis(t)), ecsService(t, moto, 4)), 50_000)
 	})
-	t.Run("RabbitMQ to Compose", func(t *testing.T) {
+	t.Run("SQS", func(t *testing.T) {
 		t.Parallel()
-		liveThroughIncident(t, rabbitQueue(t, testserver.StartRabbitMQ(t)), composeService(t, testserver.StartDocker(t), 4), 50_000)
-	})
-	t.Run("moto", func(t *testing.T) {
-		t.Parallel()
-		moto := startMoto(t, "ecs:ListClusters", "sqs:ListQueues", "cloudwatch:ListMetrics")
-		t.Run("Redis to ECS", func(t *testing.T) {
-			t.Parallel()
-			liveThroughIncident(t, redisList(t, testserver.StartRedis(t)), ecsService(t, moto, 4), 50_000)
-		})
-		t.Run("SQS to ECS", func(t *testing.T) {
-			t.Parallel()
-			// moto is too slow for more, and these are just enough to ask for max.
-			liveThroughIncident(t, sqsQueue(t, moto), ecsService(t, moto, 4), 900)
-		})
+		p := newPool(t, "ingest", sqsQueue(t, moto), ecsService(t, moto, 4))
+		p.backlogPerWorker = 3 // moto's queues are too slow for many messages
+		liveThroughIncident(p, 120)
 	})
 }
 
-func liveThroughIncident(t *testing.T, q *queue, w *workers, messages int) {
-	window := 15 * time.Second
-	p := newPool(t, "ingest", q, w, downWindow(window))
-	if *fullWindow {
-		window, p = 5*time.Minute, newPool(t, "ingest", q, w)
+func liveThroughIncident(p *pool, messages int) {
+	t, q, w, window := p.t, p.queue, p.workers, 5*time.Minute
+	if !*fullWindow {
+		window = 15 * time.Second
+		p.keys = downWindow(window)
 	}
 	running := func(n int) {
 		if p.reaches(n); w.waitRunning != nil {

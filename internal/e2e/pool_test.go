@@ -27,24 +27,25 @@ const (
 
 // A pool is a queue, its workers and the settings that join them.
 type pool struct {
-	t        *testing.T
-	name     string
-	queue    *queue
-	workers  *workers
-	min, max int
+	t                          *testing.T
+	name                       string
+	queue                      *queue
+	workers                    *workers
+	min, max, backlogPerWorker int
 	// keys are the pool's other lines of TOML.
 	keys string
 }
 
 // newPool has the incident's policy, and defaults for whatever keys leaves out.
 func newPool(t *testing.T, name string, q *queue, w *workers, keys ...string) *pool {
-	return &pool{t: t, name: name, queue: q, workers: w, min: 4, max: 30, keys: "backlog_per_worker = 30\n" + strings.Join(keys, "\n")}
+	return &pool{t: t, name: name, queue: q, workers: w, min: 4, max: 30, backlogPerWorker: 30, keys: strings.Join(keys, "\n")}
 }
 
 func downWindow(length time.Duration) string { return fmt.Sprintf("scale_down_window = %q", length) }
 
 func (p *pool) config() string {
-	return fmt.Sprintf("[pools.%s]\nmin = %d\nmax = %d\nsource = %s\ntarget = %s\n%s\n", p.name, p.min, p.max, p.queue.table(), p.workers.table(), p.keys)
+	return fmt.Sprintf("[pools.%s]\nmin = %d\nmax = %d\nbacklog_per_worker = %d\nsource = %s\ntarget = %s\n%s\n",
+		p.name, p.min, p.max, p.backlogPerWorker, p.queue.table(), p.workers.table(), p.keys)
 }
 
 // count fails the test if the pool is out of bounds.

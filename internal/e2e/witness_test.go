@@ -5,10 +5,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
-	"net/url"
 	"slices"
 	"sync"
 	"testing"
@@ -26,15 +26,20 @@ type witness struct {
 }
 
 // watched returns the same workers, reached through a new witness.
-func watched(t *testing.T, w *workers) (*workers, *witness) {
+func watched(t *testing.T, w *workers) (*workers, *witness) { return watchedWithWritesTo(t, w, w.addr) }
+
+func watchedWithWritesTo(t *testing.T, w *workers, writeAddr string) (*workers, *witness) {
 	seen, transport := &witness{}, &http.Transport{}
-	nomad := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: w.addr})
-	nomad.Transport = transport
-	nomad.ErrorHandler = func(reply http.ResponseWriter, _ *http.Request, _ error) { reply.WriteHeader(http.StatusBadGateway) }
-	server := httptest.NewServer(http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {
-		seen.record(r)
-		nomad.ServeHTTP(reply, r)
-	}))
+	server := httptest.NewServer(&httputil.ReverseProxy{
+		Rewrite: func(r *httputil.ProxyRequest) {
+			seen.record(r.Out)
+			if r.Out.URL.Scheme, r.Out.URL.Host = "http", w.addr; r.Out.Method != http.MethodGet {
+				r.Out.URL.Host = writeAddr
+			}
+		},
+		Transport: transport,
+		ErrorLog:  log.New(io.Discard, "", 0),
+	})
 	t.Cleanup(transport.CloseIdleConnections)
 	t.Cleanup(server.Close)
 	through := *w
@@ -52,8 +57,11 @@ func (w *witness) record(r *http.Request) {
 		}
 		return
 	}
-	body, _ := io.ReadAll(r.Body)
-	r.Body = io.NopCloser(bytes.NewReader(body))
+	var body []byte
+	if r.Body != nil {
+		body, _ = io.ReadAll(r.Body)
+		r.Body = io.NopCloser(bytes.NewReader(body))
+	}
 	// A write that is not a scale is recorded too, as a count that no test expects.
 	write := struct{ Count int }{Count: -1}
 	_ = json.Unmarshal(body, &write)

@@ -84,7 +84,9 @@ services:
 	engine, err := dockerclient.NewClientWithOpts(dockerclient.WithHost(docker.Host), dockerclient.WithAPIVersionNegotiation())
 	must(t, err)
 	t.Cleanup(func() { _ = engine.Close() })
-	inProject := container.ListOptions{Filters: filters.NewArgs(filters.Arg("label", "com.docker.compose.project="+project.Name))}
+	// A container counts from when it is created, as an allocation does from when it is asked for.
+	askedFor := container.ListOptions{All: true, Filters: filters.NewArgs(
+		filters.Arg("label", "com.docker.compose.project="+project.Name), filters.Arg("status", "created"), filters.Arg("status", "running"))}
 	return &workers{
 		end: end{addr: docker.Socket, tableFor: func(addr string) string {
 			scheme := "tcp"
@@ -94,9 +96,9 @@ services:
 			return fmt.Sprintf(`{type = "compose", host = "%s://%s", project = %q, service = "worker"}`, scheme, addr, project.Name)
 		}},
 		count: func() int {
-			running, err := engine.ContainerList(context.Background(), inProject)
+			containers, err := engine.ContainerList(context.Background(), askedFor)
 			must(t, err)
-			return len(running)
+			return len(containers)
 		},
 		waitRunning: func(n int) { project.WaitForReplicas(t, "worker", n) },
 	}
