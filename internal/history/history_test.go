@@ -62,3 +62,13 @@ func TestTrendCoversTheLastMinuteOnly(t *testing.T) {
 		t.Error("a trend across a gap")
 	}
 }
+
+func TestBatchThatIsDrainingIsNotGrowth(t *testing.T) {
+	log := history.New(2*time.Second, 120)
+	for second := int64(0); second < 120; second += 2 {
+		log.Add(seenAt(second, second/100*(50_000-100*(second-100))))
+	}
+	if trend := log.Trend(seenAt(120, 48_000), time.Minute); trend == nil || *trend != -100 {
+		t.Errorf("trend %v, want -100", *trend)
+	}
+}
