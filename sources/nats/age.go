@@ -22,6 +22,7 @@ type messageRequest struct {
 
 // messageReply leaves out the payload, which arrives too.
 type messageReply struct {
+	envelope
 	Message struct {
 		Time time.Time `json:"time"`
 	} `json:"message"`

@@ -51,7 +51,7 @@ func connectAdmin(t testing.TB, url string, options ...natsgo.Option) jetstream.
 // stream makes a stream that holds the subjects below its name.
 func (b broker) stream(t testing.TB, config jetstream.StreamConfig) jetstream.Stream {
 	t.Helper()
-	config.Subjects, config.Storage = []string{config.Name + ".>"}, jetstream.MemoryStorage
+	config.Subjects = []string{config.Name + ".>"}
 	stream, err := b.admin.CreateStream(t.Context(), config)
 	check(t, err)
 	return stream

@@ -73,7 +73,19 @@ func hasCode(err error, code int) bool {
 
 var errNotJetStream = errors.New("the reply is not JetStream's: check that nothing else answers on $JS subjects")
 
-func call[Reply any](ctx context.Context, c *client, subject string, request []byte) (reply Reply, err error) {
+// An envelope is the part that every reply has.
+type envelope struct {
+	Error *apiError `json:"error"`
+}
+
+func (e envelope) refusal() error {
+	if e.Error == nil {
+		return nil
+	}
+	return e.Error
+}
+
+func call[Reply interface{ refusal() error }](ctx context.Context, c *client, subject string, request []byte) (reply Reply, err error) {
 	s, err := c.session(ctx)
 	if err != nil {
 		return reply, err
@@ -82,14 +94,8 @@ func call[Reply any](ctx context.Context, c *client, subject string, request []b
 	if err != nil {
 		return reply, err
 	}
-	var envelope struct {
-		Error *apiError `json:"error"`
-	}
-	if json.Unmarshal(data, &envelope) == nil && envelope.Error != nil {
-		return reply, envelope.Error
-	}
 	if json.Unmarshal(data, &reply) != nil {
 		return reply, errNotJetStream
 	}
-	return reply, nil
+	return reply, reply.refusal()
 }

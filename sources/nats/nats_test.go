@@ -9,7 +9,6 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/qscaled/qscaled/internal/sourcetest"
-	"github.com/qscaled/qscaled/internal/testserver"
 	"github.com/qscaled/qscaled/scaler"
 )
 
@@ -188,22 +187,23 @@ func TestNewerReplies(t *testing.T) {
 	sourcetest.ExpectError(t, open("elsewhere", "documents"), "check domain")
 }
 
-func BenchmarkMillionWaiting(bench *testing.B) {
-	const million = 1_000_000
-	b := startBroker(bench)
-	workers := b.consumer(bench, "documents", jetstream.ConsumerConfig{})
-	for range million / 1000 {
-		for range 999 {
-			check(bench, b.admin.Conn().Publish("documents.a", nil))
-		}
-		b.publish(bench, "documents.a", 1)
+func BenchmarkMillionWaiting(b *testing.B) {
+	const million, batch = 1_000_000, 1000
+	server := startBroker(b)
+	for _, storage := range []jetstream.StorageType{jetstream.FileStorage, jetstream.MemoryStorage} {
+		name := storage.String()
+		addWorkers(b, server.stream(b, jetstream.StreamConfig{Name: name, Storage: storage}), jetstream.ConsumerConfig{})
+		oldest := sourcetest.During(func() {
+			for range million / batch {
+				for range batch - 1 {
+					check(b, server.admin.Conn().Publish(name+".a", nil))
+				}
+				server.publish(b, name+".a", 1)
+			}
+		})
+		source := server.open(b, Config{Stream: name})
+		sourcetest.Expect(b, source, sourcetest.Case{Want: counts(million, 0, 0), Oldest: oldest})
+		b.Run(name, func(b *testing.B) { sourcetest.Benchmark(b, source) })
+		b.Run(name+" without peek", func(b *testing.B) { sourcetest.Benchmark(b, server.open(b, Config{Stream: name, Peek: new(false)})) })
 	}
-	testserver.Eventually(bench, func() error {
-		info, err := workers.Info(bench.Context())
-		if err == nil && info.NumPending != million {
-			err = fmt.Errorf("%d are waiting", info.NumPending)
-		}
-		return err
-	})
-	sourcetest.Benchmark(bench, b.open(bench, Config{Stream: "documents"}))
 }
