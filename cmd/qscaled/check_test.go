@@ -69,6 +69,7 @@ func TestAllMistakesAreReportedInOneGo(t *testing.T) {
 func TestSyntaxErrorsNameTheLineButDoNotShowIt(t *testing.T) {
 	for line, hint := range map[string]string{
 		"token = hunter2":     "need quotes",
+		"```toml":             "Markdown fence",
 		"interval = 2s":       "need quotes",
 		"token = “hunter2”":   "straight quotes",
 		"token: \"hunter2\"":  "key = value",

@@ -72,8 +72,8 @@ func examine(ctx context.Context, s Subject) (f finding, err error) {
 	if f.pool, err = pool.Preview(ctx, options); err != nil {
 		return f, err
 	}
-	for i, source := range s.Ends.Sources {
-		if advisor, ok := source.Source.(scaler.Advisor); ok && recorders[i].reading != nil {
+	for _, source := range s.Ends.Sources {
+		if advisor, ok := source.Source.(scaler.Advisor); ok {
 			f.add(source.Label, advise(ctx, advisor, s.Config.Timeout))
 		}
 	}

@@ -75,6 +75,8 @@ func syntaxHint(text []byte, number int) string {
 		return ` (use straight quotes: ")`
 	case strings.Contains(line, "\u00a0"):
 		return " (the line holds a non-breaking space: type a plain one)"
+	case strings.HasPrefix(key, "```"):
+		return " (remove the Markdown fence lines)"
 	case !isAssignment && strings.Contains(line, ":"):
 		return " (write key = value)"
 	case isAssignment && value != "" && !strings.ContainsAny(value[:1], `"'[{`) && !strings.ContainsAny(key, " :/"):
