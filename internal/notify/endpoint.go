@@ -120,7 +120,7 @@ func withoutURL(err error, to *url.URL, token string) error {
 	if errors.Is(err, context.DeadlineExceeded) {
 		return errors.New("no answer in time: check that the receiver is up and can be reached")
 	}
-	path := strings.TrimPrefix(to.Path, "/")
+	path := strings.TrimSuffix(to.Path, "/")
 	return secret.Scrub(fmt.Errorf("%w: check url and tls", err), token, to.Host, to.Hostname(), path, to.RawQuery)
 }
 
