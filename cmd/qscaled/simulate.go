@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -103,7 +104,7 @@ func (a *app) simulate(ctx context.Context, flags *simulateFlags, input string, 
 			r.Name = "standard input"
 		}
 		flags.apply(&r.Scenario)
-		r.Notes = append(recorded.Notes, flags.describe(r.Scenario, &recorded.Scenario, pools)...)
+		r.Notes = slices.Concat(recorded.Notes, flags.describe(r.Scenario, &recorded.Scenario, pools))
 		builtin = simulate.Custom(r.Scenario)
 	}
 

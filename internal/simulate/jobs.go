@@ -22,9 +22,12 @@ func (h *jobs) pop() job {
 	heap, n := *h, len(*h)-1
 	first, last, i := heap[0], heap[n], 0
 	for child := 1; child < n; i, child = child, 2*child+1 {
-		if child+1 < n && heap[child+1].finish < heap[child].finish {
-			child++
+		// Which child is the earlier is a coin toss, so it is added, not branched on. heap[n] is still last.
+		right := 0
+		if heap[child+1].finish < heap[child].finish {
+			right = 1
 		}
+		child += right
 		if heap[child].finish >= last.finish {
 			break
 		}

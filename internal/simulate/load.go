@@ -56,6 +56,9 @@ func Phases(phases ...Phase) Load {
 
 // Scaled returns the load with every count multiplied.
 func (l Load) Scaled(factor float64) Load {
+	if factor == 1 {
+		return l
+	}
 	l.Spans = slices.Clone(l.Spans)
 	for i := range l.Spans {
 		l.Spans[i].Count *= factor

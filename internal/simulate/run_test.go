@@ -210,8 +210,8 @@ func TestLoads(t *testing.T) {
 	near(t, "its first half", early, 15_000, 0.02)
 
 	ones := Load{Length: 1000 * time.Second}
-	for i := range time.Duration(1000) {
-		ones.Spans = append(ones.Spans, Span{i * time.Second, i * time.Second, 1})
+	for at := time.Duration(0); at < ones.Length; at += time.Second {
+		ones.Spans = append(ones.Spans, Span{at, at, 1})
 	}
 	all, _ = arrivals(ones.Scaled(0.1))
 	near(t, "a tenth of single messages", all, 100, 0)
@@ -273,11 +273,15 @@ func TestARunCanBeInterrupted(t *testing.T) {
 
 func BenchmarkDay(b *testing.B) {
 	daily := builtin(b, "daily")
-	for _, c := range daily.Candidates()[1:] {
-		b.Run(c.Name, func(b *testing.B) {
+	run := func(name string, s Scenario, policy scaler.Policy) {
+		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				b.ReportMetric(float64(mustRun(b, daily.Scenario, c.Policy).Messages), "messages")
+				b.ReportMetric(float64(mustRun(b, s, policy).Messages), "messages")
 			}
 		})
 	}
+	run("backlog", daily.Scenario, daily.Candidates()[1].Policy)
+	run("age", daily.Scenario, daily.AgePolicy())
+	daily.Scenario.Load, daily.Max = daily.Scenario.Load.Scaled(5), 5*daily.Max
+	run("age at five times the load", daily.Scenario, daily.AgePolicy())
 }

@@ -24,6 +24,7 @@ type sheet struct {
 	countIsGuess bool
 	times        timeReader
 
+	width   int
 	entries []entry
 	blanks  int
 }
@@ -93,7 +94,7 @@ func readSample(input *rows) ([]row, error) {
 }
 
 func newSheet(t table, separator rune, options Options) (s *sheet, err error) {
-	s = &sheet{table: t, times: timeReader{unit: options.TimeUnit, order: options.DateOrder, decimal: options.Decimal}}
+	s = &sheet{table: t, width: len(t.columns()), times: timeReader{unit: options.TimeUnit, order: options.DateOrder, decimal: options.Decimal}}
 	if s.timeIn, err = t.timeColumns(options.TimeColumn); err != nil {
 		return nil, err
 	}
@@ -138,7 +139,7 @@ func (s *sheet) add(r row) error {
 		return r.errorf("%w", err)
 	case len(s.entries) == mostRows:
 		return r.errorf("the file has over %s rows: export a count for each second or minute, or a shorter time", prose.Count(mostRows))
-	case len(r.cells) > len(s.columns()) && isNumber(r.cell(len(s.columns()))):
+	case len(r.cells) > s.width && isNumber(r.cell(s.width)):
 		return r.errorf("has more cells than line %d: put quotation marks round a number that holds a comma", s.top().line)
 	}
 	e := entry{micros: at.UnixMicro(), count: 1, line: r.line}

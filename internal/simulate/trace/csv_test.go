@@ -197,3 +197,23 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func BenchmarkRead100000Rows(b *testing.B) {
+	for name, format := range map[string]func(time.Time) string{
+		"iso":   func(t time.Time) string { return t.Format("2006-01-02 15:04:05.000-07") },
+		"epoch": func(t time.Time) string { return fmt.Sprint(t.Unix(), ".125") },
+		"words": func(t time.Time) string { return t.Format("2 Jan 2006 3:04:05 PM") },
+	} {
+		var text strings.Builder
+		for i := range int64(100_000) {
+			text.WriteString(format(time.Unix(1767603600+i, 0).UTC()) + "\n")
+		}
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				if _, err := Read(strings.NewReader(text.String()), Options{}); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}

@@ -1,38 +1,46 @@
 package trace
 
 import (
-	"encoding/json"
 	"math"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/qscaled/qscaled/internal/journal"
 	"github.com/qscaled/qscaled/internal/simulate"
 	"github.com/qscaled/qscaled/scaler"
 )
 
 // recordRush writes the journal of a pool whose load and workers are known.
 func recordRush(t *testing.T, sight simulate.Sight, edit func(time.Duration, *scaler.Observation)) (string, simulate.Scenario) {
-	var lines strings.Builder
+	dir := t.TempDir()
+	lines := journal.NewWriter(dir, 64<<20)
 	sight.Interval = 5 * time.Second
 	s := simulate.Scenario{
 		Load: simulate.Phases(
 			simulate.Phase{For: 10 * time.Minute, PerSecond: 10}, simulate.Phase{For: 10 * time.Minute, PerSecond: 40}, simulate.Phase{For: 20 * time.Minute, PerSecond: 10}),
 		Plant: simulate.Plant{Service: 3 * time.Second, Spread: 0.5, Concurrency: 6, Startup: 45 * time.Second, MessageCPU: 8},
 		Sight: sight,
-		Watch: func(elapsed time.Duration, seen scaler.Observation, _ scaler.Decision) {
+		Watch: func(elapsed time.Duration, seen scaler.Observation, d scaler.Decision) {
 			if edit != nil {
 				edit(elapsed, &seen)
 			}
-			if err := json.NewEncoder(&lines).Encode(seen); err != nil {
-				t.Fatal(err)
-			}
+			lines.Add(&seen, &d)
 		},
 	}
 	if _, err := simulate.Run(t.Context(), s, scaler.Policy{Min: 1, Max: 40, BacklogPerWorker: 100, Concurrency: 6}); err != nil {
 		t.Fatal(err)
 	}
-	return lines.String(), s
+	if err := lines.Flush(); err != nil {
+		t.Fatal(err)
+	}
+	text, err := os.ReadFile(filepath.Join(dir, journal.FileName))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text), s
 }
 
 func near(t *testing.T, what string, got, want, share float64) {

@@ -18,6 +18,8 @@ var (
 
 func isNumber(text string) bool { return numberShape.MatchString(text) }
 
+func notPlain(r rune) bool { return r != '.' && (r < '0' || r > '9') }
+
 // decimalShownBy returns the decimal mark that a cell proves, or zero.
 func decimalShownBy(text string) rune {
 	last := strings.LastIndexAny(text, ".,")
@@ -37,8 +39,11 @@ func decimalShownBy(text string) rune {
 
 // parseNumber reads a number whose decimal mark is the one given or, for zero, the one it proves.
 func parseNumber(text string, decimal rune) (float64, error) {
-	if whole, err := strconv.ParseInt(text, 10, 64); err == nil {
-		return float64(whole), nil
+	// Most numbers need none of the patterns, which are slow over millions of rows.
+	if point := strings.IndexByte(text, '.'); (point < 0 || point > 3 || decimal == '.') && !strings.ContainsFunc(text, notPlain) {
+		if number, err := strconv.ParseFloat(text, 64); err == nil {
+			return number, nil
+		}
 	}
 	if !isNumber(text) {
 		return 0, fmt.Errorf("%.40q is not a number", text)

@@ -111,6 +111,9 @@ func (r *rows) next() (row, error) {
 
 // isDecoration does not take "#12,2026-01-05" or "#REF!,40" for a comment.
 func isDecoration(cells []string) bool {
+	if cells[0] == "" || unicode.IsDigit(rune(cells[0][0])) {
+		return false
+	}
 	return decoration.MatchString(cells[0]) || (len(cells) == 1 && strings.HasPrefix(cells[0], "#") && !strings.HasSuffix(cells[0], "!"))
 }
 
@@ -123,7 +126,7 @@ func swallowedRows(cell string) bool {
 
 // isPadding includes what a spreadsheet puts round a value to keep it as text.
 func isPadding(r rune) bool {
-	return unicode.IsSpace(r) || strings.ContainsRune("\ufeff\u200b\x1a'\"=", r)
+	return unicode.IsSpace(r) || r == '\ufeff' || r == '\u200b' || r == '\'' || r == '"' || r == '=' || r == '\x1a'
 }
 
 var errLongRow = errors.New("is over 1 MiB: look for a quotation mark that is not closed")

@@ -29,6 +29,8 @@ type timeReader struct {
 	// first is the first cell read, and kind is what it was.
 	first string
 	kind  timeKind
+	// layout is the one of isoLayouts that last worked.
+	layout int
 	// guessed is the one date that was read without knowing the order of day and month.
 	guessed *written
 }
@@ -48,14 +50,11 @@ func (r *timeReader) read(text string) (time.Time, error) {
 }
 
 func (r *timeReader) parse(text string) (time.Time, timeKind, error) {
-	if t, err := time.Parse(time.RFC3339, text); err == nil {
-		return t, exactTime, nil
-	}
-	if t, err := time.Parse(time.DateTime, text); err == nil {
-		return t, localTime, nil
+	if t, kind := r.parseISO(text); kind != "" {
+		return t, kind, nil
 	}
 	number, err := parseNumber(text, r.decimal)
-	if err != nil || (r.unit == 0 && r.kind != offsetNumber && compactDate.MatchString(text)) {
+	if err != nil || (r.unit == 0 && r.kind != offsetNumber && strings.HasPrefix(text, "20") && compactDate.MatchString(text)) {
 		if w, ok := takeApart(text); ok {
 			return r.fromDate(text, w)
 		}
@@ -67,6 +66,28 @@ func (r *timeReader) parse(text string) (time.Time, timeKind, error) {
 		return time.Time{}, "", err
 	}
 	return time.Time{}, "", fmt.Errorf("%.40q is not a time: write one such as 2026-01-05T09:00:00Z or a number of seconds, or choose another --time-column", text)
+}
+
+// isoLayouts are the commonest ways to write a time, which are far quicker to parse than to take apart.
+var isoLayouts = []string{
+	time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05",
+	time.DateTime, time.DateTime + "Z07:00", time.DateTime + "Z0700", time.DateTime + "Z07", time.DateTime + " Z0700",
+}
+
+func (r *timeReader) parseISO(text string) (time.Time, timeKind) {
+	if len(text) < len(time.DateTime) || text[4] != '-' {
+		return time.Time{}, ""
+	}
+	for range isoLayouts {
+		layout := isoLayouts[r.layout]
+		if t, err := time.Parse(layout, text); err == nil && strings.Contains(layout, "Z") {
+			return t, exactTime
+		} else if err == nil {
+			return t, localTime
+		}
+		r.layout = (r.layout + 1) % len(isoLayouts)
+	}
+	return time.Time{}, ""
 }
 
 func (r *timeReader) fromDate(text string, w written) (time.Time, timeKind, error) {
