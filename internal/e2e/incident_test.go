@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"errors"
 	"flag"
 	"testing"
 	"time"
@@ -68,10 +69,19 @@ func liveThroughIncident(p *pool, messages int) {
 	empty := p.shows(d, "an empty queue", isEmpty)
 	shrank := p.shrinksAfterWindow(busy.Time, window)
 	t.Logf("with a window of %s, shrank %s after the queue drained", window, shrank.Sub(drained).Round(time.Millisecond))
-	if late := shrank.Sub(empty.Time.Add(window)); late > resumeWithin {
-		t.Errorf("shrank %s after the window had ended", late)
-	}
 	running(p.min)
+	// Lateness is judged by when the daemon asked, since a busy Engine takes its time over 26 containers.
+	eventually(t, func() error {
+		for _, change := range d.History(t, p.name).Changes {
+			if change.To < change.From {
+				if late := change.Time.Sub(empty.Time.Add(window)); late > resumeWithin {
+					t.Errorf("asked for fewer workers %s after the window had ended", late)
+				}
+				return nil
+			}
+		}
+		return errors.New("the history has no scale-down")
+	})
 
 	if outside := d.Pool(t, p.name).Counters.OutsideChanges; outside != 0 {
 		t.Errorf("the daemon took %d of its own changes for another's", outside)
