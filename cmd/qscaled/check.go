@@ -49,8 +49,11 @@ func (a *app) checkOnline(ctx context.Context, c *config.Config, out io.Writer) 
 	)
 	for _, pool := range c.Pools {
 		ends, err := connectors.open(pool)
+		if err != nil {
+			problems.Nest("pools."+pool.Name, err)
+			continue
+		}
 		defer ends.Close()
-		problems.Nest("pools."+pool.Name, err)
 		subjects = append(subjects, check.Subject{Config: pool, Ends: ends})
 	}
 	if err := problems.Err(); err != nil {

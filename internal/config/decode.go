@@ -32,7 +32,7 @@ func (f field) has(option string) bool { return slices.Contains(f.options, optio
 
 // fieldsOf lists a struct's tagged fields, with those of the structs it embeds.
 func fieldsOf(target reflect.Value) []field {
-	var fields []field
+	fields := make([]field, 0, target.NumField())
 	for declared, value := range target.Fields() {
 		if tag, tagged := declared.Tag.Lookup("koanf"); tagged && !strings.HasPrefix(tag, ",") {
 			words := strings.Split(tag, ",")
@@ -44,12 +44,14 @@ func fieldsOf(target reflect.Value) []field {
 	return fields
 }
 
-func keysOf(pointer any) []string {
-	var keys []string
-	for _, f := range fieldsOf(reflect.ValueOf(pointer).Elem()) {
-		keys = append(keys, f.key)
+func keysOf(pointer any) []string { return keys(fieldsOf(reflect.ValueOf(pointer).Elem())) }
+
+func keys(fields []field) []string {
+	names := make([]string, len(fields))
+	for i, f := range fields {
+		names[i] = f.key
 	}
-	return keys
+	return names
 }
 
 func (d *decoder) fail(path, format string, args ...any) {
@@ -68,7 +70,8 @@ func (d *decoder) table(path string, node any) (table, bool) {
 
 // fill sets the struct that pointer refers to. The caller reads otherKeys itself.
 func (d *decoder) fill(path string, from table, pointer any, otherKeys ...string) {
-	fields, known := fieldsOf(reflect.ValueOf(pointer).Elem()), append(keysOf(pointer), otherKeys...)
+	fields := fieldsOf(reflect.ValueOf(pointer).Elem())
+	known := append(keys(fields), otherKeys...)
 	for _, key := range slices.Sorted(maps.Keys(from)) {
 		if slices.Contains(known, key) {
 			continue

@@ -2,12 +2,13 @@
 package metrics
 
 import (
+	"bufio"
 	"net/http"
 	"runtime"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/prometheus/common/expfmt"
 
 	"github.com/qscaled/qscaled/internal/api"
 )
@@ -17,17 +18,34 @@ const mostScrapes = 4
 
 // Handler serves the metrics, reading the backend afresh for each scrape.
 func Handler(backend api.Backend) http.Handler {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(
-		collector{backend},
-		collectors.NewGoCollector(),
-		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
-	)
-	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError, MaxRequestsInFlight: mostScrapes})
+	process := prometheus.NewRegistry()
+	process.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	scrapes := make(chan struct{}, mostScrapes)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		select {
+		case scrapes <- struct{}{}:
+			defer func() { <-scrapes }()
+		case <-r.Context().Done():
+			return
+		}
+		format := expfmt.NewFormat(expfmt.TypeTextPlain)
+		w.Header().Set("Content-Type", string(format))
+		buffered := bufio.NewWriter(w)
+		encoder := expfmt.NewEncoder(buffered, format)
+		// What could be gathered is still worth serving, and a failed write means only that the scraper has gone.
+		families, _ := process.Gather()
+		for _, family := range families {
+			_ = encoder.Encode(family)
+		}
+		for family := range collect(backend).families() {
+			_ = encoder.Encode(family)
+		}
+		_ = buffered.Flush()
+	})
 }
 
 var (
-	buildInfo   = gauge("build_info", "Always 1, with the build in its labels.", "version", "goversion")
+	buildInfo   = gauge("build_info", "Always 1, with the build in its labels.", "goversion", "version")
 	active      = gauge("active", "1 if this copy is the one scaling, 0 if it is standing by.")
 	poolCount   = gauge("pools", "Pools in the configuration.")
 	reloadError = gauge("reload_error", "1 if the last reload was refused, so that an older configuration is running.")
@@ -35,14 +53,9 @@ var (
 	leaseError  = gauge("lease_error", "1 if the lease store cannot be reached.")
 )
 
-type collector struct{ backend api.Backend }
-
-// Describe declares nothing, which spares each scrape a check of every series against it.
-func (collector) Describe(chan<- *prometheus.Desc) {}
-
-func (c collector) Collect(ch chan<- prometheus.Metric) {
-	out, daemon, pools := output(ch), c.backend.Daemon(), c.backend.Pools()
-	out.put(buildInfo, 1, daemon.Version, runtime.Version())
+func collect(backend api.Backend) output {
+	out, daemon, pools := output{}, backend.Daemon(), backend.Pools()
+	out.put(buildInfo, 1, runtime.Version(), daemon.Version)
 	out.put(active, truth(daemon.Role != api.RoleStandby))
 	out.put(poolCount, float64(len(pools)))
 	out.put(reloadError, truth(daemon.ReloadError != ""))
@@ -50,40 +63,12 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 	out.put(leaseError, truth(daemon.LeaseError != ""))
 	// A standby says nothing of pools, so that two copies never count one twice.
 	if daemon.Role == api.RoleStandby {
-		return
+		return out
 	}
 	for _, pool := range pools {
 		collectPool(out, pool, daemon.Time)
 	}
-}
-
-type metric struct {
-	desc *prometheus.Desc
-	kind prometheus.ValueType
-}
-
-func gauge(name, help string, labels ...string) metric {
-	return metric{prometheus.NewDesc("qscaled_"+name, help, labels, nil), prometheus.GaugeValue}
-}
-
-func counter(name, help string, labels ...string) metric {
-	return metric{prometheus.NewDesc("qscaled_"+name, help, labels, nil), prometheus.CounterValue}
-}
-
-type output chan<- prometheus.Metric
-
-func (out output) put(m metric, value float64, labels ...string) {
-	sample, err := prometheus.NewConstMetric(m.desc, m.kind, value, labels...)
-	if err != nil {
-		sample = prometheus.NewInvalidMetric(m.desc, err)
-	}
-	out <- sample
-}
-
-func putKnown[T int | int64 | float64](out output, m metric, value *T, pool string) {
-	if value != nil {
-		out.put(m, float64(*value), pool)
-	}
+	return out
 }
 
 func truth(holds bool) float64 {

@@ -28,11 +28,11 @@ var (
 	interval   = gauge("interval_seconds", "The pool's poll interval.", "pool")
 	dryRun     = gauge("dry_run", "1 if decisions are not carried out.", "pool")
 
-	alertFiring = gauge("alert_firing", "1 while the alert fires.", "pool", "alert")
-	override    = gauge("override", "1 while the pool is paused or pinned, and otherwise absent.", "pool", "kind")
+	alertFiring = gauge("alert_firing", "1 while the alert fires.", "alert", "pool")
+	override    = gauge("override", "1 while the pool is paused or pinned, and otherwise absent.", "kind", "pool")
 	lastPoll    = gauge("last_poll_timestamp_seconds", "When the pool was last polled.", "pool")
 
-	scaleActions   = counter("scale_actions_total", "Changes of count that qscaled made.", "pool", "direction")
+	scaleActions   = counter("scale_actions_total", "Changes of count that qscaled made.", "direction", "pool")
 	outsideChanges = counter("outside_changes_total", "Changes of count that something else made.", "pool")
 	polls          = counter("polls_total", "Polls made.", "pool")
 	missedPolls    = counter("missed_polls_total", "Polls left out because the one before ran late.", "pool")
@@ -49,14 +49,14 @@ func collectPool(out output, p *api.Pool, now time.Time) {
 	collectWorkers(out, p)
 	for _, name := range api.AlertNames {
 		firing := slices.ContainsFunc(p.Alerts, func(a api.Alert) bool { return a.Name == name })
-		out.put(alertFiring, truth(firing), p.Pool, string(name))
+		out.put(alertFiring, truth(firing), string(name), p.Pool)
 	}
 	if p.Override.ActiveAt(now) {
 		kind := "pause"
 		if p.Override.Pin != nil {
 			kind = "pin"
 		}
-		out.put(override, 1, p.Pool, kind)
+		out.put(override, 1, kind, p.Pool)
 	}
 }
 
@@ -72,8 +72,8 @@ func collectSettings(out output, pool string, s api.Settings) {
 }
 
 func collectCounters(out output, pool string, c api.Counters) {
-	out.put(scaleActions, float64(c.ScaleUps), pool, "up")
-	out.put(scaleActions, float64(c.ScaleDowns), pool, "down")
+	out.put(scaleActions, float64(c.ScaleUps), "up", pool)
+	out.put(scaleActions, float64(c.ScaleDowns), "down", pool)
 	out.put(outsideChanges, float64(c.OutsideChanges), pool)
 	out.put(polls, float64(c.Polls), pool)
 	out.put(missedPolls, float64(c.MissedPolls), pool)

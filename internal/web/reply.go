@@ -87,13 +87,36 @@ func writeBody(w http.ResponseWriter, r *http.Request, contentType string, body 
 		_, _ = w.Write(body)
 		return
 	}
-	header.Set("Content-Encoding", "gzip")
+	withGzip(w, func(w http.ResponseWriter) { _, _ = w.Write(body) })
+}
+
+// compressed gzips what a handler streams, for callers that accept it.
+func compressed(next http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Vary", "Accept-Encoding")
+		if !acceptsGzip(r) {
+			next.ServeHTTP(w, r)
+			return
+		}
+		withGzip(w, func(w http.ResponseWriter) { next.ServeHTTP(w, r) })
+	}
+}
+
+func withGzip(w http.ResponseWriter, write func(http.ResponseWriter)) {
+	w.Header().Set("Content-Encoding", "gzip")
 	writer := gzipWriters.Get().(*gzip.Writer)
 	defer gzipWriters.Put(writer)
 	writer.Reset(w)
-	_, _ = writer.Write(body)
+	write(gzipResponse{w, writer})
 	_ = writer.Close()
 }
+
+type gzipResponse struct {
+	http.ResponseWriter
+	body *gzip.Writer
+}
+
+func (r gzipResponse) Write(p []byte) (int, error) { return r.body.Write(p) }
 
 func acceptsGzip(r *http.Request) bool {
 	for offer := range strings.SplitSeq(strings.ToLower(r.Header.Get("Accept-Encoding")), ",") {

@@ -31,7 +31,7 @@ type server struct {
 func Handler(options Options) http.Handler {
 	s := &server{options, http.NewServeMux()}
 	if s.Metrics != nil {
-		s.route(http.MethodGet, "/metrics", s.Metrics.ServeHTTP)
+		s.route(http.MethodGet, "/metrics", compressed(s.Metrics))
 	}
 	s.route(http.MethodGet, "/healthz", probe(s.Backend.Healthy))
 	s.route(http.MethodGet, "/readyz", probe(s.Backend.Ready))
