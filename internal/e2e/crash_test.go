@@ -86,6 +86,7 @@ func TestCrashes(t *testing.T) {
 	draining.shrinksAfterWindow(began, window-ran)
 	seen.sawWrites(t, draining.max, draining.min)
 	paused.has(paused.min)
+	old.holds(d, old.min, 2*time.Second) // long enough to find the message old again
 	old.queue.drain()
 	hook.gets(t, "old old_message firing", "old old_message resolved")
 	restless.keepsSecrets(d)

@@ -2,7 +2,6 @@ package e2e_test
 
 import (
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"syscall"
@@ -168,25 +167,17 @@ func testFrozenHolder(t *testing.T, s site, lease string) {
 	// So the target is read only just before a write, and no deadline but the lease's passes during the freeze.
 	p := s.pool(t, "ingest", `target_interval = "1h"`, `timeout = "10m"`)
 	frozen, standby := startPair(p, withTables(lease), withTables(lease))
-	stopped := make(chan struct{})
-	frozen.toWorkers.onNextRead(func() {
-		frozen.Signal(syscall.SIGSTOP)
-		close(stopped)
-	})
+	// A signal takes a moment to stop a process, so the answer is kept back until it surely has.
+	waiting, answer := frozen.toWorkers.holdReads(t)
 	p.queue.add(50_000)
-	eventually(t, func() error {
-		select {
-		case <-stopped:
-			return nil
-		default:
-			return errors.New("the holder has not read the target")
-		}
-	})
+	eventually(t, waiting)
+	frozen.Signal(syscall.SIGSTOP)
 	p.queue.drain()
 	p.queue.add(300)
 	standby.takesOver(t, "the freeze", 2*leaseTTL)
 	p.resumes(10)
 
+	answer()
 	frozen.Signal(syscall.SIGCONT)
 	waitForLog(t, frozen.Daemon, "lost the lease")
 	frozen.becomes(t, api.RoleStandby)

@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -21,8 +22,8 @@ type witness struct {
 	mu     sync.Mutex
 	reads  int
 	counts []int
-	// duringRead runs once, before the next read is answered.
-	duringRead func()
+	// held, unless nil, keeps reads waiting until it is closed.
+	held chan struct{}
 }
 
 // watched returns the same workers, reached through a new witness.
@@ -32,7 +33,9 @@ func watchedWithWritesTo(t *testing.T, w *workers, writeAddr string) (*workers, 
 	seen, transport := &witness{}, &http.Transport{}
 	server := httptest.NewServer(&httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
-			seen.record(r.Out)
+			if held := seen.record(r.Out); held != nil {
+				<-held
+			}
 			if r.Out.URL.Scheme, r.Out.URL.Host = "http", w.addr; r.Out.Method != http.MethodGet {
 				r.Out.URL.Host = writeAddr
 			}
@@ -47,15 +50,12 @@ func watchedWithWritesTo(t *testing.T, w *workers, writeAddr string) (*workers, 
 	return &through, seen
 }
 
-func (w *witness) record(r *http.Request) {
+func (w *witness) record(r *http.Request) (held <-chan struct{}) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if r.Method == http.MethodGet {
-		if w.reads++; w.duringRead != nil {
-			w.duringRead()
-			w.duringRead = nil
-		}
-		return
+		w.reads++
+		return w.held
 	}
 	var body []byte
 	if r.Body != nil {
@@ -66,12 +66,22 @@ func (w *witness) record(r *http.Request) {
 	write := struct{ Count int }{Count: -1}
 	_ = json.Unmarshal(body, &write)
 	w.counts = append(w.counts, write.Count)
+	return nil
 }
 
-func (w *witness) onNextRead(do func()) {
+// holdReads keeps reads waiting until answer is called. The check passes once one is.
+func (w *witness) holdReads(t *testing.T) (check func() error, answer func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.duringRead = do
+	before, held := w.reads, make(chan struct{})
+	w.held, answer = held, sync.OnceFunc(func() { close(held) })
+	t.Cleanup(answer)
+	return func() error {
+		if w.readCount() == before {
+			return errors.New("the copy has not read the target")
+		}
+		return nil
+	}, answer
 }
 
 func (w *witness) readCount() int {
