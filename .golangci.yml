@@ -4,6 +4,7 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
+    - depguard
     - durationcheck
     - errorlint
     - gocritic
@@ -13,6 +14,16 @@ linters:
     - unconvert
     - usestdlibvars
     - wastedassign
+  settings:
+    depguard:
+      rules:
+        small-binary:
+          files: ["!$test"]
+          deny:
+            - pkg: text/template
+              desc: its reflection stops the linker dropping unused SDK methods, which costs 20 MB
+            - pkg: html/template
+              desc: as text/template
   exclusions:
     presets:
       - std-error-handling

@@ -1,9 +1,7 @@
 package report
 
 import (
-	_ "embed"
 	"fmt"
-	"html/template"
 	"io"
 	"math"
 	"slices"
@@ -21,9 +19,6 @@ const (
 	// mostMarks is about as many changes of count as a pointer can tell apart.
 	mostMarks = 300
 )
-
-//go:embed page.html
-var pageSource string
 
 type page struct {
 	Name, About, Headline string
@@ -55,11 +50,10 @@ func (r Report) WriteHTML(w io.Writer) error {
 		}
 		p.Policies = append(p.Policies, shown)
 	}
-	layout, err := template.New("page").Parse(pageSource)
-	if err != nil {
-		return err
-	}
-	return layout.Execute(w, p)
+	var m markup
+	m.page(p)
+	_, err := io.WriteString(w, m.String())
+	return err
 }
 
 func describe(a simulate.Action) string {
