@@ -96,6 +96,17 @@ func TestStoppingHandsOverAtOnce(t *testing.T) {
 	})
 }
 
+func TestHolderThatCannotReleaseDoesNotSayItStandsBy(t *testing.T) {
+	inWorld(t, func(_ *testing.T, w *world, _ *site) {
+		w.lease = &memoryLease{}
+		p := w.start(ingestPool)
+		p.link.set(true, false)
+		p.stop()
+		p.logged(1, "cannot release the lease")
+		p.logged(0, "standing by")
+	})
+}
+
 func TestFailoverUndoesNoPauseAndRepeatsNoAlert(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world, ingest *site) {
 		ingest.waiting(100)

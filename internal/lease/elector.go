@@ -163,7 +163,7 @@ func (e *Elector) report(err error) {
 		e.warned = false
 		e.options.Log.Info("the lease can be used again")
 	}
-	if holder := e.last.Holder; holder != before.Holder && holder != "" && !e.held {
+	if holder := e.last.Holder; holder != before.Holder && holder != "" && holder != e.id {
 		e.options.Log.Info("standing by", "holder", holder)
 	}
 	before.Holder, before.Err = e.last.Holder, err
