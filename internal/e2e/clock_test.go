@@ -44,8 +44,8 @@ func buildWithSettableClock(t *testing.T) string {
 func TestClockJumps(t *testing.T) {
 	// The compiler goes first, so as not to compete with tests that have a bound on time.
 	program := buildWithSettableClock(t)
-	t.Parallel()
 	s := startSite(t)
+	t.Parallel()
 	for name, jump := range map[string]time.Duration{"forwards": 26 * time.Hour, "backwards": -26 * time.Hour} {
 		for copies, run := range map[string]func(*testing.T, site, *clock){"one copy": testJumpAlone, "two copies": testJumpWithLease} {
 			t.Run(name+", "+copies, func(t *testing.T) {
@@ -91,6 +91,10 @@ func testJumpAlone(t *testing.T, s site, c *clock) {
 	rising.resumes(rising.max)
 	if late := draining.shrinksAfterWindow(busy.Time, window).Sub(jumped) - window; late > resumeWithin {
 		t.Errorf("shrank %s after the window had ended", late)
+	}
+	points := d.History(t, rising.name).Points
+	if behind := d.About(t).Time.Sub(points[len(points)-1].Time); behind.Abs() > time.Minute {
+		t.Errorf("the charts end %s before the daemon's time", behind)
 	}
 	rising.keepsSecrets(d)
 	d.Stop()

@@ -14,6 +14,7 @@ import (
 var crashSeed = flag.Uint64("crash-seed", 1, "seed of the moments at which TestCrashes kills the daemon")
 
 func TestCrashes(t *testing.T) {
+	s := startSite(t)
 	t.Parallel()
 	const (
 		window      = 8 * time.Second
@@ -21,7 +22,7 @@ func TestCrashes(t *testing.T) {
 		longestGap  = 600 * time.Millisecond
 		kills       = 20
 	)
-	s, hook := startSite(t), startWebhook(t)
+	hook := startWebhook(t)
 	draining, old, paused := s.pool(t, "draining", downWindow(window)), s.pool(t, "old", `alert_age = "1s"`), s.pool(t, "paused")
 	// This one is scaled on nearly every poll, so that kills land among writes and saves.
 	restless := s.pool(t, "restless", downWindow(0))

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/qscaled/qscaled/internal/api"
+	"github.com/qscaled/qscaled/internal/connect"
 	"github.com/qscaled/qscaled/internal/faultproxy"
 	"github.com/qscaled/qscaled/internal/testserver"
 )
@@ -31,23 +32,20 @@ func TestFaults(t *testing.T) {
 	source := func(t *testing.T, q *queue) (*pool, *end) { return smallPool(t, q, someWorkers(t)), &q.end }
 	target := func(t *testing.T, w *workers) (*pool, *end) { return smallPool(t, someQueue(t), w), &w.end }
 
-	t.Run("Redis source", func(t *testing.T) {
+	for name, open := range map[string]opener{
+		"Redis source": func(t *testing.T) (*pool, *end) { return source(t, someQueue(t)) },
+		"HTTP source":  func(t *testing.T) (*pool, *end) { return source(t, httpQueue(t)) },
+		"Nomad target": func(t *testing.T) (*pool, *end) { return target(t, someWorkers(t)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			runNetworkFaults(t, open)
+			runRotation(t, open)
+		})
+	}
+	t.Run("both ends of many pools", func(t *testing.T) {
 		t.Parallel()
-		open := func(t *testing.T) (*pool, *end) { return source(t, someQueue(t)) }
-		runNetworkFaults(t, open)
-		runRotation(t, open)
-	})
-	t.Run("HTTP source", func(t *testing.T) {
-		t.Parallel()
-		open := func(t *testing.T) (*pool, *end) { return source(t, httpQueue(t)) }
-		runNetworkFaults(t, open)
-		runRotation(t, open)
-	})
-	t.Run("Nomad target", func(t *testing.T) {
-		t.Parallel()
-		open := func(t *testing.T) (*pool, *end) { return target(t, someWorkers(t)) }
-		runNetworkFaults(t, open)
-		runRotation(t, open)
+		runSharedFaults(t, site{redis, nomad})
 	})
 	t.Run("Nomad writes", func(t *testing.T) {
 		t.Parallel()
@@ -59,8 +57,9 @@ func TestFaults(t *testing.T) {
 		runNetworkFaults(t, func(t *testing.T) (*pool, *end) { return target(t, composeService(t, docker, faultMin)) })
 	})
 	t.Run("moto", func(t *testing.T) {
+		moto := testserver.StartMoto(t)
 		t.Parallel()
-		moto := startMoto(t, "ecs:ListClusters", "sqs:ListQueues", "cloudwatch:ListMetrics")
+		warmUp(t, moto)
 		t.Run("SQS source", func(t *testing.T) {
 			t.Parallel()
 			runNetworkFaults(t, func(t *testing.T) (*pool, *end) { return source(t, sqsQueue(t, moto)) })
@@ -150,6 +149,44 @@ func runWriteFaults(t *testing.T, open func(*testing.T) *pool) {
 			proxy.Set(faultproxy.None)
 			p.resumes(p.max)
 			seen.sawWrites(t, p.max)
+		})
+	}
+}
+
+// runSharedFaults has more pools than connections, so that calls also queue behind those that hang.
+func runSharedFaults(t *testing.T, s site) {
+	for _, kind := range []faultproxy.Fault{faultproxy.Refused, faultproxy.Hanging} {
+		t.Run(string(kind), func(t *testing.T) {
+			t.Parallel()
+			q, config := redisList(t, s.redis), ""
+			toQueue, toWorkers := behindProxy(t, &q.end), faultproxy.Start(t, s.nomad.Addr)
+			pools := make([]*pool, 2*connect.MaxConnsPerHost)
+			for i := range pools {
+				p := smallPool(t, q, nomadCount(t, s.nomad, faultCount))
+				p.name, p.workers.addr = fmt.Sprint("pool", i), toWorkers.Addr
+				pools[i], config = p, config+p.config()
+			}
+			q.add(faultCount)
+			d := start(t, config)
+
+			toQueue.Set(kind)
+			toWorkers.Set(kind)
+			for _, p := range pools {
+				p.shows(d, "two errors", func(view api.Pool) bool { return view.QueueError != "" && view.WorkersError != "" })
+			}
+			q.add(10)
+			toQueue.Set(faultproxy.None)
+			toWorkers.Set(faultproxy.None)
+			ended := time.Now()
+			for _, p := range pools {
+				p.reaches(p.max)
+			}
+			checkResumed(t, ended)
+			for _, view := range d.Pools(t) {
+				if view.Counters.ScaleDowns > 0 {
+					t.Errorf("%s was scaled down", view.Pool)
+				}
+			}
 		})
 	}
 }

@@ -13,24 +13,24 @@ import (
 var fullWindow = flag.Bool("full-window", false, "leave the incident's scale_down_window at its default of five minutes")
 
 func TestIncidentOnNomad(t *testing.T) {
+	s := startSite(t)
 	t.Parallel()
-	nomad := testserver.StartNomad(t, testserver.NomadOptions{})
-	liveThroughIncident(newPool(t, "ingest", redisList(t, testserver.StartRedis(t)), nomadAllocations(t, nomad, 4)), 50_000)
+	liveThroughIncident(newPool(t, "ingest", redisList(t, s.redis), nomadAllocations(t, s.nomad, 4)), 50_000)
 }
 
 func TestIncidentOnCompose(t *testing.T) {
-	// Erlang boots very slowly on a busy machine, so it goes before the other tests' servers.
 	broker := testserver.StartRabbitMQ(t)
 	t.Parallel()
 	liveThroughIncident(newPool(t, "ingest", rabbitQueue(t, broker), composeService(t, testserver.StartDocker(t), 4)), 50_000)
 }
 
 func TestIncidentOnECS(t *testing.T) {
+	redis, moto := testserver.StartRedis(t), testserver.StartMoto(t)
 	t.Parallel()
-	moto := startMoto(t, "ecs:ListClusters", "sqs:ListQueues", "cloudwatch:ListMetrics")
+	warmUp(t, moto)
 	t.Run("Redis", func(t *testing.T) {
 		t.Parallel()
-		liveThroughIncident(newPool(t, "ingest", redisList(t, testserver.StartRedis(t)), ecsService(t, moto, 4)), 50_000)
+		liveThroughIncident(newPool(t, "ingest", redisList(t, redis), ecsService(t, moto, 4)), 50_000)
 	})
 	t.Run("SQS", func(t *testing.T) {
 		t.Parallel()

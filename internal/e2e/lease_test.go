@@ -90,39 +90,28 @@ func (r *replica) neverPolled(t *testing.T) {
 }
 
 func TestLeases(t *testing.T) {
+	s, moto := startSite(t), testserver.StartMoto(t)
 	t.Parallel()
-	s := startSite(t)
 	for kind, newLease := range map[string]func(*testing.T) string{
 		"file":  func(t *testing.T) string { return fileLease(filepath.Join(testserver.Dir(t), "lease")) },
 		"nomad": func(t *testing.T) string { return nomadLease(t, s.nomad)(s.nomad.Addr) },
-	} {
-		t.Run(kind, func(t *testing.T) {
-			t.Parallel()
-			testLease(t, s, newLease)
-		})
-	}
-	t.Run("dynamodb", func(t *testing.T) {
-		t.Parallel()
-		moto := testserver.StartMoto(t)
-		testLease(t, s, func(t *testing.T) string {
+		"dynamodb": func(t *testing.T) string {
 			table := rand.Text()
 			moto.CreateLeaseTable(t, table)
 			return leaseTable("type = 'dynamodb'\nendpoint = %q\ntable = %q", moto.URL, table)
-		})
-	})
+		},
+	} {
+		for name, run := range map[string]func(*testing.T, site, string){"failover": testFailover, "frozen holder": testFrozenHolder} {
+			t.Run(kind+", "+name, func(t *testing.T) {
+				t.Parallel()
+				run(t, s, newLease(t))
+			})
+		}
+	}
 	t.Run("holder cut off from the lease", func(t *testing.T) {
 		t.Parallel()
 		testCutOff(t, s)
 	})
-}
-
-func testLease(t *testing.T, s site, newLease func(*testing.T) string) {
-	for name, run := range map[string]func(*testing.T, site, string){"failover": testFailover, "frozen holder": testFrozenHolder} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			run(t, s, newLease(t))
-		})
-	}
 }
 
 func testFailover(t *testing.T, s site, lease string) {

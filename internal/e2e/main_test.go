@@ -1,4 +1,7 @@
 // Package e2e_test runs the real binary against real servers.
+//
+// A test starts its servers before it calls Parallel. Later, one of the cases' many
+// listeners could take a server's port between its being chosen and its being bound.
 package e2e_test
 
 import (

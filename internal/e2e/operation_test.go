@@ -34,8 +34,8 @@ func (s site) pool(t *testing.T, name string, keys ...string) *pool {
 }
 
 func TestOperation(t *testing.T) {
-	t.Parallel()
 	s := startSite(t)
+	t.Parallel()
 	for name, run := range map[string]func(*testing.T, site){
 		"SIGTERM":               testSIGTERM,
 		"dry run and check":     testChangingNothing,

@@ -94,9 +94,14 @@ func (p *pool) resumes(want int) {
 	p.t.Helper()
 	ended := time.Now()
 	p.reaches(want)
-	took := time.Since(ended).Round(time.Millisecond)
-	if p.t.Logf("scaling resumed after %s", took); took > resumeWithin {
-		p.t.Errorf("that is more than %s", resumeWithin)
+	checkResumed(p.t, ended)
+}
+
+func checkResumed(t *testing.T, faultEnded time.Time) {
+	t.Helper()
+	took := time.Since(faultEnded).Round(time.Millisecond)
+	if t.Logf("scaling resumed after %s", took); took > resumeWithin {
+		t.Errorf("that is more than %s", resumeWithin)
 	}
 }
 

@@ -117,11 +117,9 @@ func ecsService(t *testing.T, moto *testserver.Moto, count int) *workers {
 
 func awsSecrets() []string { return []string{os.Getenv("AWS_SECRET_ACCESS_KEY")} }
 
-// startMoto has moto load each service now, which takes longer than the daemon waits for a call.
-func startMoto(t *testing.T, firstCalls ...string) *testserver.Moto {
-	moto := testserver.StartMoto(t)
-	for _, action := range firstCalls {
+// warmUp has moto load each service now, which takes longer than the daemon waits for a call.
+func warmUp(t *testing.T, moto *testserver.Moto) {
+	for _, action := range []string{"ecs:ListClusters", "sqs:ListQueues", "cloudwatch:ListMetrics"} {
 		moto.Call(t, action, "{}", nil)
 	}
-	return moto
 }
