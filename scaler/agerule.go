@@ -1,7 +1,6 @@
 package scaler
 
 import (
-	"fmt"
 	"math"
 	"time"
 
@@ -9,19 +8,25 @@ import (
 	"github.com/qscaled/qscaled/scaler/internal/learn"
 )
 
-const busyShares = 1
-
-// learnSettings gives a pool with no target_age a minute's memory.
-func (s *Scaler) learnSettings() learn.Settings {
-	set := learn.Settings{Target: 60, Concurrency: float64(s.policy.Concurrency), Max: s.policy.Max}
-	if s.policy.TargetAge > 0 {
-		set.Target, set.Capped = s.policy.TargetAge.Seconds(), true
+// settings tells the estimators about the policy as it stands at an observation.
+func (s *Scaler) settings(seen Observation) learn.Settings {
+	bounds := s.boundsAt(seen.Time)
+	set := learn.Settings{
+		Target: s.policy.TargetAge.Seconds(), Concurrency: float64(s.policy.Concurrency),
+		Min: float64(bounds.min), Max: float64(bounds.max), Capped: s.policy.TargetAge > 0,
+	}
+	if w := seen.Workers; w != nil {
+		set.Min, set.Max = max(set.Min, float64(valueOr(w.Min, 0))), min(set.Max, float64(valueOr(w.Max, mostWorkers)))
+	}
+	if set.Target == 0 {
+		// With no target to set the pace, the figures follow the last 30 polls or so.
+		set.Target = min(max(30*s.memory.Learnt.Interval, 10), 60)
 	}
 	return set
 }
 
-// learnFrom shows the observation to the estimators, and calls decide at the right point in that.
-func (s *Scaler) learnFrom(seen Observation, decide func()) {
+// learnFrom shows an observation to the estimators, which call decide when they are ready for it.
+func (s *Scaler) learnFrom(seen Observation, set learn.Settings, decide func()) {
 	pool, q := &s.memory.Learnt, seen.Queue
 	if seen.Resumed || seen.TookOver || q != nil && q.Paused {
 		pool.Interrupt()
@@ -36,9 +41,10 @@ func (s *Scaler) learnFrom(seen Observation, decide func()) {
 		Enqueued: q.EnqueuedTotal, Completed: q.CompletedTotal, Lag: q.StatsLagSeconds,
 	}
 	if !q.OldestAgeEstimated {
+		// An estimate is made from the same counts, and would teach nothing.
 		reading.Age = q.OldestAgeSeconds
 	}
-	pool.Observe(reading, s.learnSettings(), decide)
+	pool.Observe(reading, set, decide)
 }
 
 // readsWhole reports whether an observation has the whole of a running queue, and its workers.
@@ -46,61 +52,107 @@ func readsWhole(seen Observation) bool {
 	return seen.Queue != nil && !seen.Queue.Paused && seen.QueueError == "" && seen.Workers != nil
 }
 
+// plan needs an observation with a queue and workers.
 func (s *Scaler) plan(seen Observation) plan {
-	pool, set := &s.memory.Learnt, s.learnSettings()
+	pool, set, q, w := &s.memory.Learnt, s.settings(seen), seen.Queue, seen.Workers
 	service, slots := pool.ServiceTime(set), pool.Concurrency(set)
-	return plan{
-		now: s.memory.Clock.Seconds(), target: set.Target,
-		interval: pool.Interval, startup: pool.StartupTime(set), service: service, slots: slots,
-		recent: pool.Recent.Slots(service) / slots, sustained: pool.Sustained.Slots(min(service, pool.Reaction(set))) / slots, burst: float64(pool.Burst) * service / slots,
-		sudden:  pool.Sudden.Slots(service) / slots,
-		cohorts: pool.Cohorts, starting: pool.Startup.Starting,
+	// Arrivals take a whole service time to fill the slots they will need, and workers can be added meanwhile.
+	filling := min(service, pool.Reaction(set))
+	p := plan{
+		now: s.memory.Clock.Seconds(), target: set.Target, interval: pool.Interval, startup: pool.StartupTime(set),
+		service: service, slots: slots, slotsKnown: set.Concurrency > 0 || pool.Slots.Full, measured: pool.Measured(),
+		recent: pool.Recent.Slots(service) / slots, sustained: pool.Sustained.Slots(filling) / slots,
+		waiting: float64(q.waiting()), cohorts: pool.Cohorts,
+		ready: float64(min(w.Ready, w.Desired)), max: set.Max, starting: pool.Startup.Starting,
 	}
+	if pool.Known() {
+		p.sudden = pool.Sudden.Slots(service) / slots
+	}
+	if p.waiting > 0 || !pool.Dormant(set) {
+		p.burst = float64(pool.Burst) / p.pace()
+	}
+	if p.inFlight = p.ready * slots; q.InFlight != nil {
+		p.inFlight = min(p.inFlight, float64(*q.InFlight))
+	}
+	if seen.QueueError != "" {
+		// Part of a queue has no history of its own, so its messages are taken to be halfway to their deadline.
+		p.cohorts, p.starting = learn.Cohorts{{Since: p.now - p.target/2, Through: p.waiting}}, nil
+	}
+	return p
 }
 
+// ageRule proposes the fewest workers that start every message within target_age.
 func (s *Scaler) ageRule(seen Observation) Proposal {
-	q, w := seen.Queue, seen.Workers
-	if q.Paused {
+	if seen.Queue.Paused {
 		return Proposal{RuleAge, 0, "the queue is paused"}
 	}
 	p := s.plan(seen)
-	p.waiting, p.ready = float64(q.Ready), min(w.Ready, w.Desired)
-	p.most = float64(s.boundsAt(seen.Time).max)
-	if !s.memory.Learnt.Known() {
-		p.sudden = 0
+	needs := ageNeeds{
+		deadlines: max(1, wholeWorkers(max(p.forWaiting(), p.forArriving()))),
+		flood:     wholeWorkers(p.forFlood()),
+		reserve:   wholeWorkers(p.reserve() - idleSlack),
+		kept:      min(seen.Workers.Desired, wholeWorkers(p.worthKeeping()-idleSlack)),
 	}
-	if seen.QueueError != "" {
-		p.cohorts, p.starting = learn.Cohorts{{Since: p.now - p.target/2, Through: p.waiting}}, nil
+	if p.waiting == 0 {
+		needs.deadlines = wholeWorkers(p.forArriving() - idleSlack)
 	}
-	need := p.forDeadlines()
-	if q.Ready == 0 {
-		need -= keepSlack
-	}
-	reserve := p.reserve()
-	keep := max(p.recent*keepRecent, min(p.sustained, keepSustained*p.recent), reserve*(1+deadband))
-	if keep >= (1-tol)*float64(w.Desired) {
-		keep = max(keep, float64(w.Desired))
-	}
-	replicas := max(wholeWorkers(need), wholeWorkers(reserve-keepSlack), min(w.Desired, wholeWorkers(keep-keepSlack)))
-	if q.Ready > 0 {
-		replicas = max(1, replicas)
-	}
-	return Proposal{RuleAge, replicas, fmt.Sprintf("%s/s arriving, a worker clears %s/s: %s to keep up, %s waiting to start within %s",
-		prose.Number(p.recent*p.pace()), prose.Number(p.pace()), prose.Number(p.recent), prose.Count(q.Ready), prose.Duration(s.policy.TargetAge))}
+	return Proposal{RuleAge, needs.highest(), s.ageReason(&p, needs, seen.Queue.Ready)}
 }
 
+// ageNeeds is the workers wanted for each of the age rule's purposes.
+type ageNeeds struct{ deadlines, flood, reserve, kept int }
+
+func (n ageNeeds) highest() int { return max(n.deadlines, n.flood, n.reserve, n.kept) }
+
+func (s *Scaler) ageReason(p *plan, needs ageNeeds, waiting int64) string {
+	pool, wanted, load := &s.memory.Learnt, needs.highest(), p.recent
+	if needs.flood > needs.deadlines {
+		load = p.forFlood()
+	}
+	backlog := "nothing waiting"
+	if waiting > 0 {
+		backlog = prose.Count(waiting) + " waiting to start within " + prose.Duration(s.policy.TargetAge)
+	}
+	if !pool.Known() {
+		return backlog + ", and a job taken to last " + prose.Seconds(p.service) + " until its length is learnt"
+	}
+
+	atLeast := "at least "
+	if _, measured := pool.MeasuredService(); measured {
+		atLeast = ""
+	}
+	keepUp := wholeWorkers(load - idleSlack)
+	reason := prose.Number(*rounded(load * p.pace())) + "/s arriving, a worker clears " + atLeast + prose.Number(*rounded(p.pace())) +
+		"/s: " + prose.Count(keepUp) + " to keep up"
+	more := ", " + prose.Count(wanted-keepUp) + " more "
+	switch {
+	case wanted == keepUp:
+		return reason + ", with " + backlog
+	case wanted < keepUp:
+		return reason + ", but " + prose.Count(wanted) + " will do for now, with " + backlog
+	case wanted == needs.deadlines && waiting > 0:
+		return reason + more + "to clear " + prose.Count(waiting) + " waiting within " + prose.Duration(s.policy.TargetAge)
+	case p.exposure() > 0 || wanted == needs.deadlines:
+		return reason + more + "in reserve, as a new one takes " + prose.Seconds(p.startup) + " to start"
+	}
+	return reason + more + "kept, as demand was lately higher"
+}
+
+// wholeWorkers rounds up to a count.
 func wholeWorkers(x float64) int {
 	if x > 0 {
-		return int(math.Ceil(min(x, mostWorkers)))
+		// The last digits are rounding error, which must not add a worker.
+		return int(math.Ceil(min(x, mostWorkers) - 1e-9))
 	}
 	return 0
 }
 
-// ageWindow is the down window that the age rule picks for its own proposals.
+// ageWindow is the down window that the age rule picks for its own proposals. With no count
+// in flight, nothing else protects a job in hand, so it is the usual one.
 func (s *Scaler) ageWindow(seen Observation) time.Duration {
 	if q := seen.Queue; q == nil || q.InFlight == nil {
 		return defaultDownWindow
 	}
 	p := s.plan(seen)
-	return time.Duration(min(p.hold(), defaultDownWindow.Seconds()) * float64(time.Second))
+	return time.Duration(math.Ceil(min(p.hold(), defaultDownWindow.Seconds()))) * time.Second
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/qscaled/qscaled/internal/prose"
+	"github.com/qscaled/qscaled/scaler/internal/learn"
 )
 
 const (
@@ -16,8 +17,8 @@ const (
 )
 
 // learnt gives the figures that have been measured. A guess or a bound is left out.
-func (s *Scaler) learnt(seen Observation) *Learnt {
-	pool, set := &s.memory.Learnt, s.learnSettings()
+func (s *Scaler) learnt(seen Observation, set learn.Settings) *Learnt {
+	pool := &s.memory.Learnt
 	var l Learnt
 	if seconds, ok := pool.MeasuredService(); ok {
 		l.ServiceSeconds = rounded(seconds)
@@ -43,16 +44,15 @@ func (s *Scaler) learnt(seen Observation) *Learnt {
 // rounded keeps three decimals, or three digits of a small figure, as more would only swell the journal.
 func rounded(x float64) *float64 {
 	scale := 1e3
-	for x*scale < 100 && scale < 1e9 {
+	for x*scale < 100 && scale < 1e6 {
 		scale *= 10
 	}
 	return new(math.Round(x*scale) / scale)
 }
 
 // diagnose names what runs out first. d holds the rest of the decision.
-func (s *Scaler) diagnose(seen Observation, d *Decision) Diagnosis {
+func (s *Scaler) diagnose(seen Observation, set learn.Settings, d *Decision) Diagnosis {
 	pool := &s.memory.Learnt
-	silent, stalled := pool.Stalled(s.learnSettings())
 	switch ceiling := pool.Bottleneck.Ceiling; {
 	case ceiling != nil && ceiling.Sure:
 		// This comes before blindness, so that a lost poll does not resolve its alert.
@@ -63,15 +63,15 @@ func (s *Scaler) diagnose(seen Observation, d *Decision) Diagnosis {
 		return Diagnosis{ConstraintUnknown, d.Blind}
 	case seen.Queue.Paused:
 		return Diagnosis{ConstraintNone, "the queue is paused"}
-	case stalled && seen.Workers.Ready > 0:
+	case pool.Silence.Stalled(set.Target) && seen.Workers.Ready > 0:
 		return Diagnosis{ConstraintStalled, fmt.Sprintf("nothing has completed for %s, with %s ready and %s: look at the workers' logs and at what they call",
-			prose.Seconds(silent), prose.Plural(seen.Workers.Ready, "worker"), outstanding(seen.Queue))}
+			prose.Seconds(pool.Silence.Seconds), prose.Plural(seen.Workers.Ready, "worker"), outstanding(seen.Queue))}
 	case seen.Queue.Ready == 0:
 		return Diagnosis{ConstraintNone, "nothing is waiting"}
 	}
 
 	atMax := s.describeMax(seen, d)
-	if found, ok := s.diagnoseWorkers(seen); ok {
+	if found, ok := s.diagnoseWorkers(seen, set); ok {
 		if atMax != "" {
 			found.Message += "; " + atMax
 		}
@@ -91,12 +91,12 @@ func outstanding(q *Queue) string {
 }
 
 // diagnoseWorkers looks for what runs out inside each worker while a queue stands.
-func (s *Scaler) diagnoseWorkers(seen Observation) (Diagnosis, bool) {
+func (s *Scaler) diagnoseWorkers(seen Observation, set learn.Settings) (Diagnosis, bool) {
 	pool, q, w := &s.memory.Learnt, seen.Queue, seen.Workers
 	if w.CPUPercent == nil || w.Ready == 0 || !pool.Standing() {
 		return Diagnosis{}, false
 	}
-	cpu, slots := *w.CPUPercent, pool.Concurrency(s.learnSettings())
+	cpu, slots := *w.CPUPercent, pool.Concurrency(set)
 	switch {
 	case cpu >= highCPU || s.policy.CPUPercent > 0 && cpu >= max(usualCPU, s.policy.CPUPercent):
 		return Diagnosis{ConstraintCPU, fmt.Sprintf("workers are CPU-bound, at %s%% with %s waiting: more workers or more CPU will help, and more concurrency will not",

@@ -114,12 +114,14 @@ func (s *Scaler) applyWindows(w *working, sighted int) {
 // picksWindow reports whether the age rule picks the down window for its own proposals.
 func (s *Scaler) picksWindow() bool { return s.policy.TargetAge > 0 && s.policy.ScaleDownWindow == nil }
 
-// highestUnderDownWindow is the highest proposal that the pool's down window holds.
+// highestUnderDownWindow is the highest proposal that the pool's down window holds. Where the age
+// rule is the only one set, busy shares its window: a standing queue keeps every worker busy, so
+// five minutes of busy would hold every peak for that long, whatever window the age rule picked.
 func (s *Scaler) highestUnderDownWindow(proposals []Proposal, all int) int {
 	if !s.picksWindow() {
 		return all
 	}
-	ageAlone, highest := s.policy.BacklogPerWorker == 0 && s.policy.CPUPercent == 0 && busyShares == 1, 0
+	ageAlone, highest := s.policy.BacklogPerWorker == 0 && s.policy.CPUPercent == 0, 0
 	for _, p := range proposals {
 		if p.Rule != RuleAge && (p.Rule != RuleBusy || !ageAlone) {
 			highest = max(highest, p.Replicas)

@@ -114,6 +114,9 @@ func (s *Scaler) Restore(saved []byte) error {
 	if load := restored.FullLoad; load != nil && (load.InFlight <= 0 || load.Workers <= 0) {
 		restored.FullLoad = nil
 	}
+	if !restored.Learnt.Plausible() || restored.Learnt.Now > restored.Clock.Seconds() {
+		restored.Learnt = learn.Pool{}
+	}
 	s.memory = restored
 	return nil
 }

@@ -2,6 +2,7 @@ package scaler
 
 import (
 	"fmt"
+	"math"
 	"math/big"
 
 	"github.com/qscaled/qscaled/internal/prose"
@@ -62,8 +63,13 @@ func (s *Scaler) concurrency() (each *big.Rat, remark string) {
 	switch load := s.memory.FullLoad; {
 	case s.policy.Concurrency > 0:
 		return whole(s.policy.Concurrency), ""
+	case s.policy.TargetAge > 0 && s.memory.Learnt.Slots.Full:
+		// The age rule may never leave the count steady while messages wait, so its own figure is used.
+		return decimal(math.Round(max(1, s.memory.Learnt.Slots.Each)*10) / 10), " (learnt)"
 	case load != nil:
 		return big.NewRat(load.InFlight, int64(load.Workers)), " (learnt)"
+	case s.policy.TargetAge > 0 && s.memory.Learnt.Slots.Each >= 2:
+		return decimal(math.Floor(s.memory.Learnt.Slots.Each)), " (the most seen: concurrency is unset and not yet learnt)"
 	}
 	return whole(1), " (assumed: concurrency is unset and not yet learnt)"
 }

@@ -46,9 +46,10 @@ func (s *Scaler) Decide(seen Observation) Decision {
 	seen = withoutImpossibleReadings(seen)
 	d := Decision{Time: seen.Time, Pool: seen.Pool, Blind: s.blindness(seen)}
 	s.memory.observe(seen, d.Blind != "")
-	s.learnFrom(seen, func() { s.decide(seen, &d) })
-	d.Learnt = s.learnt(seen)
-	d.Diagnosis = new(s.diagnose(seen, &d))
+	set := s.settings(seen)
+	s.learnFrom(seen, set, func() { s.decide(seen, &d) })
+	d.Learnt = s.learnt(seen, set)
+	d.Diagnosis = new(s.diagnose(seen, set, &d))
 	return d
 }
 

@@ -13,6 +13,8 @@ const (
 	alike     = 0.85
 	clearRise = 1.5
 	clearFall = 1 / clearRise
+	// sameCount is how far the mean of busy workers wanders with no change in the count.
+	sameCount = 0.05
 
 	// baseLife is how many samples a base may be compared with. Over longer, jobs change.
 	baseLife = 12
@@ -55,13 +57,12 @@ func areAlike(a, b float64) bool { return min(a, b) >= alike*max(a, b) }
 
 // Conditions are how the pool stands when a span ends.
 type Conditions struct {
-	Concurrency, Interval, Ready float64
+	Settings
+	Interval, Ready float64
 	// Pace is the messages that a worker has lately cleared in a second, or zero if unknown.
 	Pace float64
 	// Behind is whether the pool is failing to keep up with its queue, and Losing whether the queue is growing.
 	Behind, Losing bool
-	// Capped is whether the pool obeys a ceiling, which allows experiments.
-	Capped bool
 }
 
 // Interrupt drops the measurements under way, but not what they have shown.
@@ -109,7 +110,10 @@ func (b *Bottleneck) compare(s, prior Sample, noise float64, c Conditions) {
 	case b.workersHelped(s, prior):
 		b.rebase(s, 0)
 		b.Unhurried = min(b.Unhurried, s.pace()/alike)
-	case s.Workers <= b.Base.Workers || b.Age > baseLife && b.Strikes == 0:
+	case math.Abs(s.Workers/b.Base.Workers-1) < sameCount:
+		// One lucky sample must not set a pace that the rest then seem to fall from.
+		b.rebase(Sample{b.Base.Workers, b.Base.Workers * (b.Base.pace() + s.pace()) / 2}, 0)
+	case s.Workers < b.Base.Workers || b.Age > baseLife && b.Strikes == 0:
 		b.rebase(s, 0)
 	}
 	b.Peak = max(b.Peak, min(s.Throughput, prior.Throughput))

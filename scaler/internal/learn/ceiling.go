@@ -60,9 +60,13 @@ func (c *Ceiling) Cap() float64 {
 // holds takes the next sample, and reports whether the ceiling is still there.
 // Settled means that the sample before had as many workers, so that none of this one's jobs began under another count.
 func (c *Ceiling) holds(s Sample, settled bool, now Conditions) bool {
-	limit := c.Cap()
-	if !now.Capped {
-		limit = c.Useful
+	limit := c.Useful
+	if now.Capped {
+		// Probes start from the count that the pool really has, and need room above it.
+		if c.Useful = max(c.Useful, now.Min); c.Useful > alike*now.Max {
+			return false
+		}
+		limit = c.Cap()
 	}
 	switch {
 	case s.Workers*alike > limit && (!now.Capped || now.Ready*alike > limit || c.Trial > 0):

@@ -2,9 +2,8 @@ package learn
 
 import "math"
 
-const (
-	drainMemory = 20.0
-)
+// drainMemory is how many targets a bound is trusted for. Proving it afresh costs a few spare workers.
+const drainMemory = 20
 
 // Drain bounds the service time of a queue that has no totals. Arrivals are never negative, so
 // every fall in the messages outstanding is at least that many completions. The bound errs on the
@@ -46,7 +45,9 @@ func (d *Drain) Add(seconds, busy, growth float64, standing bool, target float64
 	}
 	work := busy * seconds
 	// No more than one fall per slot is counted here, so that a purge does not pass for speed.
-	d.Falls.Add(Span{Seconds: seconds, Work: work, Completed: min(max(0, -growth), math.Ceil(busy))}, drainMemory*target)
+	if growth <= 0 {
+		d.Falls.Add(Span{Seconds: seconds, Work: work, Completed: min(-growth, math.Ceil(busy))}, drainMemory*target)
+	}
 	if standing {
 		// Jobs may have grown longer, and it is while messages wait that this would hurt.
 		d.Fastest *= math.Exp(-seconds / (drainMemory * target))
@@ -85,7 +86,7 @@ func (d *Drain) Follow(r Reading, work, rise float64) {
 
 // provedRate discounts completions by two standard deviations, as the fastest of many is partly luck.
 func provedRate(completed, work float64) float64 {
-	if completed <= 4 {
+	if completed <= 4 || work <= 0 {
 		return 0
 	}
 	return min((completed-2*math.Sqrt(completed))/work, 1/shortestJob)

@@ -3,28 +3,19 @@ package learn
 import "math"
 
 const (
-	longestPrior     = 30.0
-	sustainedReact   = 2.0
-	recentShare      = 0.25
-	recentJobs       = 1.0
-	sustainedTimes   = 4.0
-	burstMemory      = 3600.0
-	cohortsPerTarget = 12.0
-	serviceShare     = 2.0
-	priorShare       = 0.5
-	// countsRefresh is how stale a queue's counts may be, in seconds.
-	countsRefresh = 5.0
-	// probeTime sets how fast workers are shed to find out whether they are needed, when nothing else shows it.
-	probeTime = 600.0
 	// totalsExpire is how long totals may be missing before the counts take over. SQS's can be 15 minutes late.
 	totalsExpire = 900.0
+	// Until they are learnt, a job and a start are taken to last this long, which few exceed.
+	assumedService, assumedStartup = 30.0, 60.0
+	// longestMemory is the usual down window. A longer average would keep idle workers for longer than that.
+	longestMemory = 300.0
 )
 
 // Measured reports whether the service time comes from the queue's totals.
 func (p *Pool) Measured() bool { return p.Service.Known() && p.hasTotals() }
 
 func (p *Pool) hasTotals() bool {
-	return p.Rates.Seconds > 0 && p.Now-p.Rates.At < max(totalsExpire, 3*p.Interval)
+	return p.Throughput.Seconds > 0 && p.Now-p.Throughput.At < max(totalsExpire, 3*p.Interval)
 }
 
 // Known reports whether the service time is measured or at least bounded, and not a guess.
@@ -43,7 +34,7 @@ func (p *Pool) ServiceTime(set Settings) float64 {
 	case p.Service.Known():
 		return p.Service.Cautious()
 	}
-	return max(min(longestPrior, set.Target*priorShare), p.Drain.Seconds())
+	return max(min(assumedService, set.Target/2), p.Drain.Seconds())
 }
 
 // Concurrency is how many messages a worker holds: as configured, unless full workers are seen to hold far fewer.
@@ -54,16 +45,14 @@ func (p *Pool) Concurrency(set Settings) float64 {
 	return set.Concurrency
 }
 
-// StartupTime is how long a worker takes to become ready. Until one has, it is a minute, as is usual
-// for a container, or less under a target that would make no sense with so slow a start.
+// StartupTime is how long a worker takes to become ready. Until one has, the guess is less
+// under a target that would make no sense with so slow a start, and more once one has taken longer.
 func (p *Pool) StartupTime(set Settings) float64 {
 	if p.Startup.Seconds > 0 {
 		return p.Startup.Seconds
 	}
-	return max(min(60, 2*set.Target), min(p.Startup.Waited(p.Now), longestGuess))
+	return max(min(assumedStartup, 2*set.Target), min(p.Startup.Waited(p.Now), longestMemory))
 }
-
-const longestGuess = 300.0
 
 // Reaction is the time from a rise in demand to more workers taking messages: a poll to see it, one to be sure, and the start.
 func (p *Pool) Reaction(set Settings) float64 { return 2*p.Interval + p.StartupTime(set) }
@@ -71,10 +60,15 @@ func (p *Pool) Reaction(set Settings) float64 { return 2*p.Interval + p.StartupT
 // Standing reports whether so much was waiting at the last reading that no worker had a reason to be idle.
 func (p *Pool) Standing() bool { return p.Last != nil && p.Last.Standing }
 
+// Dormant reports whether the pool has had no work for so long that it is not merely between bursts.
+func (p *Pool) Dormant(set Settings) bool {
+	return p.Last != nil && p.Now-p.Last.WorkedAt > min(10*p.Reaction(set), 2*longestMemory)
+}
+
 // Flow is the messages arriving and completing per second, if there are totals to tell.
 func (p *Pool) Flow(set Settings) (arrivals, completions float64, ok bool) {
-	completions = p.Rates.Completions()
-	if p.Rates.Late && p.Measured() && p.Silence.Seconds == 0 {
+	completions = p.Throughput.PerSecond()
+	if p.Throughput.Late && p.Measured() && p.Silence.Seconds == 0 {
 		completions = p.Recent.BusySlots() / p.ServiceTime(set)
 	}
 	return max(0, completions+p.Recent.GrowthPerSecond()), completions, p.hasTotals()
@@ -85,28 +79,27 @@ func (p *Pool) DrainTime(set Settings) (float64, bool) {
 	if p.Last == nil || p.Last.Waiting == 0 {
 		return 0, false
 	}
-	fall := -p.Recent.GrowthPerSecond()
-	// A batch lingers in the longer average, so the shorter one is used when it is clearly more than noise.
+	// The longer average is the steadier, but it lags when a batch lands or workers arrive.
+	// The shorter is used when it differs by more than two standard deviations of the counts.
+	fall, sudden := -p.Recent.GrowthPerSecond(), -p.Sudden.GrowthPerSecond()
 	memory := p.suddenMemory(set)
-	if sudden := -p.Sudden.GrowthPerSecond(); sudden > clearRise*fall && sudden*memory > 2*math.Sqrt(p.Sudden.BusySlots()/p.ServiceTime(set)*memory+1) {
+	if math.Abs(sudden-fall)*memory > 2*math.Sqrt(1+memory*p.Sudden.BusySlots()/p.ServiceTime(set)) && sudden > 0 {
 		fall = sudden
 	}
-	const week = 7 * 24 * 3600
-	if fall*week <= p.Last.Waiting {
+	const month = 30 * 24 * 3600
+	if fall*month <= p.Last.Waiting {
 		return 0, false
 	}
 	return p.Last.Waiting / fall, true
 }
 
-// Stalled reports whether the workers have had work and finished none for too long to be chance, and for how long.
-func (p *Pool) Stalled(set Settings) (float64, bool) {
-	return p.Silence.Seconds, p.Silence.Stalled(set.Target)
-}
-
+// recentMemory is the time over which demand is averaged for planning. Anything much shorter than
+// the target is absorbed by the queue, and anything shorter than a job is single arrivals.
 func (p *Pool) recentMemory(set Settings) float64 {
-	return max(set.Target*recentShare, p.ServiceTime(set)*recentJobs, 2*p.Interval)
+	return max(min(set.Target/2, longestMemory), p.ServiceTime(set), 2*p.Interval)
 }
 
+// suddenMemory is just long enough to tell a flood from a few messages.
 func (p *Pool) suddenMemory(set Settings) float64 {
-	return max(set.Target/20, 2*p.Interval, p.ServiceTime(set)/8)
+	return max(min(set.Target/2, longestMemory)/10, p.ServiceTime(set)/8, 2*p.Interval)
 }

@@ -19,8 +19,8 @@ func (l *Load) Add(seconds, busy, growth, memory float64) {
 	if share > 0 {
 		perSecond = share / seconds
 	}
-	l.Busy += share * (busy - l.Busy)
-	l.Growth += growth*perSecond - share*l.Growth
+	l.Busy = faded(l.Busy + share*(busy-l.Busy))
+	l.Growth = faded(l.Growth + growth*perSecond - share*l.Growth)
 	l.Weight += share * (1 - l.Weight)
 }
 
@@ -45,29 +45,37 @@ type Peak float64
 
 // Add takes the next value, seconds after the last.
 func (p *Peak) Add(seconds, value, memory float64) {
-	*p = Peak(max(value, float64(*p)*math.Exp(-seconds/memory)))
+	*p = Peak(max(value, faded(float64(*p)*math.Exp(-seconds/memory))))
 }
 
-// Rates is the throughput that the totals show.
-type Rates struct {
-	// At is when the totals were last read.
-	At        float64 `json:"at"`
+// Throughput is the rate of completions that the totals show.
+type Throughput struct {
+	// At is when the totals were last read, and Late whether they lag by more than a poll.
+	At   float64 `json:"at"`
+	Late bool    `json:"late,omitempty"`
+
 	Completed float64 `json:"completed"`
 	Seconds   float64 `json:"seconds"`
-	// Late is whether they lag by more than a poll.
-	Late bool `json:"late,omitempty"`
 }
 
 // Add takes the next span, read at now.
-func (r *Rates) Add(now float64, span Span, memory float64) {
+func (t *Throughput) Add(now float64, span Span, memory float64) {
 	keep := math.Exp(-span.Seconds / memory)
-	r.At, r.Completed, r.Seconds = now, r.Completed*keep+span.Completed, r.Seconds*keep+span.Seconds
+	t.At, t.Completed, t.Seconds = now, faded(t.Completed*keep)+span.Completed, t.Seconds*keep+span.Seconds
 }
 
-// Completions is messages finished per second.
-func (r Rates) Completions() float64 {
-	if r.Seconds == 0 {
+// PerSecond is the messages finished in a second.
+func (t Throughput) PerSecond() float64 {
+	if t.Seconds == 0 {
 		return 0
 	}
-	return r.Completed / r.Seconds
+	return t.Completed / t.Seconds
+}
+
+// faded lets an average that is dying away reach zero.
+func faded(x float64) float64 {
+	if math.Abs(x) < 1e-9 {
+		return 0
+	}
+	return x
 }

@@ -8,11 +8,11 @@ type Silence struct {
 	Patience float64 `json:"patience,omitempty"`
 }
 
-// Extend adds a stretch with busy slots at work and nothing finished. Service is zero if unknown.
-func (s *Silence) Extend(seconds, busy, service float64) {
-	if s.Seconds == 0 && service > 0 {
+// Extend adds a stretch with busy slots at work and nothing finished.
+func (s *Silence) Extend(seconds, busy float64, service Service) {
+	if s.Seconds == 0 && service.Known() {
 		// Jobs begun together end together, and a lone one may be ten times the mean.
-		s.Patience = max(longestSpan, service*(3+10/max(1, busy)))
+		s.Patience = max(longestSpan, service.Seconds()*(3+10/max(1, busy)))
 	}
 	s.Seconds += seconds
 }

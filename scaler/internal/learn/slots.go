@@ -11,21 +11,25 @@ type Slots struct {
 	Holders float64 `json:"holders,omitempty"`
 }
 
-// Observe takes a reading made seconds after the last. Steady means that no worker is coming or going.
-func (s *Slots) Observe(seconds, inFlight float64, ready int, steady, standing bool, service float64) {
+// See takes any reading, made seconds after the last.
+func (s *Slots) See(seconds, inFlight float64, ready, desired int, service float64) {
 	workers := float64(ready)
-	s.Holders = workers + max(0, s.Holders-workers)*math.Exp(-seconds/(2*service))
-	if ready == 0 || inFlight == 0 {
-		return
+	s.Holders = workers + faded(max(0, s.Holders-workers)*math.Exp(-seconds/(2*service)))
+	// A worker may take messages before it is counted as ready, so those starting share in them too.
+	if holders := max(s.Holders, float64(desired)); holders >= 1 && (!s.Full || inFlight/holders*alike > s.Each) {
+		s.Each = max(s.Each, inFlight/holders)
 	}
-	switch each := inFlight / workers; {
+}
+
+// SeeFull takes a reading made while a queue stood and the ready count held still.
+func (s *Slots) SeeFull(inFlight float64, ready int) {
+	switch workers := float64(ready); {
+	case ready == 0 || inFlight == 0:
 	case s.Holders > 1.1*workers:
 		// Some of what is in flight belongs to workers that are no longer counted.
-	case standing && !s.Full:
-		s.Each, s.Full = each, true
-	case standing && steady:
-		s.Each += (each - s.Each) / 8
-	case steady:
-		s.Each = max(s.Each, inFlight/s.Holders)
+	case s.Full:
+		s.Each += (inFlight/workers - s.Each) / 8
+	default:
+		s.Each, s.Full = inFlight/workers, true
 	}
 }
