@@ -84,9 +84,15 @@ services:
 	engine, err := dockerclient.NewClientWithOpts(dockerclient.WithHost(docker.Host), dockerclient.WithAPIVersionNegotiation())
 	must(t, err)
 	t.Cleanup(func() { _ = engine.Close() })
-	// A container counts from when it is created, as an allocation does from when it is asked for.
-	askedFor := container.ListOptions{All: true, Filters: filters.NewArgs(
-		filters.Arg("label", "com.docker.compose.project="+project.Name), filters.Arg("status", "created"), filters.Arg("status", "running"))}
+	countIn := func(states ...string) int {
+		filter := filters.NewArgs(filters.Arg("label", "com.docker.compose.project="+project.Name))
+		for _, state := range states {
+			filter.Add("status", state)
+		}
+		containers, err := engine.ContainerList(context.Background(), container.ListOptions{All: true, Filters: filter})
+		must(t, err)
+		return len(containers)
+	}
 	return &workers{
 		end: end{addr: docker.Socket, tableFor: func(addr string) string {
 			scheme := "tcp"
@@ -95,12 +101,17 @@ services:
 			}
 			return fmt.Sprintf(`{type = "compose", host = "%s://%s", project = %q, service = "worker"}`, scheme, addr, project.Name)
 		}},
-		count: func() int {
-			containers, err := engine.ContainerList(context.Background(), askedFor)
-			must(t, err)
-			return len(containers)
+		// A container counts from when it is created, as an allocation does from when it is asked for.
+		count: func() int { return countIn("created", "running") },
+		waitRunning: func(n int) {
+			eventually(t, func() error {
+				if running := countIn("running"); running != n {
+					return fmt.Errorf("%d containers are running, want %d", running, n)
+				}
+				return nil
+			})
+			project.WaitForReplicas(t, "worker", n)
 		},
-		waitRunning: func(n int) { project.WaitForReplicas(t, "worker", n) },
 	}
 }
 
