@@ -66,16 +66,16 @@ func (a *app) writeStarter(cmd *cobra.Command, answers starter.Answers, path str
 		return configError("that configuration", err)
 	}
 	if path == "-" {
-		if draft.Password != "" {
-			return usageError{errors.New("the URL holds a password, which is never printed: write to a file instead")}
+		if draft.HoldsSecret {
+			return usageError{errors.New("the URL has a login or a query, which may be secret and is never printed: write to a file instead")}
 		}
 		_, err := fmt.Fprint(cmd.OutOrStdout(), draft.Text)
 		return err
 	}
 
 	mode, next := fs.FileMode(0o644), ""
-	if draft.Password != "" {
-		mode, next = 0o600, "It holds a password, so only you can read it. "
+	if draft.HoldsSecret {
+		mode, next = 0o600, "The URL may hold a secret, so only you can read it. "
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err

@@ -11,13 +11,13 @@ func TestInitWritesAValidConfigurationForEveryQueue(t *testing.T) {
 	for args, texts := range map[string][]string{
 		"redis://localhost:6379 nomad:ingest --queue jobs":                           {"[pools.ingest]", `queue = "jobs"`, `job = "ingest"`},
 		"rediss://cache nomad:a/b --queue jobs --layout stream --group g":            {`group = "g"`, `group = "b"`},
-		"amqp://monitor@broker/shop compose:shop/mail.worker --queue orders":         {`[pools."mail.worker"]`, `url = "http://monitor@broker:15672"`, `vhost = "shop"`},
-		"http://monitor@broker:15672/#/queues/%2F/big%20orders compose:shop/worker":  {`queue = "big orders"`, `vhost = "/"`, `url = "http://monitor@broker:15672/"`},
+		"amqp://broker/shop compose:shop/mail.worker --queue orders":                 {`[pools."mail.worker"]`, `url = "http://broker:15672"`, `vhost = "shop"`},
+		"http://broker:15672/#/queues/%2F/big%20orders compose:shop/worker":          {`queue = "big orders"`, `vhost = "/"`, `url = "http://broker:15672/"`},
 		"https://sqs.eu-west-1.amazonaws.com/123456789012/documents ecs:main/ingest": {`type = "sqs"`, `cluster = "main"`},
 		"http://127.0.0.1:5000/123456789012/documents nomad:a":                       {`endpoint = "http://127.0.0.1:5000"`},
 		"nats://bus nomad:a --stream JOBS --group workers":                           {`consumer = "workers"`},
 		"kafka://k1:9092,k2:9092/a,b nomad:a --group workers":                        {`brokers = ["k1:9092", "k2:9092"]`, `topics = ["a", "b"]`},
-		"postgres://reader@db/app nomad:a --layout river --queue default":            {`layout = "river"`},
+		"postgres://db/app nomad:a --layout river --queue default":                   {`layout = "river"`},
 		`http://prometheus:9090 nomad:a --queue sum(depth{queue="a"})`:               {`ready = "sum(depth{queue=\"a\"})"`},
 		"--url https://app/queue --target nomad:a --min 0 --max 5 --target-age 2m":   {`type = "http"`, "min = 0", `target_age = "2m"`},
 	} {
@@ -48,6 +48,11 @@ func TestInitGuardsPasswordsAndExistingFiles(t *testing.T) {
 	}{{"-", exitUsage}, {path, 0}, {path + " --max 99", exitUsage}, {path + " --max 7 --force", 0}} {
 		if stdout, stderr := (invocation{}).run(t, args+c.rest, c.status); strings.Contains(stdout+stderr, "hunter2") {
 			t.Errorf("the password was printed: %s%s", stdout, stderr)
+		}
+	}
+	for _, url := range []string{"nats://hunter2@bus --stream s --group g", "https://app/queue?token=hunter2"} {
+		if stdout, _ := (invocation{}).run(t, "init --config - --target nomad:a "+url, exitUsage); stdout != "" {
+			t.Errorf("a token was printed: %s", stdout)
 		}
 	}
 	text, _ := os.ReadFile(path)

@@ -124,6 +124,8 @@ func TestEnvironmentOverridesTheFile(t *testing.T) {
 	for variable, want := range map[string]string{
 		"QSCALED_POOLS__INGEST__MAXX=1": "pools.ingest.maxx: unknown key; did you mean max?",
 		"QSCALED_NOTIFY__3__URL=x":      "QSCALED_NOTIFY__3__URL: skips an index",
+		"QSCALED_DRY_RUN=true":          "write QSCALED_POOLS__NAME__DRY_RUN",
+		"QSCALED_POOLS_INGEST_MAX=2":    "needs two underscores",
 		"QSCALED_POOL__INGEST__MAX=1":   "did you mean pools?",
 	} {
 		if _, err := load(sample, variable); err == nil || !strings.Contains(err.Error(), want) {
@@ -154,6 +156,9 @@ func TestVariablesExpandInStrings(t *testing.T) {
 	pool := mustLoad(t, text, "USER=${app}", "EMPTY=", "MAX=9").Pools[0]
 	if want := (&end{"${app}:${kept}:$5", []string{"x", "y"}}); pool.Max != 9 || !cmp.Equal(pool.Sources[0].Settings, want) {
 		t.Errorf("max %d, source %+v", pool.Max, pool.Sources[0].Settings)
+	}
+	if _, err := load(strings.Replace(sample, `"a"`, `"${USER"`, 1), "USER=app"); err == nil || !strings.Contains(err.Error(), "source.url: has a ${ with no closing") {
+		t.Errorf("an unclosed reference: %v", err)
 	}
 }
 

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -40,6 +41,9 @@ func (env environment) override(root table, problems *setting.Problems) {
 		path := strings.Split(strings.ToLower(rest), envSeparator)
 		// Other variables share the prefix: a user's own secrets, and those a platform makes from a service's name.
 		if len(path) == 1 && !slices.Contains(keysOf(&Daemon{}), path[0]) {
+			if slip := likelySlip(path[0]); slip != "" {
+				problems.Add(name, "%s", slip)
+			}
 			continue
 		}
 		if path[0] == "pools" && len(path) > 2 {
@@ -55,6 +59,19 @@ func (env environment) override(root table, problems *setting.Problems) {
 		}
 	}
 }
+
+// likelySlip says what is wrong with a variable that looks meant as a setting and is none.
+func likelySlip(word string) string {
+	switch {
+	case slices.Contains(poolKeys, word):
+		return fmt.Sprintf("is a pool's key: write %sPOOLS__NAME__%s", envPrefix, strings.ToUpper(word))
+	case singleUnderscores.MatchString(word):
+		return "needs two underscores between the parts of a key, as in " + envPrefix + "POOLS__INGEST__MAX"
+	}
+	return ""
+}
+
+var singleUnderscores = regexp.MustCompile(`^(pools_|notify_\d|lease_(type|path|table|ttl)$)`)
 
 // compareNaturally puts shorter names first, so that list entry 2 is made before entry 10.
 func compareNaturally(a, b string) int {
@@ -153,24 +170,31 @@ func asList(node any) []any {
 	return []any{node}
 }
 
-var reference = regexp.MustCompile(`\$?\$\{([^}]*)\}`)
+var reference = regexp.MustCompile(`\$\$\{|\$\{[^}]*\}?`)
 
 // expand replaces each ${VAR}. $${ stands for a plain ${.
 func (env environment) expand(text string) (string, error) {
 	if !strings.Contains(text, "${") {
 		return text, nil
 	}
-	var unset []string
+	var (
+		unset    []string
+		unclosed bool
+	)
 	expanded := reference.ReplaceAllStringFunc(text, func(match string) string {
-		if strings.HasPrefix(match, "$$") {
-			return match[1:]
+		if match == "$${" {
+			return "${"
 		}
-		value, ok := env[match[2:len(match)-1]]
-		if !ok {
+		name, closed := strings.CutSuffix(match[2:], "}")
+		value, ok := env[name]
+		if unclosed = unclosed || !closed; !ok {
 			unset = append(unset, match)
 		}
 		return value
 	})
+	if unclosed {
+		return "", errors.New("has a ${ with no closing }; write $${ for a plain ${")
+	}
 	if unset != nil {
 		return "", fmt.Errorf("%s is not set in the environment", strings.Join(unset, " and "))
 	}

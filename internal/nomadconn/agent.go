@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -25,6 +26,7 @@ const (
 // An agent is the one pool of connections to an endpoint.
 type agent struct {
 	endpoint   endpoint
+	calls      chan struct{}
 	background chan struct{}
 
 	mu   sync.Mutex
@@ -38,8 +40,32 @@ type apis struct {
 }
 
 func newAgent(e endpoint) *agent {
-	return &agent{endpoint: e, background: make(chan struct{}, backgroundConns)}
+	return &agent{endpoint: e, calls: make(chan struct{}, connect.MaxConnsPerHost), background: make(chan struct{}, backgroundConns)}
 }
+
+// admit waits for a connection, but not into the last quarter of the call's time. A call begun then is
+// likely to be abandoned, and Nomad would count its connection against the limit until it had answered:
+// an overloaded agent would be given ever more work that nobody is waiting for.
+func (a *agent) admit(ctx context.Context) error {
+	select {
+	case a.calls <- struct{}{}:
+		return nil
+	default:
+	}
+	if deadline, ok := ctx.Deadline(); ok {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)*3/4)
+		defer cancel()
+	}
+	select {
+	case a.calls <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (a *agent) leave() { <-a.calls }
 
 // load builds the transport on first use, so that a certificate that is missing now can arrive later.
 func (a *agent) load() (*apis, error) {

@@ -47,7 +47,7 @@ func (c *Client) Namespace() string { return c.namespace }
 
 // Get decodes the reply to a path into out, and returns the index at which it last changed.
 func (c *Client) Get(ctx context.Context, path string, out any) (index uint64, err error) {
-	err = c.call(func(apis *apis, token string) error {
+	err = c.call(ctx, func(apis *apis, token string) error {
 		meta, err := apis.small.Query(path, out, c.queryOptions(ctx, token))
 		if err == nil {
 			index = meta.LastIndex
@@ -59,7 +59,7 @@ func (c *Client) Get(ctx context.Context, path string, out any) (index uint64, e
 
 // GetLarge is Get for replies that hold whole jobs or lists of allocations.
 func (c *Client) GetLarge(ctx context.Context, path string, out any) error {
-	return c.call(func(apis *apis, token string) error {
+	return c.call(ctx, func(apis *apis, token string) error {
 		_, err := apis.large.Query(path, out, c.queryOptions(ctx, token))
 		return err
 	})
@@ -67,7 +67,7 @@ func (c *Client) GetLarge(ctx context.Context, path string, out any) error {
 
 // Put sends in to a path and decodes the reply into out.
 func (c *Client) Put(ctx context.Context, path string, in, out any) error {
-	return c.call(func(apis *apis, token string) error {
+	return c.call(ctx, func(apis *apis, token string) error {
 		options := &api.WriteOptions{Namespace: c.namespace, Region: c.region, AuthToken: token}
 		_, err := apis.small.Write(path, in, out, options.WithContext(ctx))
 		return err
@@ -93,7 +93,7 @@ func (c *Client) queryOptions(ctx context.Context, token string) *api.QueryOptio
 	return (&api.QueryOptions{Namespace: c.namespace, Region: c.region, AuthToken: token}).WithContext(ctx)
 }
 
-func (c *Client) call(request func(apis *apis, token string) error) error {
+func (c *Client) call(ctx context.Context, request func(apis *apis, token string) error) error {
 	token, err := c.token.Get()
 	if err != nil {
 		return err
@@ -102,7 +102,11 @@ func (c *Client) call(request func(apis *apis, token string) error) error {
 	if err != nil {
 		return err
 	}
-	if err := request(apis, token); err != nil {
+	if err = c.agent.admit(ctx); err == nil {
+		defer c.agent.leave()
+		err = request(apis, token)
+	}
+	if err != nil {
 		return explain(err, c.agent.endpoint, token)
 	}
 	return nil

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/qscaled/qscaled/internal/connect"
 	"github.com/qscaled/qscaled/internal/testserver"
@@ -207,6 +208,26 @@ func TestBackgroundWorkLeavesHalfTheConnections(t *testing.T) {
 		synctest.Wait()
 		if n := working.Load(); n != connect.MaxConnsPerHost/2 {
 			t.Errorf("%d run at once", n)
+		}
+	})
+}
+
+func TestCallThatWouldBeAbandonedIsNotBegun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		busy := newAgent(endpoint{})
+		for range connect.MaxConnsPerHost {
+			if err := busy.admit(t.Context()); err != nil {
+				t.Fatal(err)
+			}
+		}
+		for freedAfter, want := range map[time.Duration]error{2900 * time.Millisecond: nil, 3100 * time.Millisecond: context.DeadlineExceeded} {
+			ctx, cancel := context.WithTimeout(t.Context(), 4*time.Second)
+			freed := time.AfterFunc(freedAfter, busy.leave)
+			if err := busy.admit(ctx); !errors.Is(err, want) {
+				t.Errorf("with a connection free after %s: %v", freedAfter, err)
+			}
+			freed.Stop()
+			cancel()
 		}
 	})
 }

@@ -21,7 +21,7 @@ var (
 	managementPage = regexp.MustCompile(`^/queues/([^/]+)/([^/]+)$`)
 )
 
-func (i *interview) source(a *Answers) (entries []entry, password string) {
+func (i *interview) source(a *Answers) (entries []entry, holdsSecret bool) {
 	var address *url.URL
 	const question = "the queue's URL, such as redis://localhost:6379, amqp://user:password@localhost or an SQS queue URL"
 	i.understand(&a.URL, "url", question, func(answer string) (err error) {
@@ -35,7 +35,7 @@ func (i *interview) source(a *Answers) (entries []entry, password string) {
 		return err
 	})
 	if i.err != nil {
-		return nil, ""
+		return nil, false
 	}
 	raw, kind := strings.TrimSpace(a.URL), cmp.Or(strings.ToLower(a.SourceType), guessType(address))
 	entries = texts("type", kind)
@@ -68,8 +68,8 @@ func (i *interview) source(a *Answers) (entries []entry, password string) {
 	default:
 		i.err = errors.New("--type must be sqs, rabbitmq, redis, nats, kafka, postgres, prometheus or http")
 	}
-	password, _ = address.User.Password()
-	return entries, cmp.Or(password, address.Query().Get("password"))
+	// A token can stand in the user's place, or in the query.
+	return entries, address.User != nil || address.RawQuery != ""
 }
 
 func guessType(address *url.URL) string {

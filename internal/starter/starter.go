@@ -26,8 +26,8 @@ type Ask func(question string) (string, error)
 // A Draft is a configuration ready to be saved.
 type Draft struct {
 	Text string
-	// Password is the secret within Text, if there is one.
-	Password string
+	// HoldsSecret says that the queue's URL has a credential in it, or may have.
+	HoldsSecret bool
 }
 
 type entry struct {
@@ -68,7 +68,7 @@ func (i *interview) understand(answer *string, flag, question string, read func(
 // Write drafts the configuration, asking for whatever is missing.
 func Write(a Answers, ask Ask) (Draft, error) {
 	i := &interview{ask: ask}
-	source, password := i.source(&a)
+	source, holdsSecret := i.source(&a)
 	target, workers := i.target(&a)
 	if i.err != nil {
 		return Draft{}, i.err
@@ -88,7 +88,7 @@ func Write(a Answers, ask Ask) (Draft, error) {
 	writeTable(&text, pool+".target", target)
 	text.WriteString("\n# Alerts always go to the log. To be told as well (webhook, slack or alertmanager):\n" +
 		"# [[notify]]\n# type = \"slack\"\n# url = \"${SLACK_WEBHOOK_URL}\"\n")
-	return Draft{text.String(), password}, nil
+	return Draft{text.String(), holdsSecret}, nil
 }
 
 func (i *interview) target(a *Answers) (entries []entry, workers string) {
