@@ -153,6 +153,8 @@ func (s *Scaler) ageWindow(seen Observation) time.Duration {
 	if q := seen.Queue; q == nil || q.InFlight == nil {
 		return defaultDownWindow
 	}
-	p := s.plan(seen)
-	return time.Duration(math.Ceil(min(p.hold(), defaultDownWindow.Seconds()))) * time.Second
+	// Stopping a worker and starting another wastes a drain and a start, so an idle one is kept until it has wasted as much.
+	pool, set := &s.memory.Learnt, s.settings(seen)
+	hold := max(pool.StartupTime(set)+pool.ServiceTime(set), 2*pool.Interval)
+	return time.Duration(math.Ceil(min(hold, defaultDownWindow.Seconds()))) * time.Second
 }

@@ -103,7 +103,7 @@ func (s *Scaler) diagnoseWorkers(seen Observation, set learn.Settings) (Diagnosi
 			prose.Number(cpu), prose.Count(q.Ready))}, true
 	case cpu < lowCPU && q.InFlight != nil && float64(*q.InFlight) >= nearlyFull*slots*float64(w.Ready):
 		return Diagnosis{ConstraintConcurrency, fmt.Sprintf(
-			"workers are waiting on I/O: CPU is %s%% with every slot full (%s in flight on %s) and %s waiting; raise each worker's concurrency from %s",
+			"workers are waiting on I/O: CPU is %s%% with every slot full (%s in flight on %s) and %s waiting; raise each worker's concurrency from %s, if what they call can take more",
 			prose.Number(cpu), prose.Count(*q.InFlight), prose.Plural(w.Ready, "worker"), prose.Count(q.Ready), prose.Number(math.Round(slots)))}, true
 	}
 	return Diagnosis{}, false

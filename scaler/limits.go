@@ -89,7 +89,8 @@ func (s *Scaler) applyWindows(w *working, sighted int) {
 	holding := m.Down
 	if s.picksWindow() {
 		picked := s.ageWindow(w.seen)
-		m.AgeDown.addHigh(m.Clock, sighted)
+		// Above max, one proposal holds as many as another, and keeping each would let the window grow.
+		m.AgeDown.addHigh(m.Clock, min(sighted, max(w.current, s.boundsAt(w.seen.Time).max)))
 		m.AgeDown.expire(m.Clock, picked)
 		if m.AgeDown.extreme(0) > m.Down.extreme(0) && m.Down.extreme(0) < w.current {
 			holding, down = m.AgeDown, picked

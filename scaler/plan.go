@@ -11,8 +11,9 @@ const (
 	targetShare = 0.95
 	// surge is the sudden rise in demand that a pool must ride out with the workers it has.
 	surge = 1.5
-	// deadband is how far a reserve must shrink before a worker goes, so that noise starts and stops none.
-	deadband = 1.2
+	// deadband is the share by which a reserve must shrink before a worker goes, so that noise starts and stops none.
+	// A pool that is barely exposed has less, as it can let a queue absorb the noise.
+	deadband = 0.2
 	// idleSlack is the share of a worker that is not worth keeping one for. A fading average never reaches zero.
 	idleSlack = 0.1
 )
@@ -112,12 +113,8 @@ func (p *plan) reserve() float64 {
 // worthKeeping is how many workers to keep if they are running, although none would be started to reach it.
 // The longer average rides out a lull, unless the shorter one shows that demand has clearly fallen.
 func (p *plan) worthKeeping() float64 {
-	return max(p.recent, min(p.sustained, surge*p.recent), deadband*p.reserve())
+	return max(p.recent, min(p.sustained, surge*p.recent), (1+min(deadband, p.exposure()/2))*p.reserve())
 }
-
-// hold is the down window that the age rule picks. Stopping a worker and starting another
-// wastes a drain and a start, so an idle one is kept until it has wasted as much.
-func (p *plan) hold() float64 { return max(p.startup+p.service, 2*p.interval) }
 
 // toMeetTarget is the workers that would keep up, and clear the backlog within one target.
 // A batch that has landed lingers in the longer average, and must not be counted twice.

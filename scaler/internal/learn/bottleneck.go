@@ -92,7 +92,7 @@ func (b *Bottleneck) Add(span Span, c Conditions) {
 	switch {
 	case b.Ceiling == nil:
 		b.compare(sample, prior, 1/math.Sqrt(open.Completed), c)
-	case !b.Ceiling.holds(sample, areAlike(sample.Workers, prior.Workers), c):
+	case !b.Ceiling.holds(sample, open.Seconds, areAlike(sample.Workers, prior.Workers), c):
 		*b = Bottleneck{}
 	}
 }
@@ -107,7 +107,7 @@ func (b *Bottleneck) compare(s, prior Sample, noise float64, c Conditions) {
 		// They may be changing still, so this base lasts only until the next sample.
 		b.rebase(s, baseLife)
 		b.Unhurried = 0
-	case b.workersHelped(s, prior):
+	case b.workersHelped(s, prior, noise):
 		b.rebase(s, 0)
 		b.Unhurried = min(b.Unhurried, s.pace()/alike)
 	case math.Abs(s.Workers/b.Base.Workers-1) < sameCount:
@@ -145,10 +145,13 @@ func (b *Bottleneck) jobsChanged(s Sample, noise float64) bool {
 }
 
 // workersHelped reports whether the workers added since the base, or the latest of them, brought their share.
-func (b *Bottleneck) workersHelped(s, prior Sample) bool {
-	base := b.Base
-	return s.Workers >= clearRise*base.Workers && s.pace() >= alike*base.pace() ||
-		s.Workers*alike > base.Workers && s.pace() >= base.pace() ||
-		s.Workers*alike > prior.Workers && s.pace() > (1+alike)/2*prior.pace() ||
-		s.Workers > prior.Workers && s.Throughput*alike*alike > prior.Throughput && s.pace() > prior.pace()
+func (b *Bottleneck) workersHelped(s, prior Sample, noise float64) bool {
+	base, rise, gain := b.Base, s.Workers/prior.Workers, s.Throughput/prior.Throughput
+	switch {
+	case s.Workers*alike > base.Workers && s.pace() >= base.pace(), s.Workers >= clearRise*base.Workers && s.pace() >= alike*base.pace():
+		return true
+	case rise*alike > 1 && gain > (1+alike)/2*rise:
+		return true
+	}
+	return rise > 1 && gain-1 > max(2*noise, alike*alike*(rise-1))
 }

@@ -7,8 +7,8 @@ const (
 	capMargin = 1.1
 	// probeRise is enough more workers for half their share to stand out from a sample's noise.
 	probeRise = 4.0 / 3
-	// Probes are this many samples apart, doubling while they fail.
-	firstPause, longestPause = 10, 40
+	// Probes are this many seconds apart, doubling while they fail. Each costs a few starts.
+	firstPause, longestPause = 300.0, 900.0
 	// liftAfter is how many samples running must disagree with a ceiling to lift it.
 	liftAfter = 3
 )
@@ -32,9 +32,9 @@ type Ceiling struct {
 	// For and Against count the samples running that agree and disagree.
 	For     int `json:"for,omitempty"`
 	Against int `json:"against,omitempty"`
-	// Wait counts down the samples to the next probe, from Pause. At zero, one is on.
-	Wait  int `json:"wait"`
-	Pause int `json:"pause"`
+	// Wait counts down the seconds to the next probe, from Pause. At zero, one is on.
+	Wait  float64 `json:"wait"`
+	Pause float64 `json:"pause"`
 }
 
 // suspect starts a ceiling at the throughput tried, where pace is what a worker does unhindered.
@@ -57,9 +57,9 @@ func (c *Ceiling) Cap() float64 {
 	return max(c.Useful, c.Trial)
 }
 
-// holds takes the next sample, and reports whether the ceiling is still there.
+// holds takes the next sample, so many seconds long, and reports whether the ceiling is still there.
 // Settled means that the sample before had as many workers, so that none of this one's jobs began under another count.
-func (c *Ceiling) holds(s Sample, settled bool, now Conditions) bool {
+func (c *Ceiling) holds(s Sample, seconds float64, settled bool, now Conditions) bool {
 	limit := c.Useful
 	if now.Capped {
 		// Probes start from the count that the pool really has, and need room above it.
@@ -79,7 +79,7 @@ func (c *Ceiling) holds(s Sample, settled bool, now Conditions) bool {
 	case c.Probing() && s.Workers*alike > c.Useful:
 		c.judgeProbe(s)
 	default:
-		c.rest(s)
+		c.rest(s, seconds)
 	}
 	return c.Against < liftAfter
 }
@@ -117,19 +117,24 @@ func (c *Ceiling) judgeTrial(s Sample) bool {
 	}
 	// A second sample is asked for only if the first leaves room for doubt.
 	if c.For++; s.Throughput >= (1+alike)/2*c.Throughput || c.For >= confirmations {
-		c.Sure, c.Trial = true, 0
+		c.Sure, c.Trial, c.For = true, 0, 0
 	}
 	return true
 }
 
 // rest waits for the next probe, and brings it forward if the throughput moves.
-func (c *Ceiling) rest(s Sample) {
-	c.Wait = max(0, c.Wait-1)
-	if !areAlike(s.Throughput, c.Throughput) && (c.Pause == firstPause || s.Throughput < clearFall*c.Throughput || s.Throughput > clearRise*c.Throughput) {
-		c.Throughput, c.Wait = s.Throughput, 0
+func (c *Ceiling) rest(s Sample, seconds float64) {
+	c.Wait = max(0, c.Wait-seconds)
+	// The workers of the margin have something to do only if the ceiling has risen.
+	if s.Throughput < capMargin*c.Throughput && s.Throughput > alike*c.Throughput {
+		c.Throughput += (s.Throughput - c.Throughput) / 8
+		c.For = 0
+	} else if c.For++; c.For >= confirmations {
+		c.Throughput, c.Wait, c.For = s.Throughput, 0, 0
 	}
-	c.Throughput += (s.Throughput - c.Throughput) / 4
-	c.Against = 0
+	if !c.Probing() {
+		c.Against = 0
+	}
 }
 
 // judgeProbe keeps the added workers if they brought at least half their share, and then tries more at once.

@@ -135,7 +135,8 @@ func (p *Pool) conditions(set Settings) Conditions {
 	}
 	// A pool that keeps up with slowly lengthening jobs also runs ever more workers for the same throughput.
 	if set.Capped {
-		c.Behind = p.Last.Waiting > throughput*set.Target
+		inTime := throughput * set.Target
+		c.Behind = p.Last.Waiting > 2*inTime || p.Last.Waiting > inTime && (growth > throughput/5 || c.Ready >= set.Max)
 	} else {
 		c.Behind = math.Abs(growth) > throughput/10 || c.Ready >= set.Max
 	}
