@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"sync"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -77,10 +78,13 @@ func (a *app) run(ctx context.Context, dryRun bool, stderr io.Writer) error {
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	var supervising sync.WaitGroup
 	err = d.Run(ctx, listener, func() {
 		log.Info("started", "version", buildVersion(), "pools", len(c.Pools), "dashboard", "http://"+listener.Addr().String(), "state_dir", c.StateDir)
-		go superviseUntil(ctx, hangups, reload, d.Healthy)
+		supervising.Go(func() { superviseUntil(ctx, hangups, reload, d.Healthy) })
 	})
+	stop()
+	supervising.Wait()
 	log.Info("stopped; the workers are left as they are")
 	return err
 }

@@ -32,6 +32,8 @@ type Transition struct {
 type Tracker struct {
 	alertAge time.Duration
 	firing   []api.Alert
+	// inherited says that the alerts were restored, and no poll has yet got past the windows.
+	inherited bool
 
 	blind, blocked, atMax, noBottleneck spell
 	backlogWhenAtMax                    int64
@@ -45,7 +47,7 @@ func (t *Tracker) Firing() []api.Alert { return append([]api.Alert{}, t.firing..
 
 // Restore takes over alerts that have already been announced.
 func (t *Tracker) Restore(firing []api.Alert) {
-	*t = Tracker{alertAge: t.alertAge, firing: slices.Clone(firing)}
+	*t = Tracker{alertAge: t.alertAge, firing: slices.Clone(firing), inherited: len(firing) > 0}
 }
 
 // Update takes a poll and returns the alerts that it fired or resolved.

@@ -55,6 +55,17 @@ func TestTransitions(t *testing.T) {
 				p.Seen.Workers = nil
 			}
 		}, []string{"2m0s blocked firing", "5m0s blocked resolved"}},
+		{"a lost poll neither restarts nor resolves blocked", func(at time.Duration, p *alert.Poll) {
+			if at%(90*time.Second) == 80*time.Second {
+				p.Decision.Blind = "the queue cannot be read"
+			} else {
+				p.Blocked = "permission denied"
+			}
+		}, []string{"2m0s blocked firing"}},
+		{"a pinned pool is not at max", func(_ time.Duration, p *alert.Poll) {
+			wanting(p, 1000, 30_000)
+			p.Seen.Override = &scaler.Override{Pin: new(5)}
+		}, nil},
 		{"at max with a growing backlog", func(at time.Duration, p *alert.Poll) {
 			if at < 4*minute {
 				wanting(p, 1000, 30_000+int64(at.Seconds()))

@@ -58,10 +58,7 @@ func (t *Tracker) judge(name api.AlertName, p Poll) verdict {
 	case api.AlertBlind:
 		return t.blind.judge(p.Decision.Blind != "", p.Watched, blindAfter)
 	case api.AlertBlocked:
-		if p.Seen.Workers == nil {
-			return unchanged
-		}
-		return t.blocked.judge(p.Blocked != "", p.Watched, blockedAfter)
+		return t.judgeBlocked(p)
 	case api.AlertAtMax:
 		return t.judgeAtMax(p)
 	case api.AlertBottleneck:
@@ -83,13 +80,24 @@ func (t *Tracker) judgeAge(p Poll) verdict {
 	return unchanged
 }
 
+func (t *Tracker) judgeBlocked(p Poll) verdict {
+	// A blind poll asks for no change, and nor does a window that a new process began afresh: neither shows a block has gone.
+	t.inherited = t.inherited && (p.Decision.Limit == scaler.LimitWindow || p.Decision.Blind != "")
+	if p.Seen.Workers == nil || p.Blocked == "" && (p.Decision.Blind != "" || t.inherited) {
+		return unchanged
+	}
+	return t.blocked.judge(p.Blocked != "", p.Watched, blockedAfter)
+}
+
 // judgeAtMax resolves only when max stops being the limit, so that a backlog hovering there does not flap.
 func (t *Tracker) judgeAtMax(p Poll) verdict {
 	if p.Seen.Queue == nil || p.Seen.Workers == nil {
 		return unchanged
 	}
 	_, _, wantsMore := beyondMax(p.Decision)
-	if !wantsMore && p.Seen.QueueError != "" {
+	if p.Seen.Override != nil {
+		wantsMore = false
+	} else if !wantsMore && (p.Seen.QueueError != "" || slices.ContainsFunc(p.Decision.Steps, delaysScaleUp)) {
 		return unchanged
 	}
 	backlog := p.Seen.Queue.Ready
@@ -107,6 +115,10 @@ func (t *Tracker) judgeAtMax(p Poll) verdict {
 		return unchanged
 	}
 	return fire
+}
+
+func delaysScaleUp(step scaler.Step) bool {
+	return (step.Limit == scaler.LimitWindow || step.Limit == scaler.LimitRate) && step.Replicas < step.From
 }
 
 // beyondMax reports whether a rule wants more now than a max allows, as opposed to a window remembering that one did.

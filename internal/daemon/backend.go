@@ -96,17 +96,24 @@ func (d *Daemon) SetOverride(ctx context.Context, name string, override *scaler.
 	if err := runner.CheckOverride(override); err != nil {
 		return err
 	}
-	previous := runner.SetOverride(override)
 	if d.elector != nil {
+		d.setPending(&pendingOverride{name, override})
+		defer d.setPending(nil)
 		if err := d.elector.StoreNow(ctx); err != nil {
-			runner.SetOverride(previous)
 			return fmt.Errorf("nothing changed, because the override could not be stored with the lease: %w", secret.Scrub(err))
 		}
 	}
+	runner.SetOverride(override)
 	d.disk.saveNow(ctx)
 	d.logOverride(name, override)
 	runner.Wake(0)
 	return nil
+}
+
+func (d *Daemon) setPending(pending *pendingOverride) {
+	d.adopting.Lock()
+	defer d.adopting.Unlock()
+	d.pending = pending
 }
 
 func (d *Daemon) logOverride(name string, override *scaler.Override) {

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/config"
 	"github.com/qscaled/qscaled/internal/lease"
 	"github.com/qscaled/qscaled/internal/metrics"
@@ -50,6 +51,7 @@ type Daemon struct {
 	token       atomic.Pointer[secret.Value]
 	reloadError atomic.Pointer[string]
 	leaseTerm   atomic.Int64
+	leaseAlarm  atomic.Pointer[api.Alert]
 
 	// changing is held to start, reload or stop, and guards config and running.
 	changing sync.Mutex
@@ -57,23 +59,23 @@ type Daemon struct {
 	running  bool
 	// overriding keeps changes of override in order.
 	overriding sync.Mutex
-	// adopting keeps a reload and a takeover from both setting a pool's standing at once, and guards strangers.
+	// adopting keeps a reload and a takeover from both setting a pool's standing at once, and guards the rest.
 	adopting sync.Mutex
-	// strangers holds the overrides of pools that another copy has and this one has not, to be handed on.
+	// strangers holds the overrides of pools that are not in the configuration.
 	strangers lease.Standings
+	pending   *pendingOverride
 }
 
-// New opens the pools and restores their state. Nothing is polled before Run.
+// New opens the pools. Nothing is polled before Run.
 func New(options Options) (*Daemon, error) {
 	c := options.Config
-	d := &Daemon{options: options, log: options.Log, started: wallclock.Now(), config: c}
+	d := &Daemon{options: options, log: options.Log, started: wallclock.Now(), config: c, strangers: lease.Standings{}}
 	pools, err := d.openPools(c, &poolSet{})
 	if err != nil {
 		return nil, err
 	}
 	d.pools.Store(pools)
-	d.disk = newDisk(c.Daemon, d.log)
-	d.restore()
+	d.disk = newDisk(c.Daemon, options.Lease != nil, d.log)
 	d.setToken(c.Daemon)
 	if options.Lease != nil {
 		d.elector = lease.New(lease.Options{
@@ -82,19 +84,6 @@ func New(options Options) (*Daemon, error) {
 		})
 	}
 	return d, nil
-}
-
-func (d *Daemon) restore() {
-	saved, err := state.Load(d.disk.dir)
-	if err != nil {
-		d.log.Warn("starting with no saved state", "error", err)
-	}
-	d.leaseTerm.Store(saved.LeaseTerm)
-	for name, savedPool := range saved.Pools {
-		if runner := d.pools.Load().byName[name]; runner != nil {
-			runner.Restore(savedPool)
-		}
-	}
 }
 
 func (d *Daemon) setToken(c config.Daemon) {
@@ -114,6 +103,7 @@ func (d *Daemon) Run(ctx context.Context, listener net.Listener, started func())
 	defer stopBackground()
 	d.changing.Lock()
 	d.notifier.Store(d.newNotifier(d.config))
+	d.restore()
 	startSpread(d.pools.Load().sorted)
 	d.running = true
 	d.changing.Unlock()
@@ -121,6 +111,7 @@ func (d *Daemon) Run(ctx context.Context, listener net.Listener, started func())
 	var election sync.WaitGroup
 	if d.elector != nil {
 		election.Go(func() { d.elector.Run(background) })
+		election.Go(func() { d.watchLease(background) })
 	}
 	written := make(chan struct{})
 	go func() {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"os"
 	"sync/atomic"
 	"time"
 
@@ -22,6 +23,8 @@ const (
 // disk does all the writing to the state directory on one goroutine, so that no pool ever waits for it.
 type disk struct {
 	dir string
+	// shared says that other copies with the same lease may use dir too.
+	shared bool
 	// journal is nil if it is turned off.
 	journal *journal.Writer
 	log     *slog.Logger
@@ -30,11 +33,13 @@ type disk struct {
 	waiters chan chan struct{}
 	failure atomic.Pointer[string]
 
+	// The rest belongs to keepWriting.
+	lock                 *os.File
 	journalErr, stateErr error
 }
 
-func newDisk(c config.Daemon, log *slog.Logger) *disk {
-	k := &disk{dir: c.StateDir, log: log, urgent: make(chan struct{}, 1), waiters: make(chan chan struct{})}
+func newDisk(c config.Daemon, shared bool, log *slog.Logger) *disk {
+	k := &disk{dir: c.StateDir, shared: shared, log: log, urgent: make(chan struct{}, 1), waiters: make(chan chan struct{})}
 	if c.JournalMiB > 0 {
 		k.journal = journal.NewWriter(c.StateDir, int64(c.JournalMiB)<<20)
 	}
@@ -66,7 +71,10 @@ func (k *disk) saveNow(ctx context.Context) {
 
 // keepWriting writes until ctx ends, and then once more.
 func (k *disk) keepWriting(ctx context.Context, snapshot func() *state.State) {
-	state.RemoveLeftovers(k.dir)
+	if k.stateErr = k.claim(); k.stateErr != nil {
+		k.report()
+	}
+	defer func() { _ = k.lock.Close() }()
 	flush, save := time.NewTicker(flushEvery), time.NewTimer(leastSaveGap)
 	defer flush.Stop()
 	defer save.Stop()
@@ -79,9 +87,9 @@ func (k *disk) keepWriting(ctx context.Context, snapshot func() *state.State) {
 			urgent = nil
 			save.Reset(time.Until(earliest))
 		case <-save.C:
-			pools := time.Duration(k.save(snapshot()))
-			urgent, earliest = k.urgent, time.Now().Add(max(leastUrgentGap, pools*urgentGapPerPool))
-			save.Reset(max(leastSaveGap, pools*saveGapPerPool))
+			pools := k.save(snapshot())
+			urgent, earliest = k.urgent, time.Now().Add(max(leastUrgentGap, time.Duration(pools)*urgentGapPerPool))
+			save.Reset(max(leastSaveGap, time.Duration(pools)*saveGapPerPool))
 		case saved := <-k.waiters:
 			k.save(snapshot())
 			close(saved)
@@ -93,8 +101,23 @@ func (k *disk) keepWriting(ctx context.Context, snapshot func() *state.State) {
 	}
 }
 
+// claim keeps two daemons, such as the real one and a dry run, from overwriting each other's state.
+func (k *disk) claim() (err error) {
+	if k.lock != nil {
+		return nil
+	}
+	if k.lock, err = state.Lock(k.dir, k.shared); err == nil {
+		state.RemoveLeftovers(k.dir)
+	}
+	return err
+}
+
 func (k *disk) flushJournal() {
-	if k.journal != nil && k.journal.HasPending() {
+	switch {
+	case k.journal == nil || !k.journal.HasPending():
+	case k.lock == nil:
+		k.journal.Discard()
+	default:
 		k.journalErr = k.journal.Flush()
 		k.report()
 	}
@@ -104,7 +127,9 @@ func (k *disk) save(s *state.State) (pools int) {
 	if s == nil {
 		return 0
 	}
-	k.stateErr = state.Save(k.dir, *s)
+	if k.stateErr = k.claim(); k.stateErr == nil {
+		k.stateErr = state.Save(k.dir, *s)
+	}
 	k.report()
 	return len(s.Pools)
 }

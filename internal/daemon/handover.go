@@ -5,16 +5,56 @@ import (
 
 	"github.com/qscaled/qscaled/internal/lease"
 	"github.com/qscaled/qscaled/internal/state"
+	"github.com/qscaled/qscaled/internal/wallclock"
+	"github.com/qscaled/qscaled/scaler"
 )
+
+// A pendingOverride is on its way into the lease. No poll sees it until it is there.
+type pendingOverride struct {
+	pool     string
+	override *scaler.Override
+}
+
+// restore carries on from the state file. With a lease, what is owed to the notifiers comes with that instead.
+func (d *Daemon) restore() {
+	saved, err := state.Load(d.disk.dir)
+	if err != nil {
+		d.log.Warn("starting with no saved state", "error", err)
+	}
+	d.leaseTerm.Store(saved.LeaseTerm)
+	d.adopting.Lock()
+	defer d.adopting.Unlock()
+	for name, savedPool := range saved.Pools {
+		runner := d.pools.Load().byName[name]
+		if runner != nil {
+			runner.Restore(savedPool)
+		} else {
+			d.keepForStranger(name, savedPool.Standing)
+		}
+		if d.elector == nil {
+			d.settleDebts(name, savedPool.Standing, runner == nil)
+		}
+	}
+}
+
+// keepForStranger keeps the override of a pool that is not configured here, in case it is elsewhere or again.
+func (d *Daemon) keepForStranger(pool string, standing state.Standing) {
+	if standing.Override.ActiveAt(wallclock.Now()) {
+		d.strangers[pool] = state.Standing{Override: standing.Override}
+	}
+}
 
 // standings is what the next holder of the lease must know.
 func (d *Daemon) standings() lease.Standings {
 	d.adopting.Lock()
 	defer d.adopting.Unlock()
-	all := lease.Standings{}
-	maps.Copy(all, d.strangers)
+	all, undelivered := maps.Clone(d.strangers), d.notifier.Load().Undelivered()
 	for _, runner := range d.pools.Load().sorted {
-		if standing := runner.Standing(); standing.Override != nil || len(standing.Alerts) > 0 {
+		standing := runner.Standing()
+		if standing.Undelivered = undelivered[runner.Name()]; d.pending != nil && d.pending.pool == runner.Name() {
+			standing.Override = d.pending.override
+		}
+		if standing.Override != nil || len(standing.Alerts) > 0 {
 			all[runner.Name()] = standing
 		}
 	}
@@ -35,10 +75,13 @@ func (d *Daemon) adopt(term int64, inherited lease.Standings) {
 		}
 		runner.Adopt(standing, afresh)
 	}
-	d.strangers = lease.Standings{}
+	if inherited != nil {
+		clear(d.strangers)
+	}
 	for name, standing := range inherited {
-		if pools.byName[name] == nil && standing.Override.ActiveAt(d.started) {
-			d.strangers[name] = state.Standing{Override: standing.Override}
+		gone := pools.byName[name] == nil
+		if d.settleDebts(name, standing, gone); gone {
+			d.keepForStranger(name, standing)
 		}
 	}
 	d.disk.saveSoon()
@@ -52,8 +95,14 @@ func (d *Daemon) snapshot() *state.State {
 	d.adopting.Lock()
 	defer d.adopting.Unlock()
 	saved := &state.State{LeaseTerm: d.leaseTerm.Load(), Pools: map[string]state.Pool{}}
+	for name, standing := range d.strangers {
+		saved.Pools[name] = state.Pool{Standing: standing}
+	}
+	undelivered := d.notifier.Load().Undelivered()
 	for _, runner := range d.pools.Load().sorted {
-		saved.Pools[runner.Name()] = runner.Save()
+		pool := runner.Save()
+		pool.Undelivered = undelivered[runner.Name()]
+		saved.Pools[runner.Name()] = pool
 	}
 	return saved
 }

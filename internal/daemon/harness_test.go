@@ -278,6 +278,8 @@ type leaseLink struct {
 	lease *memoryLease
 	// cut fails every call. deaf lets writes through and loses their answers.
 	cut, deaf bool
+	// duringSwap runs once, before the next write is tried.
+	duringSwap func()
 }
 
 func (l *leaseLink) set(cut, deaf bool) {
@@ -297,6 +299,12 @@ func (l *leaseLink) Load(context.Context) (record, version string, err error) {
 
 func (l *leaseLink) Swap(_ context.Context, version, record string) (string, error) {
 	l.lease.mu.Lock()
+	if during := l.duringSwap; during != nil {
+		l.duringSwap = nil
+		l.lease.mu.Unlock()
+		during()
+		l.lease.mu.Lock()
+	}
 	defer l.lease.mu.Unlock()
 	switch {
 	case l.cut:

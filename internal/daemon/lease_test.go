@@ -189,3 +189,85 @@ func TestCorruptLeaseIsWaitedOutAndReplaced(t *testing.T) {
 		}
 	})
 }
+
+func TestResumeDoesNothingUntilItIsStored(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world, ingest *site) {
+		holder, _ := twoCopies(w, ingestPool)
+		holder.override(&scaler.Override{})
+		ingest.waiting(600)
+		w.lease.mu.Lock()
+		holder.link.cut, holder.link.duringSwap = true, func() { <-time.After(3 * time.Second) }
+		w.lease.mu.Unlock()
+		if holder.SetOverride(t.Context(), "ingest", nil) == nil {
+			t.Error("the resume was accepted")
+		}
+		ingest.has(t, 4)
+	})
+}
+
+func TestPauseSurvives(t *testing.T) {
+	for name, mishap := range map[string]func(w *world, holder *process){
+		"the holder reloading without the pool": func(w *world, holder *process) { _ = w.reload(holder, otherPool) },
+		"a corrupt record":                      func(w *world, _ *process) { w.lease.overwrite("{") },
+		"a corrupt record and a dead holder": func(w *world, holder *process) {
+			holder.link.set(true, false)
+			w.lease.overwrite("{")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, func(t *testing.T, w *world, ingest *site) {
+				holder, standby := twoCopies(w, ingestPool+otherPool)
+				holder.override(&scaler.Override{})
+				ingest.waiting(600)
+				pass(ttl)
+				mishap(w, holder)
+				pass(ttl / 2)
+				holder.stop()
+				if pass(2 * ttl); !standby.active() {
+					t.Error("the standby did not take over")
+				}
+				ingest.has(t, 4)
+			})
+		})
+	}
+}
+
+func (m *memoryLease) overwrite(record string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.record = record
+	m.version++
+}
+
+func TestFreshWindowsResolveNoAlert(t *testing.T) {
+	for alert, cause := range map[string]func(*conditions){
+		"blocked": func(c *conditions) { c.workers = scaler.Workers{Desired: 20, Ready: 20, HoldDown: "a failed rollout"} },
+		"at_max":  func(c *conditions) { c.queue.Ready = 50_000 },
+	} {
+		t.Run(alert, func(t *testing.T) {
+			inWorld(t, func(t *testing.T, w *world, ingest *site) {
+				ingest.set(cause)
+				holder, standby := twoCopies(w, ingestPool+`scale_up_window = "30s"`)
+				pass(8 * time.Minute)
+				holder.logged(1, "alert="+alert)
+				holder.stop()
+				pass(8 * time.Minute)
+				standby.logged(0, "alert="+alert)
+			})
+		})
+	}
+}
+
+func TestLeaseThatCannotBeUsedRaisesAnAlert(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world, _ *site) {
+		holder, _ := twoCopies(w, ingestPool)
+		holder.link.set(true, false)
+		pass(time.Minute - time.Second)
+		holder.logged(0, "alert")
+		pass(time.Hour)
+		holder.logged(1, `"alert firing" pool=* alert=blocked`)
+		holder.link.set(false, false)
+		pass(ttl)
+		holder.logged(1, `"alert resolved" pool=* alert=blocked`)
+	})
+}

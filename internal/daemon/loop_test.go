@@ -283,3 +283,16 @@ func TestPauseStopsAWriteThatWasAlreadyDecided(t *testing.T) {
 		ingest.has(t, 4)
 	})
 }
+
+func TestNoScaleDownOnACPUReadingThatHasSinceChanged(t *testing.T) {
+	for want, cpu := range map[int]*float64{20: nil, 30: new(200.0)} {
+		inWorld(t, func(t *testing.T, w *world, ingest *site) {
+			ingest.set(func(c *conditions) { c.workers = scaler.Workers{Desired: 20, Ready: 20, CPUPercent: new(5.0)} })
+			w.start(ingestPool + "cpu_percent = 70\nscale_down_window = \"62s\"")
+			pass(61 * time.Second)
+			ingest.set(func(c *conditions) { c.workers.CPUPercent = cpu })
+			pass(time.Second)
+			ingest.has(t, want)
+		})
+	}
+}

@@ -4,10 +4,8 @@ import (
 	"errors"
 	"reflect"
 
-	"github.com/qscaled/qscaled/internal/alert"
 	"github.com/qscaled/qscaled/internal/config"
 	"github.com/qscaled/qscaled/internal/pool"
-	"github.com/qscaled/qscaled/internal/wallclock"
 )
 
 // Reload switches to the configuration that load returns. Unchanged pools run on undisturbed.
@@ -40,15 +38,10 @@ func (d *Daemon) switchTo(next *config.Config) error {
 	leaving, joining := before.without(after), after.without(before)
 	stopAll(leaving)
 	d.replacePools(before, after, joining)
-	for _, runner := range leaving {
-		if after.byName[runner.Name()] == nil {
-			d.resolveAlertsOf(runner)
-		}
-	}
 	d.closeAll(leaving)
 
 	if !reflect.DeepEqual(next.Notify, d.config.Notify) {
-		withStepTimeout(d.notifier.Swap(d.newNotifier(next)).Close)
+		d.replaceNotifier(next)
 	}
 	if next.Token != d.config.Token || next.TokenFile != d.config.TokenFile {
 		d.setToken(next.Daemon)
@@ -73,19 +66,16 @@ func (d *Daemon) replacePools(before, after *poolSet, joining []*pool.Runner) {
 			delete(d.strangers, runner.Name())
 		}
 	}
+	for name, runner := range before.byName {
+		if after.byName[name] != nil {
+			continue
+		}
+		if d.keepForStranger(name, runner.Standing()); !d.standingBy() {
+			d.settleDebts(name, runner.Standing(), true)
+		}
+	}
 	startSpread(joining)
 	d.pools.Store(after)
-}
-
-// resolveAlertsOf leaves no alert of a removed pool open for ever.
-func (d *Daemon) resolveAlertsOf(removed *pool.Runner) {
-	if d.standingBy() {
-		return
-	}
-	for _, firing := range removed.Standing().Alerts {
-		firing.Message = "the pool was removed from the configuration"
-		host{d}.Alerted(removed.Name(), alert.Transition{Alert: firing}, wallclock.Now())
-	}
 }
 
 func (d *Daemon) warnOfStartOnlyKeys(next *config.Config) {

@@ -180,7 +180,7 @@ func TestReload(t *testing.T) {
 	t.Run("a bad file leaves the old configuration", func(t *testing.T) {
 		inWorld(t, func(t *testing.T, w *world, ingest *site) {
 			p := twoMinutesIntoTheWindow(w, ingestPool)
-			if w.reload(p, ingestPool+"tolerence = 0") == nil || !strings.Contains(p.Daemon.Daemon().ReloadError, "pools.ingest.tolerence") {
+			if w.reload(p, ingestPool+"tolerant = 0") == nil || !strings.Contains(p.Daemon.Daemon().ReloadError, "pools.ingest.tolerant") {
 				t.Fatalf("reload error: %q", p.Daemon.Daemon().ReloadError)
 			}
 			shrinksAfter(t, ingest, 3*time.Minute)
@@ -202,5 +202,35 @@ func TestReload(t *testing.T) {
 			}
 			ingest.has(t, 20)
 		})
+	})
+}
+
+func TestPoolLeftOutOfARunKeepsItsPauseAndLosesItsAlerts(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world, ingest *site) {
+		p := w.start(ingestPool + `alert_age = "10s"`)
+		p.override(&scaler.Override{})
+		ingest.waiting(600)
+		pass(time.Minute)
+		p.stop()
+		without := w.startIn(p.dir, otherPool)
+		without.logged(1, `"alert resolved" pool=ingest`)
+		without.stop()
+		w.startIn(p.dir, ingestPool)
+		ingest.has(t, 4)
+	})
+}
+
+func TestSecondDaemonLeavesTheFirstsStateAlone(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world, _ *site) {
+		first := w.start(ingestPool)
+		second := w.startIn(first.dir, otherPool)
+		pass(time.Minute)
+		second.stop()
+		second.logged(1, "another qscaled is using it")
+		for _, name := range []string{state.FileName, journal.FileName} {
+			if text, err := os.ReadFile(filepath.Join(first.dir, name)); err != nil || strings.Contains(string(text), `"other"`) {
+				t.Errorf("%s: %v\n%s", name, err, text)
+			}
+		}
 	})
 }

@@ -2,8 +2,11 @@ package e2e_test
 
 import (
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -37,14 +40,15 @@ func TestOperation(t *testing.T) {
 	s := startSite(t)
 	t.Parallel()
 	for name, run := range map[string]func(*testing.T, site){
-		"SIGTERM":               testSIGTERM,
-		"dry run and check":     testChangingNothing,
-		"old_message":           testOldMessage,
-		"probes and metrics":    testProbesAndMetrics,
-		"pause, pin and resume": testOverrides,
-		"SIGHUP":                testSIGHUP,
-		"environment alone":     testEnvironmentAlone,
-		"systemd":               testSystemd,
+		"SIGTERM":                             testSIGTERM,
+		"dry run and check":                   testChangingNothing,
+		"old_message":                         testOldMessage,
+		"an alert outlives a broken receiver": testUndeliveredAlert,
+		"probes and metrics":                  testProbesAndMetrics,
+		"pause, pin and resume":               testOverrides,
+		"SIGHUP":                              testSIGHUP,
+		"environment alone":                   testEnvironmentAlone,
+		"systemd":                             testSystemd,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -110,6 +114,29 @@ func testOldMessage(t *testing.T, s site) {
 	wantMetrics(t, d, `qscaled_alert_firing{alert="old_message",pool="ingest"} 0`)
 	d.Stop()
 	must(t, hook.got("ingest old_message firing", "ingest old_message resolved"))
+}
+
+func testUndeliveredAlert(t *testing.T, s site) {
+	broken := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) }))
+	t.Cleanup(broken.Close)
+	for name, applyConfig := range map[string]func(*testserver.Daemon){
+		"reloaded":  func(d *testserver.Daemon) { d.Signal(syscall.SIGHUP) },
+		"restarted": func(d *testserver.Daemon) { d.Stop(); d.Start(t) },
+	} {
+		p, hook := s.pool(t, name, `alert_age = "1s"`), startWebhook(t)
+		config := quickPolls + p.config() + hook.config
+		d := start(t, strings.Replace(config, hook.url, broken.URL, 1))
+		p.queue.add(10)
+		eventually(t, func() error {
+			if !strings.Contains(d.Log(), "cannot notify") {
+				return errors.New("no delivery has failed yet")
+			}
+			return nil
+		})
+		d.Rewrite(t, config)
+		applyConfig(d)
+		hook.gets(t, name+" old_message firing")
+	}
 }
 
 func wantMetrics(t *testing.T, d *testserver.Daemon, want ...string) (body string) {

@@ -69,6 +69,13 @@ func (w *Writer) HasPending() bool {
 	return w.pending.Len() > 0
 }
 
+// Discard drops the queued lines.
+func (w *Writer) Discard() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.pending.Reset()
+}
+
 // Flush writes the queued lines, and drops those it cannot. One goroutine at a time calls it.
 func (w *Writer) Flush() error {
 	w.spare.Reset()

@@ -13,7 +13,7 @@ func (e *Elector) compete(ctx context.Context) error {
 	var err error
 	if e.held {
 		err = e.write(ctx, e.id)
-	} else if err = e.load(ctx); err == nil && e.isFree() {
+	} else if err = e.load(ctx, false); err == nil && e.isFree() {
 		err = e.acquire(ctx)
 	}
 	if errors.Is(err, ErrNotHolder) {
@@ -22,20 +22,24 @@ func (e *Elector) compete(ctx context.Context) error {
 	return err
 }
 
-func (e *Elector) load(ctx context.Context) error {
+// load reads the record. Should it be deleted or corrupt, its holder may not know yet, so
+// the last good one stands and is waited out like any other, unless this copy is known to hold it still.
+func (e *Elector) load(ctx context.Context, stillHeld bool) error {
 	text, version, err := e.options.Store.Load(ctx)
 	if err != nil || version == e.version {
 		return err
 	}
 	e.version, e.versionSeenAt = version, time.Now()
-	if version == "" {
-		// Somebody deleted the record. Its holder may not know yet, so it is waited out like any other.
-		e.last.Pools = nil
+	loaded, err := decode(text)
+	if err == nil {
+		e.last = loaded
 		return nil
 	}
-	if e.last, err = decode(text); err != nil {
-		e.options.Log.Warn("the lease will be written anew after its ttl", "error", err)
-		e.last = record{Holder: "unknown"}
+	if version != "" {
+		e.options.Log.Warn("the lease will be written anew", "error", err)
+	}
+	if !stillHeld {
+		e.last.Holder = "unknown"
 	}
 	return nil
 }
@@ -51,7 +55,7 @@ func (e *Elector) isFree() bool {
 
 func (e *Elector) acquire(ctx context.Context) error {
 	inherited := e.last.Pools
-	if inherited == nil && e.last.Version > 0 && e.version != "" {
+	if inherited == nil && e.last.Version > 0 {
 		inherited = Standings{}
 	}
 	next := record{Holder: e.id, Term: e.last.Term + 1, Pools: inherited}
@@ -60,7 +64,7 @@ func (e *Elector) acquire(ctx context.Context) error {
 	}
 	permit, err := e.swap(ctx, next)
 	if errors.Is(err, ErrConflict) {
-		return e.load(ctx)
+		return e.load(ctx, false)
 	}
 	if err != nil {
 		return err
@@ -79,8 +83,9 @@ func (e *Elector) write(ctx context.Context, holder string) error {
 	permit, err := e.swap(ctx, next)
 	if errors.Is(err, ErrConflict) {
 		// Either a rival has it, or an earlier renewal went through and only its answer was lost.
+		_, stillHeld := e.MayActUntil()
 		e.status.Store(&Status{Holder: e.last.Holder})
-		if err := e.load(ctx); err != nil {
+		if err := e.load(ctx, stillHeld); err != nil {
 			return err
 		}
 		if e.last.Holder != e.id {
@@ -99,7 +104,7 @@ func (e *Elector) write(ctx context.Context, holder string) error {
 
 // swap writes next, and returns the permission to act that this earns.
 func (e *Elector) swap(ctx context.Context, next record) (Status, error) {
-	next.TTLSeconds, next.Renewal = e.options.TTL.Seconds(), e.last.Renewal+1
+	next.Version, next.TTLSeconds, next.Renewal = recordVersion, e.options.TTL.Seconds(), e.last.Renewal+1
 	text, err := next.encode()
 	if err != nil {
 		return Status{}, err

@@ -54,10 +54,10 @@ type notifier struct {
 	poster poster
 	log    *slog.Logger
 
-	alerts, changes queue
-	firing          atomic.Pointer[func() []Firing]
-	closing         atomic.Bool
-	wake            chan struct{}
+	alerts, changes  queue
+	firing           atomic.Pointer[func() []Firing]
+	closing, failing atomic.Bool
+	wake             chan struct{}
 
 	// The rest belongs to run.
 	repeatAt time.Time
@@ -102,9 +102,11 @@ func (n *notifier) run(ctx context.Context) {
 		switch {
 		case ctx.Err() != nil:
 		case err != nil:
+			n.failing.Store(true)
 			n.warn(err)
 			n.pause(ctx, err)
 		case sent:
+			n.failing.Store(false)
 			n.recovered()
 		case closing:
 			return

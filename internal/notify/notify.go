@@ -5,6 +5,7 @@ package notify
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -65,6 +66,24 @@ func (d *Dispatcher) Scaled(pool string, change api.Change) {
 			n.add(event{time: change.Time, pool: pool, change: &change})
 		}
 	}
+}
+
+// Undelivered lists, by pool, the firing alerts that wait for a receiver that is failing.
+// One that is merely on its way is left out, or a crash just after it arrived would repeat it.
+func (d *Dispatcher) Undelivered() map[string][]api.AlertName {
+	undelivered := map[string][]api.AlertName{}
+	for _, n := range d.notifiers {
+		if !n.failing.Load() {
+			continue
+		}
+		events, _ := n.alerts.peek(mostAlerts)
+		for _, e := range events {
+			if e.firing && !slices.Contains(undelivered[e.pool], e.alert.Name) {
+				undelivered[e.pool] = append(undelivered[e.pool], e.alert.Name)
+			}
+		}
+	}
+	return undelivered
 }
 
 // SetFiring names the function that lists the alerts now firing. Alertmanager forgets an

@@ -1,9 +1,6 @@
 package pool
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
-	"encoding/json"
 	"fmt"
 	"log/slog"
 
@@ -15,8 +12,7 @@ import (
 
 // Save returns what a later Runner needs to carry on.
 func (r *Runner) Save() state.Pool {
-	saved := state.Pool{Standing: r.Standing()}
-	saved.Ends, saved.Policy = r.fingerprints()
+	saved := state.Pool{Ends: r.endsPrint, Policy: r.policyPrint, Standing: r.Standing()}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.afresh {
@@ -30,9 +26,8 @@ func (r *Runner) Save() state.Pool {
 // Restore carries on from a saved pool, before Start. What was learnt is kept
 // if the ends are the same, and the windows too if the policy is.
 func (r *Runner) Restore(saved state.Pool) {
-	ends, policy := r.fingerprints()
-	r.Adopt(saved.Standing, saved.Ends == ends && saved.Policy != policy)
-	if saved.Ends != ends || saved.History == nil {
+	r.Adopt(saved.Standing, saved.Ends == r.endsPrint && saved.Policy != r.policyPrint)
+	if saved.Ends != r.endsPrint || saved.History == nil {
 		return
 	}
 	r.mu.Lock()
@@ -51,18 +46,9 @@ func (r *Runner) Succeed(old *Runner) {
 	if r.config.Interval == old.config.Interval {
 		r.history, old.history = old.history, r.history
 	}
-	r.sources.Succeed(old.sources)
-}
-
-func (r *Runner) fingerprints() (ends, policy string) {
-	// A policy that passed validation holds nothing that JSON cannot.
-	settings, _ := json.Marshal(r.config.Policy)
-	return fingerprint(fmt.Appendf(nil, "%s\n%s\n%s", r.settings.Source, r.config.Target.Type, r.config.TargetID())), fingerprint(settings)
-}
-
-func fingerprint(data []byte) string {
-	sum := sha256.Sum256(data)
-	return hex.EncodeToString(sum[:8])
+	if r.endsPrint == old.endsPrint {
+		r.sources.Succeed(old.sources)
+	}
 }
 
 // Standing returns the pool's override and firing alerts.
@@ -92,10 +78,9 @@ func (r *Runner) CheckOverride(override *scaler.Override) error {
 	return nil
 }
 
-// SetOverride replaces the override and returns the one before.
-func (r *Runner) SetOverride(override *scaler.Override) (previous *scaler.Override) {
+// SetOverride replaces the override.
+func (r *Runner) SetOverride(override *scaler.Override) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	previous, r.override = r.override, override
-	return previous
+	r.override = override
 }

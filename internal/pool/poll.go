@@ -31,7 +31,7 @@ func (r *Runner) poll(ctx context.Context) {
 		if r.readTarget(ctx); ctx.Err() != nil {
 			return
 		}
-		if !sameCountsAndLimits(o.seen.Workers, r.target.workers) {
+		if !r.decidesAlike(o.seen.Workers, r.target.workers) {
 			o = r.decide(reading)
 		}
 	}
@@ -100,7 +100,7 @@ func (r *Runner) publish(o *outcome, ageIsLowerBound bool) {
 	r.mu.Unlock()
 
 	for _, transition := range transitions {
-		r.announce(transition, o.seen.Time)
+		r.host.Alerted(r.config.Name, transition, o.seen.Time)
 	}
 	if previous != nil && holdWasExtended(&previous.decision, &o.decision) {
 		r.host.SaveSoon()

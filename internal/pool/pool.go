@@ -61,6 +61,8 @@ type Runner struct {
 	host     Host
 	log      *slog.Logger
 	settings api.Settings
+	// The configuration's fingerprints.
+	endsPrint, policyPrint string
 
 	// pollingSince is nil between polls.
 	pollingSince atomic.Pointer[time.Time]
@@ -110,6 +112,7 @@ func New(options Options) (*Runner, error) {
 		alerts:  alert.NewTracker(c.AlertAge),
 		history: history.New(c.Interval, options.HistoryPoints),
 	}
+	r.endsPrint, r.policyPrint = c.Fingerprints()
 	r.settings = api.Settings{
 		Min: c.Min, Max: c.Max,
 		BacklogPerWorker: c.BacklogPerWorker, TargetAgeSeconds: c.TargetAge.Seconds(), CPUPercent: c.CPUPercent,

@@ -4,16 +4,14 @@ import (
 	"errors"
 	"log/slog"
 	"strings"
-	"time"
 
-	"github.com/qscaled/qscaled/internal/alert"
 	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/secret"
 	"github.com/qscaled/qscaled/scaler"
 )
 
 // maxErrorBytes keeps a server's error page out of the journal and the alerts.
-const maxErrorBytes = 600
+const maxErrorBytes = 2000
 
 // said is what the log already says, so that it records changes and not every poll.
 type said struct {
@@ -57,15 +55,6 @@ func (r *Runner) sayWhatWouldChange(o *outcome) {
 		r.logAt(slog.LevelInfo, "would scale, but this is a dry run", "from", from, "to", to, "reason", o.decision.Reason)
 	}
 	r.said.wouldScale = [2]int{from, to}
-}
-
-func (r *Runner) announce(transition alert.Transition, at time.Time) {
-	if transition.Firing {
-		r.logAt(slog.LevelWarn, "alert firing", "alert", transition.Name, "message", transition.Message)
-	} else {
-		r.logAt(slog.LevelInfo, "alert resolved", "alert", transition.Name, "message", transition.Message)
-	}
-	r.host.Alerted(r.config.Name, transition, at)
 }
 
 func errorText(err error) string {

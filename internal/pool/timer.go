@@ -53,10 +53,10 @@ func (r *Runner) tick(ctx context.Context) {
 		return
 	}
 	began := time.Now()
-	var missed time.Duration
+	var missed int64
 	if late := began.Sub(r.due); late >= 0 {
-		missed = late / r.config.Interval
-		r.due = r.due.Add((missed + 1) * r.config.Interval)
+		missed = int64(late / r.config.Interval)
+		r.due = r.due.Add(late.Truncate(r.config.Interval) + r.config.Interval)
 	}
 	if _, may := r.host.MayActUntil(); may {
 		r.pollingSince.Store(&began)
@@ -65,7 +65,7 @@ func (r *Runner) tick(ctx context.Context) {
 
 		r.mu.Lock()
 		r.counters.Polls++
-		r.counters.MissedPolls += int64(missed)
+		r.counters.MissedPolls += missed
 		r.mu.Unlock()
 	}
 	r.timer.Reset(time.Until(r.due))

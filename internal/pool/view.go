@@ -11,6 +11,7 @@ func (r *Runner) View(standby bool) *api.Pool {
 	defer r.mu.Unlock()
 	view := &api.Pool{Alerts: []api.Alert{}, Settings: r.settings, Counters: r.counters}
 	view.Pool = r.config.Name
+	view.Settings.Min, view.Settings.Max = r.scaler.Bounds(wallclock.Now())
 	if standby {
 		return view
 	}

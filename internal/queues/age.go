@@ -22,6 +22,8 @@ type ageEstimator struct {
 	// inherited is how many were waiting at the first reading, since who knows when.
 	inherited float64
 	cohorts   []cohort
+	// oldestSent is when the oldest message was sent, as the source itself last said. None since can be older.
+	oldestSent time.Time
 }
 
 type cohort struct {
@@ -38,7 +40,10 @@ func (e *ageEstimator) observe(now time.Time, q scaler.Queue) (age time.Duration
 	} else {
 		joined = arrivalsBetween(e.last, &q)
 	}
-	e.last = &q
+	if e.last = &q; q.OldestAgeSeconds != nil {
+		const longestAgeSeconds = 1e9
+		e.oldestSent = now.Add(-time.Duration(min(*q.OldestAgeSeconds+q.StatsLagSeconds, longestAgeSeconds) * float64(time.Second)))
+	}
 	if joined > 0 {
 		e.arrived += joined
 		e.cohorts = append(e.cohorts, cohort{now, e.arrived})
@@ -51,7 +56,7 @@ func (e *ageEstimator) observe(now time.Time, q scaler.Queue) (age time.Duration
 	if len(e.cohorts) > maxCohorts {
 		e.mergeClosestCohorts()
 	}
-	return now.Sub(e.cohorts[0].seen), departed < e.inherited
+	return min(now.Sub(e.cohorts[0].seen), now.Sub(e.oldestSent)), departed < e.inherited
 }
 
 // arrivalsBetween is the most arrivals that any signal proves. A counter that reset proves none.

@@ -79,12 +79,10 @@ func (s *Set) Forget() {
 	}
 }
 
-// Succeed takes over the history of counts of each source that a Set no longer in use had too.
+// Succeed takes over the history of counts from a Set of the same sources that is no longer in use.
 func (s *Set) Succeed(old *Set) {
 	for i, m := range s.members {
-		if i < len(old.members) && old.members[i].Label == m.Label {
-			m.ages = old.members[i].ages
-		}
+		m.ages = old.members[i].ages
 	}
 }
 

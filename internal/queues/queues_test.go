@@ -78,6 +78,12 @@ func TestEstimatedAge(t *testing.T) {
 		{"a level queue with a completed total", func(s int64) scaler.Queue {
 			return scaler.Queue{Ready: 300, CompletedTotal: count(10 * s)}
 		}, 29 * time.Second, 30 * time.Second, false},
+		{"a source whose own age lapses for one poll", func(s int64) scaler.Queue {
+			if s == 3600 {
+				return scaler.Queue{Ready: 100}
+			}
+			return scaler.Queue{Ready: min(s, 100), OldestAgeSeconds: new(5.0)}
+		}, 6 * time.Second, 6 * time.Second, false},
 		{"a total that resets", func(s int64) scaler.Queue {
 			return scaler.Queue{Ready: 300, EnqueuedTotal: count(10 * (s % 3590))}
 		}, 29 * time.Second, 31 * time.Second, false},

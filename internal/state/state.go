@@ -42,6 +42,8 @@ type Pool struct {
 type Standing struct {
 	Override *scaler.Override `json:"override,omitempty"`
 	Alerts   []api.Alert      `json:"alerts,omitempty"`
+	// Undelivered names the alerts that a notifier has not yet taken, which a successor sends again.
+	Undelivered []api.AlertName `json:"undelivered,omitempty"`
 }
 
 // Load reads the state in dir. What it returns is always usable: an error is only a
