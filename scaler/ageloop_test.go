@@ -161,6 +161,22 @@ func TestAgeRuleKeepsAReserveForWorkersThatStartTooLate(t *testing.T) {
 	}
 }
 
+func TestAgeRuleTellsAFloodFromAFamiliarBatch(t *testing.T) {
+	s, policy := ageScenario()
+	policy.Max, policy.TargetAge = 30, 5*time.Minute
+	quiet, batch := simulate.Phase{For: 15 * time.Minute, PerSecond: 2}, simulate.Phase{For: 15 * time.Second, PerSecond: 200}
+	flood := simulate.Phase{For: 3 * time.Minute, PerSecond: 200}
+	s.Load = simulate.Phases(quiet, batch, quiet, batch, quiet, batch, quiet, flood)
+	floodAt := s.Load.Length - flood.For
+	s.Watch = func(elapsed time.Duration, _ scaler.Observation, d scaler.Decision) {
+		familiar := elapsed > 2*quiet.For && elapsed < floodAt
+		if familiar && *d.Replicas > 12 || elapsed > floodAt+30*time.Second && *d.Replicas < policy.Max {
+			t.Fatalf("after %s: %s", elapsed, d.Reason)
+		}
+	}
+	ageSimulate(t, s, policy)
+}
+
 func TestAgeRuleLearnsThePlant(t *testing.T) {
 	for name, sight := range map[string]simulate.Sight{"fresh": {}, "late": {StatsDelay: 3 * time.Minute}} {
 		s, policy := ageScenario()

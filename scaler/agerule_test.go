@@ -125,7 +125,7 @@ func TestWhichDownWindowHolds(t *testing.T) {
 		change func(*scaler.Policy)
 		want   string
 	}{
-		"the age rule picks a start and a job": {func(*scaler.Policy) {}, "by the 18s scale-down window"},
+		"the age rule picks a start and a job": {func(*scaler.Policy) {}, "by the 38s scale-down window"},
 		"one that is set holds everything":     {func(p *scaler.Policy) { p.ScaleDownWindow = new(10 * time.Minute) }, "by the 10m scale-down window"},
 		"beside another rule, busy keeps five": {func(p *scaler.Policy) { p.BacklogPerWorker = 30 }, "by the 5m scale-down window"},
 	} {
@@ -133,7 +133,7 @@ func TestWhichDownWindowHolds(t *testing.T) {
 		c.change(&policy)
 		f := newAgeFeed(t, policy)
 		f.completing, f.arriving = 25, 25
-		f.startOne(10 * time.Second)
+		f.startOne(30 * time.Second)
 		f.run(20 * time.Minute)
 		f.inFlight, f.arriving, f.completing = 0, 0, 0
 		if d := f.run(12 * time.Second); *d.Replicas != 12 && *d.Replicas != 13 || !strings.Contains(d.Reason, c.want) {

@@ -31,7 +31,8 @@ type plan struct {
 	// These are the workers it takes to keep up with arrivals, from the shortest average to the longest, and at their recent peak.
 	sudden, recent, sustained, burst float64
 
-	waiting float64
+	// deepest is the largest backlog that has lately stopped growing.
+	waiting, deepest float64
 	// inFlight is every slot, where the queue does not say.
 	inFlight float64
 	cohorts  learn.Cohorts
@@ -91,10 +92,20 @@ func (p *plan) forArriving() float64 {
 // forFlood is the workers to keep up with arrivals that outrun max, and otherwise zero.
 // Time lost then cannot be made up by adding more later, so there is no waiting for deadlines.
 func (p *plan) forFlood() float64 {
-	if p.waiting > p.max*p.slots && (p.recent > p.max || p.sudden > surge*p.max) {
-		return max(p.recent, p.sudden)
+	if p.recent <= p.max && p.sudden <= surge*p.max {
+		return 0
 	}
-	return 0
+	// Every batch begins like a flood. It is not one while it is small beside what max can clear
+	// in time, or no larger than the batches that came and went before it.
+	inTime := p.max * p.pace() * p.target
+	batch := max(p.max*p.slots, inTime/20)
+	if p.deepest < inTime/2 {
+		batch = max(batch, surge*p.deepest)
+	}
+	if p.waiting <= batch {
+		return 0
+	}
+	return max(p.recent, p.sudden)
 }
 
 // reserve is the workers that must be running already, because new ones would come too late.

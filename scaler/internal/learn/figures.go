@@ -101,5 +101,5 @@ func (p *Pool) recentMemory(set Settings) float64 {
 
 // suddenMemory is just long enough to tell a flood from a few messages.
 func (p *Pool) suddenMemory(set Settings) float64 {
-	return max(min(set.Target/2, longestMemory)/10, p.ServiceTime(set)/8, 2*p.Interval)
+	return max(min(set.Target/2, longestMemory)/20, p.ServiceTime(set)/8, 2*p.Interval)
 }

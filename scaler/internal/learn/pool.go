@@ -53,6 +53,8 @@ type Pool struct {
 	Sustained Load    `json:"sustained,omitzero"`
 	Burst     Peak    `json:"burst,omitzero"`
 	Cohorts   Cohorts `json:"cohorts,omitempty"`
+	// Deepest is the largest backlog that has lately stopped growing.
+	Deepest Peak `json:"deepest,omitzero"`
 }
 
 // Previous is what is kept of the last reading.
@@ -108,6 +110,9 @@ func (p *Pool) Observe(r Reading, set Settings, decide func()) {
 	if r.Completed == nil && r.Enqueued != nil && r.Lag <= p.Interval {
 		// What came in and is no longer there has completed.
 		p.learnFromTotal(r, set, *r.Enqueued-int64(min(r.Waiting+count(r.InFlight), 1<<62)))
+	}
+	if p.Sudden.Growth <= 0 {
+		p.Deepest.Add(s.seconds, r.Waiting, batchMemory)
 	}
 	standing := p.stands(r, set)
 	p.learnFromCounts(r, set, s, standing)

@@ -11,6 +11,8 @@ const (
 	cohortsPerTarget = 12
 	// burstMemory is how many reaction times a burst is remembered for.
 	burstMemory = 30
+	// batchMemory is how many seconds the size of a backlog is remembered for: enough to span an hourly batch.
+	batchMemory = 3 * 3600
 )
 
 // A step is the change from one reading to the next.
