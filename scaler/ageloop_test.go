@@ -219,8 +219,8 @@ func TestNoBottleneckWithoutOne(t *testing.T) {
 		return simulate.Change{At: at, Apply: func(p *simulate.Plant) { p.Service = time.Duration(float64(p.Service) * times) }}
 	}
 	var creeping []simulate.Change
-	for minute := range time.Duration(20) {
-		creeping = append(creeping, slower((25+minute)*time.Minute, 1.05))
+	for at := 25 * time.Minute; at < 45*time.Minute; at += time.Minute {
+		creeping = append(creeping, slower(at, 1.05))
 	}
 	for name, change := range map[string]func(*simulate.Scenario){
 		"a ramp past max": func(s *simulate.Scenario) {

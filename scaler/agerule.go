@@ -2,7 +2,6 @@ package scaler
 
 import (
 	"math"
-	"time"
 
 	"github.com/qscaled/qscaled/internal/prose"
 	"github.com/qscaled/qscaled/scaler/internal/learn"
@@ -62,7 +61,7 @@ func (s *Scaler) plan(seen Observation) plan {
 		now: s.memory.Clock.Seconds(), target: set.Target, interval: pool.Interval, startup: pool.StartupTime(set),
 		service: service, slots: slots, slotsKnown: set.Concurrency > 0 || pool.Slots.Full, measured: pool.Measured(),
 		recent: pool.Recent.Slots(service) / slots, sustained: pool.Sustained.Slots(filling) / slots,
-		waiting: float64(q.waiting()), deepest: float64(pool.Deepest), cohorts: pool.Cohorts,
+		waiting: float64(q.waiting()), overrun: pool.Overrun.Seconds, deepest: float64(pool.Deepest), cohorts: pool.Cohorts,
 		ready: float64(min(w.Ready, w.Desired)), max: set.Max, starting: pool.Startup.Starting,
 	}
 	if pool.Known() {
@@ -145,19 +144,4 @@ func wholeWorkers(x float64) int {
 		return int(math.Ceil(min(x, mostWorkers) - 1e-9))
 	}
 	return 0
-}
-
-// shortestAgeWindow, in seconds, spares a platform from starting and stopping workers many times a minute.
-const shortestAgeWindow = 30.0
-
-// ageWindow is the down window that the age rule picks for its own proposals. With no count
-// in flight, nothing else protects a job in hand, so it is the usual one.
-func (s *Scaler) ageWindow(seen Observation) time.Duration {
-	if q := seen.Queue; q == nil || q.InFlight == nil {
-		return defaultDownWindow
-	}
-	// Stopping a worker and starting another wastes a drain and a start, so an idle one is kept until it has wasted as much.
-	pool, set := &s.memory.Learnt, s.settings(seen)
-	hold := max(pool.StartupTime(set)+pool.ServiceTime(set), 2*pool.Interval, min(set.Target, shortestAgeWindow))
-	return time.Duration(math.Ceil(min(hold, defaultDownWindow.Seconds()))) * time.Second
 }

@@ -212,3 +212,17 @@ func BenchmarkAgeRule(b *testing.B) {
 		})
 	}
 }
+
+func TestAgeRulePlansForABatch(t *testing.T) {
+	policy := agePolicy()
+	policy.TargetAge = 2 * time.Minute
+	f := newAgeFeed(t, policy)
+	f.workers, f.inFlight, f.arriving, f.completing = scaler.Workers{Desired: 4, Ready: 4}, 64, 8, 8
+	f.startOne(20 * time.Second)
+	f.run(10 * time.Minute)
+	// The 4 start 882 in the time left, and each new worker 188.
+	f.waiting = 3000
+	if d := f.run(0); *d.Replicas != 16 {
+		t.Errorf("%d: %s", *d.Replicas, d.Reason)
+	}
+}

@@ -83,20 +83,12 @@ func (s *Scaler) applyWindows(w *working, sighted int) {
 	m, up, down := &s.memory, s.policy.ScaleUpWindow, s.policy.downWindow()
 	m.Up.addLow(m.Clock, w.replicas)
 	m.Up.expire(m.Clock, up)
-	m.Down.addHigh(m.Clock, min(sighted, s.highestUnderDownWindow(w.proposals, sighted)))
+	m.Down.addHigh(m.Clock, s.underDownWindow(w.proposals, sighted))
 	s.holdThroughBlindSpell()
 	m.Down.expire(m.Clock, down)
 	holding := m.Down
-	if s.picksWindow() {
-		picked := s.ageWindow(w.seen)
-		// Above max, one proposal holds as many as another, and keeping each would let the window grow.
-		m.AgeDown.addHigh(m.Clock, min(sighted, max(w.current, s.boundsAt(w.seen.Time).max)))
-		m.AgeDown.expire(m.Clock, picked)
-		if m.AgeDown.extreme(0) > m.Down.extreme(0) && m.Down.extreme(0) < w.current {
-			holding, down = m.AgeDown, picked
-		}
-	} else {
-		m.AgeDown = nil
+	if picked := s.advanceAgeWindow(w, sighted); m.Down.extreme(0) < min(m.AgeDown.extreme(0), w.current) {
+		holding, down = m.AgeDown, picked
 	}
 
 	lowest, highest := m.Up.extreme(w.replicas), max(w.replicas, holding.extreme(0))
@@ -110,25 +102,6 @@ func (s *Scaler) applyWindows(w *working, sighted int) {
 		w.set(LimitWindow, held, m.wallTime(ends), fmt.Sprintf("held at %s for another %s by the %s scale-up window",
 			prose.Count(held), prose.Duration(ends-m.Clock), prose.Duration(up)))
 	}
-}
-
-// picksWindow reports whether the age rule picks the down window for its own proposals.
-func (s *Scaler) picksWindow() bool { return s.policy.TargetAge > 0 && s.policy.ScaleDownWindow == nil }
-
-// highestUnderDownWindow is the highest proposal that the pool's down window holds. Where the age
-// rule is the only one set, busy shares its window: a standing queue keeps every worker busy, so
-// five minutes of busy would hold every peak for that long, whatever window the age rule picked.
-func (s *Scaler) highestUnderDownWindow(proposals []Proposal, all int) int {
-	if !s.picksWindow() {
-		return all
-	}
-	ageAlone, highest := s.policy.BacklogPerWorker == 0 && s.policy.CPUPercent == 0, 0
-	for _, p := range proposals {
-		if p.Rule != RuleAge && (p.Rule != RuleBusy || !ageAlone) {
-			highest = max(highest, p.Replicas)
-		}
-	}
-	return highest
 }
 
 // holdThroughBlindSpell restarts the down window during a long blind spell.

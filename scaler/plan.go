@@ -31,6 +31,8 @@ type plan struct {
 	// These are the workers it takes to keep up with arrivals, from the shortest average to the longest, and at their recent peak.
 	sudden, recent, sustained, burst float64
 
+	// overrun is how long arrivals have outrun max.
+	overrun float64
 	// deepest is the largest backlog that has lately stopped growing.
 	waiting, deepest float64
 	// inFlight is every slot, where the queue does not say.
@@ -92,11 +94,11 @@ func (p *plan) forArriving() float64 {
 // forFlood is the workers to keep up with arrivals that outrun max, and otherwise zero.
 // Time lost then cannot be made up by adding more later, so there is no waiting for deadlines.
 func (p *plan) forFlood() float64 {
-	if p.recent <= p.max && p.sudden <= surge*p.max {
+	// Every batch begins like a flood. It is not one until it has lasted a few seconds, nor while it is
+	// small beside what max can clear in time, or no larger than the batches that came and went before it.
+	if p.overrun < min(10, p.target/6) || p.recent <= p.max && p.sudden <= surge*p.max {
 		return 0
 	}
-	// Every batch begins like a flood. It is not one while it is small beside what max can clear
-	// in time, or no larger than the batches that came and went before it.
 	inTime := p.max * p.pace() * p.target
 	batch := max(p.max*p.slots, inTime/20)
 	if p.deepest < inTime/2 {

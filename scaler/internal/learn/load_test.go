@@ -82,3 +82,25 @@ func TestSlots(t *testing.T) {
 		t.Errorf("the messages of stopped workers were counted: %+v", s)
 	}
 }
+
+func TestOverrun(t *testing.T) {
+	for name, c := range map[string]struct {
+		// growth is at polls two seconds apart, between which the pool could finish 100 more.
+		growth []float64
+		want   float64
+	}{
+		"one batch":    {[]float64{0, 5000, 3}, 0},
+		"two batches":  {[]float64{5000, -10, 5000}, 0},
+		"a flood":      {[]float64{300, 300, 300, 300}, 6},
+		"stale counts": {[]float64{900, 0, 0, 900, 0, 0, 900}, 12},
+		"over":         {[]float64{300, 300, 300, 0}, 0},
+	} {
+		var o Overrun
+		for i, growth := range c.growth {
+			o.Observe(float64(2*i), growth, 100)
+		}
+		if o.Seconds != c.want {
+			t.Errorf("%s: %gs, want %gs", name, o.Seconds, c.want)
+		}
+	}
+}

@@ -53,6 +53,7 @@ type Pool struct {
 	Sustained Load    `json:"sustained,omitzero"`
 	Burst     Peak    `json:"burst,omitzero"`
 	Cohorts   Cohorts `json:"cohorts,omitempty"`
+	Overrun   Overrun `json:"overrun,omitzero"`
 	// Deepest is the largest backlog that has lately stopped growing.
 	Deepest Peak `json:"deepest,omitzero"`
 }
@@ -73,7 +74,7 @@ type Previous struct {
 
 // Interrupt says that the next reading does not follow on from the last.
 func (p *Pool) Interrupt() {
-	p.Last, p.Meter, p.Cohorts, p.Silence = nil, Meter{}, nil, Silence{}
+	p.Last, p.Meter, p.Cohorts, p.Silence, p.Overrun = nil, Meter{}, nil, Silence{}, Overrun{}
 	p.Startup.Interrupt()
 	p.Drain.Interrupt()
 	p.Bottleneck.Interrupt()

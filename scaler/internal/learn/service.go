@@ -60,14 +60,14 @@ func (s *Service) Add(span Span, memory float64) {
 	}
 	s.Bound = false
 	if !s.Known() {
-		s.Jobs = s.Jobs.add(span, 1)
+		s.Jobs = s.plus(span, 1)
 		s.Latest = s.Jobs
 		return
 	}
 	jobs := max(span.Completed, span.Work/s.Seconds())
-	s.Jobs = s.Jobs.add(span, math.Exp(-min(span.Seconds/memory, jobs/rememberJobs)))
+	s.Jobs = s.plus(span, math.Exp(-min(span.Seconds/memory, jobs/rememberJobs)))
 	keep, busy := math.Exp(-min(8*span.Seconds/memory, 10*jobs/rememberJobs)), span.Work/max(span.Seconds, shortestJob)
-	s.Latest, s.Swing, s.Busy = s.Latest.add(span, keep), faded(s.Swing*keep)+math.Abs(busy-s.Busy), busy
+	s.Latest, s.Swing, s.Busy = s.Latest.plus(span, keep), faded(s.Swing*keep)+math.Abs(busy-s.Busy), busy
 	if s.changed() {
 		s.Jobs = s.Latest // the rest would only mislead
 	}
@@ -81,8 +81,8 @@ func (s *Service) changed() bool {
 	return s.Latest.Completed < expected-doubt || s.Latest.Completed > expected+2*doubt
 }
 
-// add keeps a share of the past, but never so little that the mean is no longer known.
-func (j Jobs) add(span Span, keep float64) Jobs {
+// plus keeps a share of the past, but never so little that the mean is no longer known.
+func (j Jobs) plus(span Span, keep float64) Jobs {
 	if j.Completed*keep < fewestJobs && j.Completed >= fewestJobs {
 		return Jobs{j.Work*fewestJobs/j.Completed + span.Work, fewestJobs + span.Completed}
 	}

@@ -86,6 +86,7 @@ func (p *Pool) followDemand(r Reading, set Settings, s step) {
 	if p.Known() {
 		p.Burst.Add(s.seconds, p.Recent.Slots(service)/service, burstMemory*p.Reaction(set))
 	}
+	p.Overrun.Observe(r.At, s.growth, (set.Max*p.Concurrency(set)-s.busy)/service*s.seconds)
 	started := s.completions(service) + count(r.InFlight) - p.Last.InFlight
 	p.Cohorts.Advance(p.Last.At, started, r.Waiting, set.Target/cohortsPerTarget)
 }
