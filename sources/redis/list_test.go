@@ -73,7 +73,7 @@ func TestList(t *testing.T) {
 
 	t.Run("a key of another type", func(t *testing.T) {
 		s.do(t, "xadd", "events", "*", "a", "b")
-		sourcetest.ExpectError(t, s.open(t, Config{Queue: "events"}), "WRONGTYPE", "check layout")
+		sourcetest.ExpectError(t, s.open(t, Config{Queue: "events"}), "WRONGTYPE", `is a stream: set layout = "stream"`)
 	})
 }
 

@@ -4,6 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
+	"time"
+
+	goredis "github.com/redis/go-redis/v9"
 
 	"github.com/qscaled/qscaled/internal/connect"
 	"github.com/qscaled/qscaled/internal/secret"
@@ -12,7 +16,11 @@ import (
 
 // A Connector opens sources that share connections. Its zero value is ready.
 type Connector struct {
+	// Logger, if set, is warned of queues whose keys have not been seen to exist.
+	Logger *slog.Logger
+
 	clients connect.Shared[endpoint, *client]
+	unseen  unseenQueues
 }
 
 // Open does no I/O: the first Read connects.
@@ -38,6 +46,9 @@ type source struct {
 	layout                          layout
 	// turn is held while the layout is in use, which can outlast a cancelled call.
 	turn chan struct{}
+	// These two are used only while turn is held. wrongType is the advice for the present spell of that error.
+	wrongType string
+	lookout   lookout
 
 	client        *client
 	connectedWith credentials
@@ -47,7 +58,22 @@ type source struct {
 var _ scaler.Advisor = (*source)(nil)
 
 func (s *source) Read(ctx context.Context) (scaler.Queue, error) {
-	return call(ctx, s, s.layout.read)
+	return call(ctx, s, s.read)
+}
+
+func (s *source) read(ctx context.Context, c *client) (scaler.Queue, error) {
+	queue, err := s.layout.read(ctx, c)
+	switch {
+	case err == nil:
+		s.wrongType = ""
+		s.lookForKeys(ctx, c, queue, time.Now())
+	case goredis.HasErrorPrefix(err, "WRONGTYPE"):
+		if s.wrongType == "" {
+			s.wrongType = s.wrongTypeAdvice(ctx, c)
+		}
+		err = fmt.Errorf("%w; %s", err, s.wrongType)
+	}
+	return queue, err
 }
 
 func (s *source) Advise(ctx context.Context) []string {

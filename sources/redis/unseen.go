@@ -1,0 +1,82 @@
+package redis
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/qscaled/qscaled/scaler"
+)
+
+const (
+	// unseenAfter is how long a queue reads as empty, from its first poll, before its name is doubted.
+	unseenAfter = time.Minute
+	// unseenGathering is how long a warning waits for other queues, so that idle pools share one line.
+	unseenGathering = 15 * time.Second
+	maxUnseenNames  = 10
+)
+
+// A lookout waits for the first sign that a queue exists. A misspelt one reads as empty for ever.
+type lookout struct {
+	firstPoll time.Time
+	settled   bool
+}
+
+func (s *source) lookForKeys(ctx context.Context, c *client, queue scaler.Queue, now time.Time) {
+	l := &s.lookout
+	switch {
+	case l.settled || s.connector.Logger == nil:
+	case showsUse(queue):
+		l.settled = true
+	case l.firstPoll.IsZero():
+		l.firstPoll = now
+	case now.Sub(l.firstPoll) >= unseenAfter:
+		l.settled = true
+		keys := s.layout.traces()
+		// An empty list has no key, which the poll has shown. The other layouts leave keys behind.
+		if s.config.layoutName() != "list" {
+			if found, err := anyExists(ctx, c, keys); found || err != nil {
+				return
+			}
+		}
+		s.connector.unseen.add(s.connector.Logger, fmt.Sprintf("%s at %s/%d", keys[0], c.endpoint.address, c.endpoint.database))
+	}
+}
+
+func showsUse(queue scaler.Queue) bool {
+	some := func(n *int64) bool { return n != nil && *n > 0 }
+	return queue.Ready > 0 || some(queue.InFlight) || some(queue.Delayed)
+}
+
+// unseenQueues are those that the next warning will be about.
+type unseenQueues struct {
+	mu    sync.Mutex
+	count int
+	names []string
+}
+
+func (u *unseenQueues) add(log *slog.Logger, name string) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.count++; u.count == 1 {
+		time.AfterFunc(unseenGathering, func() { u.warn(log) })
+	}
+	if len(u.names) < maxUnseenNames {
+		u.names = append(u.names, name)
+	}
+}
+
+func (u *unseenQueues) warn(log *slog.Logger) {
+	u.mu.Lock()
+	count, names := u.count, strings.Join(u.names, ", ")
+	u.count, u.names = 0, nil
+	u.mu.Unlock()
+	if count > maxUnseenNames {
+		names += fmt.Sprintf(" and %d more", count-maxUnseenNames)
+	}
+	log.Warn("no poll has found these Redis keys: either nothing has had to wait yet, or queue, layout or the database number is wrong; "+
+		"`qscaled check` lists similar keys", "keys", names)
+}
