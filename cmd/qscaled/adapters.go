@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/qscaled/qscaled/internal/check"
 	"github.com/qscaled/qscaled/internal/config"
 	"github.com/qscaled/qscaled/internal/lease"
 	"github.com/qscaled/qscaled/internal/lease/dynamostore"
@@ -75,7 +76,7 @@ type connectors struct {
 }
 
 func newConnectors(log *slog.Logger) *connectors {
-	return &connectors{sqs: sqs.Connector{Logger: log}, ecs: ecs.Connector{Logger: log}}
+	return &connectors{redis: redis.Connector{Logger: log}, sqs: sqs.Connector{Logger: log}, ecs: ecs.Connector{Logger: log}}
 }
 
 func (c *connectors) open(p config.Pool) (pool.Ends, error) {
@@ -151,6 +152,21 @@ func (c *connectors) openTarget(settings config.Settings) (target scaler.Target,
 		err = fmt.Errorf("%T is not a target", s)
 	}
 	return target, name, err
+}
+
+// curesFor names the settings that would give a pool's sources the readings that they lack.
+func curesFor(p config.Pool) map[int]check.Cures {
+	cures := map[int]check.Cures{}
+	for i, adapter := range p.Sources {
+		if s, ok := adapter.Settings.(*redis.Config); ok && (s.Layout == "" || s.Layout == "list") {
+			cure := check.Cures{InFlight: "If workers move the messages they hold to another list, name it in processing_list"}
+			if s.TimestampField == "" {
+				cure.Age = "If messages are JSON with the time they were sent, name that field in timestamp_field"
+			}
+			cures[i] = cure
+		}
+	}
+	return cures
 }
 
 func openLease(settings config.Settings) (lease.Store, error) {

@@ -23,8 +23,9 @@ func (a *app) checkCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check",
 		Short: "Check the configuration and show what the daemon would do",
-		Long:  "Validates the configuration, reads every source and target once, and prints the decision. It changes nothing.",
-		Args:  cobra.NoArgs,
+		Long: "Validates the configuration, reads every source and target once, and prints the decision. It changes nothing.\n" +
+			"It exits with 1 if something cannot be read, or if it can tell that the change it wants cannot be made.",
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			c, err := a.loadConfig()
 			if err != nil {
@@ -54,22 +55,29 @@ func (a *app) checkOnline(ctx context.Context, c *config.Config, out io.Writer) 
 			continue
 		}
 		defer ends.Close()
-		subjects = append(subjects, check.Subject{Config: pool, Ends: ends})
+		subjects = append(subjects, check.Subject{Config: pool, Ends: ends, Cures: curesFor(pool)})
 	}
 	if err := problems.Err(); err != nil {
 		return configError(a.findConfig(), err)
 	}
-	unreadable, err := check.Pools(ctx, out, subjects)
-	if unreadable > 0 {
-		err = fmt.Errorf("%s of %d could not be read; the causes are above", prose.Plural(unreadable, "pool"), len(subjects))
+	tally, err := check.Pools(ctx, out, subjects)
+	if tally.Unreadable > 0 {
+		err = fmt.Errorf("%s of %d could not be read; the causes are above", prose.Plural(tally.Unreadable, "pool"), len(subjects))
+	}
+	if tally.Stuck > 0 {
+		err = errors.Join(err, fmt.Errorf("%s of %d cannot be scaled; what to change is above", prose.Plural(tally.Stuck, "pool"), len(subjects)))
 	}
 	if c.Lease != nil {
 		err = errors.Join(err, checkLease(ctx, c.Lease))
 	}
-	if err == nil {
-		fmt.Fprintln(out, "Everything can be read, and nothing was changed. Start scaling with `qscaled run`.")
+	if err != nil {
+		return err
 	}
-	return err
+	if tally.Untested > 0 {
+		fmt.Fprintf(out, "Permission to scale was not tested for %s: if it is lacking, `qscaled status` will show the pool as blocked.\n", prose.Plural(tally.Untested, "pool"))
+	}
+	fmt.Fprintln(out, "Everything can be read, and nothing was changed. Start scaling with `qscaled run`.")
+	return nil
 }
 
 func checkLease(ctx context.Context, c *config.Lease) error {

@@ -1,6 +1,9 @@
 package main
 
 import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -89,5 +92,29 @@ func TestCheckSaysWhatIsMissingAndWhatFollows(t *testing.T) {
 	}
 	config := strings.Replace(wholePool, "redis://127.0.0.1:1", redis.URL, 1)
 	invocation{config: config}.run(t, "check", exitFailure,
-		"jobs:main", "scale_down_window must outlast the longest job", "age is estimated", "nothing would change", "1 pool of 1 could not be read")
+		"jobs:main", "scale_down_window must outlast the longest job", "age is estimated", "processing_list", "timestamp_field",
+		"nothing would change", "1 pool of 1 could not be read")
+}
+
+func TestCheckSaysWhetherThePoolCanBeScaled(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch path := r.URL.Path; {
+		case path == "/queue":
+			fmt.Fprint(w, `{"ready":900}`)
+		case strings.HasSuffix(path, "/scale"):
+			fmt.Fprintf(w, `{"JobStopped":%t,"TaskGroups":{"g":{"Desired":4,"Placed":0,"Running":0}}}`, strings.Contains(path, "stopped"))
+		case strings.HasPrefix(path, "/v1/job/"):
+			fmt.Fprint(w, `{"Type":"service","TaskGroups":[{"Name":"g"}]}`)
+		default:
+			http.NotFound(w, r)
+		}
+	}))
+	defer server.Close()
+	onJob := func(job string) invocation {
+		return invocation{config: poolPolicy + fmt.Sprintf("source = {type = 'http', url = '%s/queue'}\ntarget = {type = 'nomad', address = '%[1]s', job = '%s'}\n", server.URL, job)}
+	}
+	onJob("live").run(t, "check", 0, "would scale from 4 to 30", "Permission to scale was not tested for 1 pool")
+	if stdout, _ := onJob("stopped").run(t, "check", exitFailure, "cannot scale from 4 to 30", "1 pool of 1 cannot be scaled"); strings.Contains(stdout, "Start scaling") {
+		t.Errorf("a pool that cannot be scaled passed:\n%s", stdout)
+	}
 }

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/qscaled/qscaled/internal/api"
+	"github.com/qscaled/qscaled/internal/check/preflight"
 	"github.com/qscaled/qscaled/internal/config"
 	"github.com/qscaled/qscaled/internal/pool"
 	"github.com/qscaled/qscaled/internal/prose"
@@ -26,15 +28,30 @@ const poolsAtOnce = 16
 type Subject struct {
 	Config config.Pool
 	Ends   pool.Ends
+	// Cures are by the position of the source. One that has none may be left out.
+	Cures map[int]Cures
+}
+
+// Cures say how to get a reading that a source does not give as it is set up.
+type Cures struct{ InFlight, Age string }
+
+// A Tally counts the pools that fall short.
+type Tally struct {
+	Unreadable int
+	// Stuck pools want a change that cannot be made.
+	Stuck int
+	// Untested pools may or may not have permission to scale.
+	Untested int
 }
 
 type finding struct {
 	pool     *api.Pool
 	warnings []string
+	preflight.Result
 }
 
-// Pools reports on each pool in turn, and returns how many could not be read.
-func Pools(ctx context.Context, out io.Writer, subjects []Subject) (unreadable int, err error) {
+// Pools reports on each pool in turn.
+func Pools(ctx context.Context, out io.Writer, subjects []Subject) (tally Tally, err error) {
 	findings := make([]finding, len(subjects))
 	var group errgroup.Group
 	group.SetLimit(poolsAtOnce)
@@ -45,7 +62,7 @@ func Pools(ctx context.Context, out io.Writer, subjects []Subject) (unreadable i
 		})
 	}
 	if err := group.Wait(); err != nil {
-		return 0, err
+		return tally, err
 	}
 	for _, f := range findings {
 		view.Explain(out, f.pool, nil, f.pool.Time)
@@ -53,12 +70,17 @@ func Pools(ctx context.Context, out io.Writer, subjects []Subject) (unreadable i
 		for _, warning := range f.warnings {
 			fmt.Fprintf(out, "Warning: %s\n", view.Clean(secret.ScrubText(warning)))
 		}
-		fmt.Fprintf(out, "%s: %s\n\n", f.pool.Pool, verdict(f.pool))
-		if f.pool.QueueError != "" || f.pool.WorkersError != "" {
-			unreadable++
+		fmt.Fprintf(out, "%s: %s\n\n", f.pool.Pool, f.verdict())
+		switch {
+		case f.pool.QueueError != "" || f.pool.WorkersError != "":
+			tally.Unreadable++
+		case f.Obstacle != "":
+			tally.Stuck++
+		case !f.Permitted:
+			tally.Untested++
 		}
 	}
-	return unreadable, nil
+	return tally, nil
 }
 
 func examine(ctx context.Context, s Subject) (f finding, err error) {
@@ -89,11 +111,31 @@ func examine(ctx context.Context, s Subject) (f finding, err error) {
 	}
 	for i, source := range s.Ends.Sources {
 		if reading := recorders[i].reading; reading != nil {
-			f.add(source.Label, lackingSignals(*reading, s.Config))
+			f.add(source.Label, lackingSignals(*reading, s.Config, s.Cures[i]))
 		}
 	}
 	f.add(s.Ends.TargetLabel, targetWarnings(f.pool.Workers, s.Config))
+	f.foresee(ctx, s)
 	return f, nil
+}
+
+// foresee asks the target whether the decision could be carried out.
+func (f *finding) foresee(ctx context.Context, s Subject) {
+	target, ok := s.Ends.Target.(preflight.Target)
+	if !ok || f.pool.Workers == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.Config.Timeout)
+	defer cancel()
+	f.Result = target.Preflight(ctx, *f.pool.Decision.Replicas)
+	if f.Obstacle == "" {
+		return
+	}
+	warning := s.Ends.TargetLabel + ": " + f.Obstacle
+	f.warnings = slices.DeleteFunc(f.warnings, func(other string) bool { return other == warning })
+	if s.Config.DryRun || *f.pool.Decision.Replicas == f.pool.Workers.Desired {
+		f.warnings, f.Obstacle = append(f.warnings, warning), ""
+	}
 }
 
 func (f *finding) add(label string, warnings []string) {
@@ -122,12 +164,17 @@ func (r *recorder) Read(ctx context.Context) (scaler.Queue, error) {
 	return q, err
 }
 
-func verdict(p *api.Pool) string {
+func (f *finding) verdict() string {
+	p := f.pool
 	switch {
 	case p.Workers == nil:
 		return "the target cannot be read, so nothing would change"
 	case *p.Decision.Replicas == p.Workers.Desired:
 		return "would keep " + prose.Plural(p.Workers.Desired, "worker")
 	}
-	return fmt.Sprintf("would scale from %s to %s", prose.Count(p.Workers.Desired), prose.Plural(*p.Decision.Replicas, "worker"))
+	change := fmt.Sprintf("scale from %s to %s", prose.Count(p.Workers.Desired), prose.Plural(*p.Decision.Replicas, "worker"))
+	if f.Obstacle != "" {
+		return "cannot " + change + ": " + view.Clean(secret.ScrubText(f.Obstacle))
+	}
+	return "would " + change
 }

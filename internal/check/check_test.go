@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/qscaled/qscaled/internal/check"
+	"github.com/qscaled/qscaled/internal/check/preflight"
 	"github.com/qscaled/qscaled/internal/config"
 	"github.com/qscaled/qscaled/internal/pool"
 	"github.com/qscaled/qscaled/internal/queues"
@@ -46,8 +47,8 @@ func TestSaysWhatItWouldDoAndWritesNothing(t *testing.T) {
 	c.FillDefaults(time.Second)
 	ends := pool.Ends{Sources: []queues.Source{{Source: &lateQueue{}, Label: "sqs"}}, Target: boundedWorkers{t}, TargetLabel: "nomad"}
 	var out strings.Builder
-	if unreadable, err := check.Pools(t.Context(), &out, []check.Subject{{Config: c, Ends: ends}}); unreadable != 0 || err != nil {
-		t.Fatal(unreadable, err)
+	if tally, err := check.Pools(t.Context(), &out, []check.Subject{{Config: c, Ends: ends}}); tally != (check.Tally{Untested: 1}) || err != nil {
+		t.Fatal(tally, err)
 	}
 	for text, want := range map[string]bool{
 		"ingest: would scale from 4 to 20 workers": true,
@@ -60,6 +61,40 @@ func TestSaysWhatItWouldDoAndWritesNothing(t *testing.T) {
 	} {
 		if strings.Contains(out.String(), text) != want {
 			t.Errorf("%q should be there: %t\n%s", text, want, &out)
+		}
+	}
+}
+
+type foreseeingWorkers struct {
+	boundedWorkers
+	result preflight.Result
+}
+
+func (w foreseeingWorkers) Preflight(context.Context, int) preflight.Result { return w.result }
+
+func (w foreseeingWorkers) Advise(context.Context) []string { return strings.Fields(w.result.Obstacle) }
+
+func TestAnObstacleFailsOnlyAChangeThatIsWanted(t *testing.T) {
+	locked := preflight.Result{Obstacle: "locked"}
+	for _, c := range []struct {
+		result preflight.Result
+		max    int
+		dryRun bool
+		text   string
+		want   check.Tally
+	}{
+		{locked, 9, false, "ingest: cannot scale from 4 to 9 workers: locked", check.Tally{Stuck: 1}},
+		{locked, 9, true, "Warning: nomad: locked", check.Tally{Untested: 1}},
+		{locked, 4, false, "Warning: nomad: locked", check.Tally{Untested: 1}},
+		{preflight.Result{Permitted: true}, 9, false, "ingest: would scale from 4 to 9", check.Tally{}},
+	} {
+		settings := config.Pool{Name: "ingest", DryRun: c.dryRun, Policy: scaler.Policy{Min: 4, Max: c.max, BacklogPerWorker: 30}}
+		settings.FillDefaults(time.Second)
+		ends := pool.Ends{Sources: []queues.Source{{Source: &lateQueue{}}}, Target: foreseeingWorkers{boundedWorkers{t}, c.result}, TargetLabel: "nomad"}
+		var out strings.Builder
+		tally, err := check.Pools(t.Context(), &out, []check.Subject{{Config: settings, Ends: ends}})
+		if err != nil || tally != c.want || !strings.Contains(out.String(), c.text) || strings.Count(out.String(), "locked") > 1 {
+			t.Errorf("got %+v and %v, want %+v and %q once in:\n%s", tally, err, c.want, c.text, &out)
 		}
 	}
 }

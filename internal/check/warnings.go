@@ -8,13 +8,13 @@ import (
 )
 
 // lackingSignals says what a source did not give, and what follows from that.
-func lackingSignals(q scaler.Queue, c config.Pool) []string {
+func lackingSignals(q scaler.Queue, c config.Pool, cures Cures) []string {
 	var warnings []string
 	if q.InFlight == nil {
-		warnings = append(warnings, "gives no in_flight count, so busy workers cannot be told from idle ones: scale_down_window must outlast the longest job")
+		warnings = append(warnings, withCure("gives no in_flight count, so busy workers cannot be told from idle ones: scale_down_window must outlast the longest job", cures.InFlight))
 	}
 	if q.OldestAgeSeconds == nil {
-		warnings = append(warnings, "gave no oldest age; while it gives none, the age is estimated from the history of counts")
+		warnings = append(warnings, withCure("gave no oldest age; while it gives none, the age is estimated from the history of counts", cures.Age))
 	}
 	if c.TargetAge > 0 && q.EnqueuedTotal == nil && q.CompletedTotal == nil {
 		warnings = append(warnings, "gave no totals; while it gives none, target_age learns from the counts alone, which is slower and costs more workers")
@@ -23,6 +23,13 @@ func lackingSignals(q scaler.Queue, c config.Pool) []string {
 		warnings = append(warnings, fmt.Sprintf("can feed only %d workers, so max %d will not be reached on its account", *q.MaxWorkers, c.Max))
 	}
 	return warnings
+}
+
+func withCure(warning, cure string) string {
+	if cure == "" {
+		return warning
+	}
+	return warning + ". " + cure
 }
 
 func targetWarnings(w *scaler.Workers, c config.Pool) []string {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/qscaled/qscaled/internal/check/preflight"
 	"github.com/qscaled/qscaled/internal/prose"
 )
 
@@ -45,6 +46,23 @@ func (t *target) Advise(ctx context.Context) []string {
 		}
 	}
 	return warnings
+}
+
+var _ preflight.Target = (*target)(nil)
+
+// Preflight foresees that a service which can have only one container will not get a second.
+func (t *target) Preflight(ctx context.Context, replicas int) (result preflight.Result) {
+	svc := t.last
+	if svc.docker == nil || replicas <= max(1, svc.desired()) {
+		return result
+	}
+	if template, err := inspect(ctx, svc.docker, svc.template); err == nil {
+		plan := blueprint{project: t.cfg.Project, service: t.cfg.Service, original: template}
+		if refusal := plan.refusal(); refusal != nil {
+			result.Obstacle = refusal.Error()
+		}
+	}
+	return result
 }
 
 func (t *target) probeFault(ctx context.Context, worker replica) string {

@@ -95,6 +95,7 @@ networks:
 		pool := open(t, s.config(service))
 		wantCounts(t, pool, 1, 1)
 		wantText(t, strings.Join(pool.Advise(t.Context()), "\n"), reason)
+		wantText(t, pool.Preflight(t.Context(), 2).Obstacle, reason)
 		wantError(t, pool.Scale(t.Context(), 2, ""), "cannot have more than one", reason)
 		if containers := s.Containers(t, service); len(containers) != 1 {
 			t.Errorf("a refusal left %v", containers)

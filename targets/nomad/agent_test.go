@@ -43,6 +43,8 @@ func TestAgainstNomad(t *testing.T) {
 		"namespace and token":       testNamespaceAndToken,
 		"jobs that cannot be named": testRefusals,
 		"advice":                    testAdvice,
+		"preflight":                 testPreflight,
+		"misspelt job":              testMisspeltJob,
 	}
 	for _, version := range testserver.NomadVersions {
 		t.Run(string(version), func(t *testing.T) {

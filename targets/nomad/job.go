@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/qscaled/qscaled/internal/nomadconn"
+	"github.com/qscaled/qscaled/internal/setting"
 	"github.com/qscaled/qscaled/scaler"
 )
 
@@ -71,6 +72,21 @@ func (a jobAPI) status(ctx context.Context, group string) (status, error) {
 		group: group, desired: *counts.Desired, placed: *counts.Placed, running: *counts.Running,
 		stopped: reply.JobStopped, jobIndex: reply.JobModifyIndex, index: index,
 	}, nil
+}
+
+// nearestJob returns "" if no name is close, or if the token may not list jobs.
+func (a jobAPI) nearestJob(ctx context.Context) string {
+	var jobs []struct{ ID, ParentID string }
+	if a.client.GetLarge(ctx, "/v1/jobs", &jobs) != nil {
+		return ""
+	}
+	var names []string
+	for _, j := range jobs {
+		if j.ParentID == "" && j.ID != a.job {
+			names = append(names, j.ID)
+		}
+	}
+	return setting.Nearest(a.job, names)
 }
 
 type job struct {

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"time"
 
 	"github.com/qscaled/qscaled/internal/busyprobe"
+	"github.com/qscaled/qscaled/internal/nomadconn"
 	"github.com/qscaled/qscaled/internal/prose"
 	"github.com/qscaled/qscaled/scaler"
 )
@@ -32,6 +34,8 @@ type target struct {
 	cpu        *cpuWatch // nil while nothing runs
 	idleWait   idleWait
 	lastPlaced time.Time
+	// nearestJob is nil until the job has been found missing.
+	nearestJob *string
 }
 
 var (
@@ -66,7 +70,9 @@ func (t *target) Read(ctx context.Context) (scaler.Workers, error) {
 // refresh makes one request unless that shows a change, or a deployment is under way.
 func (t *target) refresh(ctx context.Context) error {
 	current, err := t.api.status(ctx, t.namedGroup)
-	if err != nil {
+	if nomadconn.HasStatus(err, http.StatusNotFound) {
+		return t.suggestJob(ctx, err)
+	} else if err != nil {
 		return err
 	}
 	if t.namedGroup == "" && t.connector.isOpen(groupID(t.id, current.group)) {
@@ -85,6 +91,20 @@ func (t *target) refresh(ctx context.Context) error {
 		t.rollout = t.api.rollout(ctx, t.job, current)
 	}
 	return nil
+}
+
+// suggestJob lists the jobs only once, since the list can be long, and not for a job that has been read: its name was right.
+func (t *target) suggestJob(ctx context.Context, missing error) error {
+	if t.status.group != "" {
+		return missing
+	}
+	if t.nearestJob == nil {
+		t.nearestJob = new(t.api.nearestJob(ctx))
+	}
+	if *t.nearestJob == "" {
+		return missing
+	}
+	return fmt.Errorf("%w; did you mean %q?", missing, *t.nearestJob)
 }
 
 func (t *target) Scale(ctx context.Context, replicas int, reason string) error {
