@@ -44,6 +44,9 @@ func (m *markup) page(p page) {
 	}
 	m.add(`</style></head><body><main>
 <header><p class="quiet">Simulated by qscaled · %s</p><h1>%s</h1><p>%s</p></header>`, p.Headline, p.Name, p.About)
+	if p.Warning != "" {
+		m.add(`<section><strong>Warning:</strong> %s</section>`, p.Warning)
+	}
 	m.table(p)
 	m.add(`<div class="legend">`)
 	for _, policy := range p.Policies {

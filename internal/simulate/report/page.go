@@ -21,10 +21,10 @@ const (
 )
 
 type page struct {
-	Name, About, Headline string
-	Headings, Notes       []string
-	Policies              []policy
-	Charts                []chart
+	Name, About, Headline, Warning string
+	Headings, Notes                []string
+	Policies                       []policy
+	Charts                         []chart
 }
 
 type policy struct {
@@ -38,7 +38,7 @@ func class(outcome int) string { return fmt.Sprint("p", outcome) }
 
 // WriteHTML writes the report as a page that loads nothing and runs no script.
 func (r Report) WriteHTML(w io.Writer) error {
-	p := page{Name: r.Name, About: r.About, Headline: r.headline(), Headings: headings, Notes: r.Notes, Charts: r.charts()}
+	p := page{Name: r.Name, About: r.About, Headline: r.headline(), Warning: r.Warning, Headings: headings, Notes: r.Notes, Charts: r.charts()}
 	for i, o := range r.Outcomes {
 		shown := policy{Class: class(i), Name: o.Name, Settings: settings(o), Figures: cells(o)[1:], Findings: findings(o)}
 		shown.ChangeCount = prose.Plural(o.ScaleUps+o.ScaleDowns, "change")

@@ -19,6 +19,8 @@ type Report struct {
 	// Name is the built-in scenario's, or the file's.
 	Name, About string
 	Scenario    simulate.Scenario
+	// Warning, if any, is a doubt so large that it goes above the figures.
+	Warning string
 	// Notes say what was assumed.
 	Notes    []string
 	Outcomes []simulate.Outcome
@@ -100,6 +102,9 @@ func (r Report) WriteTable(w io.Writer) error {
 	if r.About != "" {
 		lines = append(lines, r.About)
 	}
+	if r.Warning != "" {
+		lines = append(lines, "", "Warning: "+r.Warning)
+	}
 	rows := [][]string{strings.Split(strings.ToUpper(strings.Join(headings, "\t")), "\t")}
 	for _, o := range r.Outcomes {
 		rows = append(rows, cells(o))
@@ -144,6 +149,7 @@ type jsonReport struct {
 	Spread          float64      `json:"spread"`
 	StartupSeconds  float64      `json:"startup_seconds"`
 	DependencyLimit int          `json:"dependency_limit,omitempty"`
+	Warning         string       `json:"warning,omitempty"`
 	Notes           []string     `json:"notes"`
 	Results         []jsonResult `json:"results"`
 }
@@ -160,7 +166,7 @@ type jsonResult struct {
 // WriteJSON writes the report as one JSON object.
 func (r Report) WriteJSON(w io.Writer) error {
 	s := r.Scenario
-	out := jsonReport{r.Name, s.Seed, s.Service.Seconds(), s.Spread, s.Startup.Seconds(), s.DependencyLimit, r.Notes, nil}
+	out := jsonReport{r.Name, s.Seed, s.Service.Seconds(), s.Spread, s.Startup.Seconds(), s.DependencyLimit, r.Warning, r.Notes, nil}
 	for _, o := range r.Outcomes {
 		out.Results = append(out.Results, jsonResult{o.Name, o.Policy.Min, o.Policy.Max, o.Concurrency, o.Interval.Seconds(), o.Result})
 	}

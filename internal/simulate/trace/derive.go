@@ -85,6 +85,12 @@ func (t *Trace) arrivals(readings []reading, options Options) curve {
 		return enqueued
 	}
 	completed := counter(readings, func(r reading) float64 { return r.completed })
+	if completed == nil && options.ServiceIsAssumed {
+		if service := serviceFromDrain(readings, options.Concurrency); service > 0 {
+			t.Scenario.Service, options.Service = service, service
+			t.note("A message's time comes from how fast the backlog drained. If others kept arriving meanwhile, it is really shorter: give --service.")
+		}
+	}
 	switch {
 	case completed != nil:
 		t.note("Arrivals are completed_total plus the queue's growth, in %s.", of)

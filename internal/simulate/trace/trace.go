@@ -39,6 +39,8 @@ type Options struct {
 	// Service and Concurrency stand in where a journal has no totals.
 	Service     time.Duration
 	Concurrency int
+	// ServiceIsAssumed lets a backlog that is seen to drain overrule Service.
+	ServiceIsAssumed bool
 }
 
 // NoCount is the CountColumn of a file with one row for each message.
