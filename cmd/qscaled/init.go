@@ -6,9 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
-	"strings"
+	"slices"
 
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
@@ -54,6 +55,8 @@ func (a *app) initCommand() *cobra.Command {
 	flags.IntVar(&answers.Min, "min", 1, "the fewest workers")
 	flags.IntVar(&answers.Max, "max", 10, "the most workers")
 	flags.BoolVar(&force, "force", false, "replace the file if it exists")
+	completeFlag(cmd, "type", slices.Sorted(maps.Keys(catalog.Sources))...)
+	completeFlag(cmd, "layout", "list", "stream", "sidekiq", "celery", "rq", "bullmq", "asynq", "river", "pg_boss", "graphile")
 	return cmd
 }
 
@@ -73,22 +76,40 @@ func (a *app) writeStarter(cmd *cobra.Command, answers starter.Answers, path str
 		return err
 	}
 
-	mode, next := fs.FileMode(0o644), ""
+	if err := saveDraft(path, draft); err != nil {
+		return fmt.Errorf("%w: name a file that you can write with --config", err)
+	}
+	out := cmd.OutOrStdout()
+	fmt.Fprintf(out, "Wrote %s with min = %d, max = %d and target_age = %q; edit it to change them.\n", path, answers.Min, answers.Max, answers.TargetAge)
 	if draft.HoldsSecret {
-		mode, next = 0o600, "The URL may hold a secret, so only you can read it. "
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return err
-	}
-	if err := renameio.WriteFile(path, []byte(draft.Text), mode, renameio.WithStaticPermissions(mode)); err != nil {
-		return err
+		fmt.Fprintln(out, "The URL may hold a secret, so only you can read the file.")
 	}
 	flag := ""
 	if path != localConfigPath && path != config.DefaultPath {
 		flag = " --config " + path
 	}
-	fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s. %sNext: `qscaled check%[3]s`, then `qscaled run%[3]s`.\n", path, next, flag)
+	fmt.Fprintf(out, "Next: `qscaled check%s`, then `qscaled run%[1]s`.\n", flag)
 	return nil
+}
+
+// saveDraft keeps the mode of a file that it replaces, unless there is a secret to guard.
+func saveDraft(path string, draft starter.Draft) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	mode := []renameio.Option{renameio.WithStaticPermissions(0o644), renameio.WithExistingPermissions()}
+	if draft.HoldsSecret {
+		mode = []renameio.Option{renameio.WithStaticPermissions(0o600)}
+	}
+	file, err := renameio.NewPendingFile(path, mode...)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Cleanup() }()
+	if _, err := file.WriteString(draft.Text); err != nil {
+		return err
+	}
+	return file.CloseAtomicallyReplace()
 }
 
 // askOnTerminal returns nil if there is no terminal to ask on.
@@ -99,7 +120,7 @@ func askOnTerminal(cmd *cobra.Command) starter.Ask {
 	}
 	lines := bufio.NewScanner(input)
 	return func(question string) (string, error) {
-		fmt.Fprintf(cmd.ErrOrStderr(), "%s%s\n> ", strings.ToUpper(question[:1]), question[1:])
+		fmt.Fprintf(cmd.ErrOrStderr(), "%s\n> ", question)
 		if !lines.Scan() {
 			return "", errors.New("no answer was given, so nothing was written")
 		}

@@ -9,7 +9,7 @@ import (
 
 func TestInitWritesAValidConfigurationForEveryQueue(t *testing.T) {
 	for args, texts := range map[string][]string{
-		"redis://localhost:6379 nomad:ingest --queue jobs":                           {"[pools.ingest]", `queue = "jobs"`, `job = "ingest"`},
+		"redis://localhost:6379 nomad:ingest --queue jobs":                           {"[pools.ingest]", `queue = "jobs"`, `job = "ingest"`, "# processing_list", "# timestamp_field"},
 		"rediss://cache nomad:a/b --queue jobs --layout stream --group g":            {`group = "g"`, `group = "b"`},
 		"amqp://broker/shop compose:shop/mail.worker --queue orders":                 {`[pools."mail.worker"]`, `url = "http://broker:15672"`, `vhost = "shop"`},
 		"http://broker:15672/#/queues/%2F/big%20orders compose:shop/worker":          {`queue = "big orders"`, `vhost = "/"`, `url = "http://broker:15672/"`},
@@ -28,11 +28,17 @@ func TestInitWritesAValidConfigurationForEveryQueue(t *testing.T) {
 
 func TestInitSaysWhatIsMissing(t *testing.T) {
 	for args, want := range map[string]string{
-		"":                                     "--url is required",
-		"localhost:6379":                       "must start with redis://",
-		"redis://cache nomad:a":                "--queue is required",
-		"redis://cache --queue q":              "--target is required",
-		"redis://cache compose:shop --queue q": "compose:PROJECT/SERVICE",
+		"":                                         "--url is required",
+		"localhost:6379":                           "the queue's URL must start with the kind of queue, as in redis://localhost:6379",
+		"broker:5672":                              "as in amqp://broker:5672",
+		"app:hunter2@cache:6379":                   "the queue's URL must start with redis:// or",
+		"nomad:a redis://cache":                    "the queue comes first",
+		"redis://cache ecs:web --queue q":          "write ecs:CLUSTER/web",
+		"redis://cache compose:shop/ --queue q":    "missing the service: write compose:shop/SERVICE",
+		"redis://cache worker --queue q":           "the target must be nomad:JOB",
+		"redis://cache nomad:a":                    "--queue is required",
+		"redis://cache --queue q":                  "--target is required",
+		"redis://cache compose:worker --queue q":   "missing the project: write compose:PROJECT/worker",
 		"redis://cache nomad:a --queue q --min 20": "pools.a.min: 20 is above max 10",
 	} {
 		invocation{}.run(t, "init --config - "+args, exitUsage, want)
@@ -58,5 +64,18 @@ func TestInitGuardsPasswordsAndExistingFiles(t *testing.T) {
 	text, _ := os.ReadFile(path)
 	if info, err := os.Stat(path); err != nil || info.Mode().Perm() != 0o600 || !strings.Contains(string(text), "max = 7") {
 		t.Errorf("file %v, error %v:\n%s", info, err, text)
+	}
+}
+
+func TestInitTightensAFileThatGainsASecret(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "config.toml")
+	for _, step := range []struct {
+		url  string
+		want os.FileMode
+	}{{"redis://cache", 0o644}, {"redis://:hunter2@cache", 0o600}, {"redis://cache", 0o600}} {
+		invocation{}.run(t, "init "+step.url+" nomad:a --queue q --force --config "+path, 0, `min = 1, max = 10 and target_age = "60s"`)
+		if info, err := os.Stat(path); err != nil || info.Mode().Perm() != step.want {
+			t.Errorf("after %s: %v and %v, want mode %v", step.url, info.Mode(), err, step.want)
+		}
 	}
 }

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/qscaled/qscaled/internal/config"
@@ -47,10 +49,49 @@ func (a *app) loadPolicies(path string) (*config.Config, error) {
 	return loaded, configError(path, err)
 }
 
-func (a *app) loadDaemonSettings() (config.Daemon, error) {
+// loadDaemonSettings gets past a mistake in the file, since the daemon runs on with the configuration that it had.
+// It does not get past a file that cannot be read, which may be meant for some other daemon.
+func (a *app) loadDaemonSettings() (daemon config.Daemon, mistake, err error) {
 	path := a.findConfig()
-	daemon, err := config.LoadDaemon(config.Options{Path: path, Environ: a.environ})
-	return daemon, configError(path, err)
+	if daemon, err = config.LoadDaemon(config.Options{Path: path, Environ: a.environ}); err == nil {
+		return daemon, nil, nil
+	}
+	mistake = configError(path, err)
+	if daemon, err = a.salvageDaemonSettings(path); err != nil {
+		return daemon, nil, mistake
+	}
+	return daemon, mistake, nil
+}
+
+var contactKey = regexp.MustCompile(`^\s*(listen|state_dir|token|token_file)\s*=`)
+
+// salvageDaemonSettings lays the environment over those lines of a broken file that say how to reach the daemon and still make sense.
+func (a *app) salvageDaemonSettings(path string) (config.Daemon, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return config.Daemon{}, err
+	}
+	defer file.Close()
+	load := func(text string) (config.Daemon, error) {
+		return config.LoadDaemon(config.Options{Text: []byte(text), Environ: a.environ})
+	}
+	kept, lines := "\n", bufio.NewScanner(file)
+	for lines.Scan() {
+		line := strings.TrimSpace(strings.TrimPrefix(lines.Text(), "\ufeff"))
+		if strings.HasPrefix(line, "[") {
+			break
+		}
+		if !contactKey.MatchString(line) {
+			continue
+		}
+		if _, err := load(kept + line); err == nil {
+			kept += line + "\n"
+		}
+	}
+	if err := lines.Err(); err != nil {
+		return config.Daemon{}, err
+	}
+	return load(kept)
 }
 
 func configError(path string, err error) error {

@@ -16,6 +16,8 @@ import (
 const (
 	exitFailure = 1
 	exitUsage   = 2
+	// exitInterrupted is what a shell reports for a program ended by Ctrl-C.
+	exitInterrupted = 130
 )
 
 // A usageError is a mistake in the command line or the configuration.
@@ -31,10 +33,23 @@ type app struct {
 }
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
-	// Once a command has been asked to stop, a second signal ends it at once.
-	context.AfterFunc(ctx, stop)
+	ctx, stop := context.WithCancel(context.Background())
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	go obeySignals(signals, stop, func() { os.Exit(exitInterrupted) })
 	os.Exit(execute(ctx, os.Args[1:], os.Environ(), os.Stdin, os.Stdout, os.Stderr))
+}
+
+// obeySignals stops cleanly on the first signal, and quits at once on a later Ctrl-C.
+// A later SIGTERM must not cut the stop short: timeout(1), for one, sends two together.
+func obeySignals(signals <-chan os.Signal, stop, quit func()) {
+	<-signals
+	stop()
+	for next := range signals {
+		if next == syscall.SIGINT {
+			quit()
+		}
+	}
 }
 
 // execute runs one command line and returns its exit status.
@@ -44,6 +59,7 @@ func execute(ctx context.Context, args, environ []string, stdin io.Reader, stdou
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
+	addCompletion(root)
 	began := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/qscaled/qscaled/internal/testserver"
@@ -40,12 +42,35 @@ func TestUsage(t *testing.T) {
 	var bare invocation
 	bare.run(t, "version", 0, "qscaled ")
 	bare.run(t, "completion bash", 0, "complete")
+	bare.run(t, "completion", 0, "powershell")
+	bare.run(t, "completion tcsh", exitUsage, "bash, zsh, fish or powershell")
+	bare.run(t, "__complete init --layout s", 0, "sidekiq\n")
+	bare.run(t, "__complete init --type r", 0, "rabbitmq\n")
+	bare.run(t, "__complete simulate --date-order d", 0, "dmy\n")
+	bare.run(t, "replay --help", 0, "journal.jsonl in state_dir")
+	bare.run(t, "simulate --help", 0, "journal.jsonl in state_dir")
 	bare.run(t, "chekc", exitUsage, "check", "qscaled --help")
 	bare.run(t, "run --dry", exitUsage, "qscaled run --help")
 	bare.run(t, "run now", exitUsage)
 	bare.run(t, "run", exitUsage, "qscaled init")
 	bare.run(t, "demo --speed 0", exitUsage, "--speed")
 	bare.run(t, "run --config "+filepath.Join(t.TempDir(), "absent.toml"), exitUsage, "absent.toml", "qscaled init")
+}
+
+func TestOnlyCtrlCCutsAStopShort(t *testing.T) {
+	for sent, want := range map[[2]os.Signal]string{
+		{syscall.SIGTERM, syscall.SIGTERM}: "stop",
+		{syscall.SIGINT, syscall.SIGTERM}:  "stop",
+		{syscall.SIGINT, syscall.SIGINT}:   "stop, quit",
+	} {
+		signals, got := make(chan os.Signal, 2), ""
+		signals <- sent[0]
+		signals <- sent[1]
+		close(signals)
+		if obeySignals(signals, func() { got += "stop" }, func() { got += ", quit" }); got != want {
+			t.Errorf("%v: got %q, want %q", sent, got, want)
+		}
+	}
 }
 
 func TestDemoLivesThroughTheIncident(t *testing.T) {

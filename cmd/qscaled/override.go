@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"net/http"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -42,13 +43,25 @@ func (a *app) pinCommand() *cobra.Command {
 		Args:    poolArgs(2, "ingest 10"),
 	}
 	length := addForFlag(cmd)
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		if match := negativeNumberAsFlag.FindStringSubmatch(err.Error()); match != nil {
+			return notACount(match[1])
+		}
+		return err
+	})
 	return a.overrideCommand(cmd, func(args []string) (client.Change, error) {
 		replicas, err := strconv.Atoi(args[1])
 		if err != nil || replicas < 0 {
-			return client.Change{}, fmt.Errorf("%q is not a count of workers: give a whole number, as in `qscaled pin ingest 10`", args[1])
+			return client.Change{}, notACount(args[1])
 		}
 		return client.Pin(replicas, length.Duration), nil
 	})
+}
+
+var negativeNumberAsFlag = regexp.MustCompile(`^unknown shorthand flag: '\d' in (-\S+)`)
+
+func notACount(text string) error {
+	return fmt.Errorf("%q is not a count of workers: give a whole number from 0 up, as in `qscaled pin ingest 10`; `qscaled resume` ends a pin", text)
 }
 
 func (a *app) resumeCommand() *cobra.Command {
@@ -101,15 +114,21 @@ func (a *app) overrideCommand(cmd *cobra.Command, changeFrom func(args []string)
 		}
 		settings := config.Daemon{TokenFile: *tokenFile}
 		if *tokenFile == "" {
-			if settings, err = a.loadDaemonSettings(); err != nil {
+			if settings, err = remote.settings(cmd); err != nil {
 				return fmt.Errorf("%w\nTo go on without the configuration, give --token-file", err)
 			}
 		}
+		// This read only words the answer, so whatever is wrong is left for the change to report.
+		before, _, readErr := daemon.Pool(cmd.Context(), args[0])
 		override, err := applyWithToken(cmd.Context(), daemon, tokenPlaces(settings), args[0], change)
 		if err != nil {
 			return advise(err)
 		}
-		_, err = fmt.Fprintln(cmd.OutOrStdout(), view.Confirmation(args[0], override, process.Time.Local()))
+		text := view.Confirmation(args[0], override, process.Time.Local())
+		if override == nil && readErr == nil && !before.Override.ActiveAt(process.Time) {
+			text = fmt.Sprintf("%s was not paused or pinned, so nothing changed. `qscaled explain %[1]s` shows what decides its count.", view.Clean(args[0]))
+		}
+		_, err = fmt.Fprintln(cmd.OutOrStdout(), text)
 		return err
 	}
 	return cmd

@@ -28,10 +28,12 @@ func TestOverrideCommands(t *testing.T) {
 		{"pin ingest 0", 0, "pinned at 0 workers", &scaler.Override{Pin: new(0)}},
 		{"pin ingest 10 --for 2h", 0, "pinned at 10 workers for 2h", &scaler.Override{Pin: new(10), Until: webtest.Now.Add(2 * time.Hour)}},
 		{"resume ingest", 0, "ingest is resumed", nil},
+		{"resume ingest", 0, "ingest was not paused or pinned", nil},
 
 		{"pin ingest", exitUsage, "pin takes POOL N", nil},
 		{"pin ingest ten", exitUsage, "give a whole number", nil},
 		{"pin ingest -- -1", exitUsage, "give a whole number", nil},
+		{"pin ingest -1", exitUsage, `"-1" is not a count of workers`, nil},
 		{"pin ingest 31", exitUsage, "max is 30", nil},
 		{"pin ingest 10 --for 30", exitUsage, "unit", nil},
 		{"pause ingest --for 0", exitUsage, "leave --for out", nil},

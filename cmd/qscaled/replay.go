@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
+	"io/fs"
 
 	"github.com/spf13/cobra"
 
@@ -22,7 +22,7 @@ func (a *app) replayCommand() *cobra.Command {
 		Use:   "replay [FILE]",
 		Short: "Print the decision for each recorded observation",
 		Long: "Reads one observation a line, from FILE or standard input, and writes one decision a line.\n" +
-			"A journal is such a file. Replay opens no connection and touches no state.",
+			"A journal is such a file. Replay opens no connection and touches no state.\n\n" + journalHelp,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			loaded, err := a.loadPolicies(a.findConfig())
@@ -31,8 +31,10 @@ func (a *app) replayCommand() *cobra.Command {
 			}
 			input := cmd.InOrStdin()
 			if len(args) == 1 && args[0] != "-" {
-				file, err := os.Open(args[0])
-				if err != nil {
+				file, err := openRecording(args[0])
+				if errors.Is(err, fs.ErrNotExist) {
+					return usageError{fmt.Errorf("%w\n%s", err, journalHelp)}
+				} else if err != nil {
 					return usageError{err}
 				}
 				defer file.Close()

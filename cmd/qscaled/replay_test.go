@@ -55,3 +55,12 @@ func TestReplayNamesBadLinesAndKeepsTheRest(t *testing.T) {
 	}
 	invocation{config: poolPolicy, stdin: other + incidentLine}.run(t, "replay --pool ingest", 0, `"replicas":30`)
 }
+
+func TestADirectoryIsAnsweredWithItsJournal(t *testing.T) {
+	dir, in := t.TempDir(), invocation{config: poolPolicy}
+	in.run(t, "replay "+dir, exitUsage, "no journal.jsonl", "state_dir")
+	in.run(t, "replay "+dir+"/absent", exitUsage, "state_dir")
+	path := testserver.WriteFile(t, dir, "journal.jsonl", incidentLine)
+	in.run(t, "replay "+dir, exitUsage, path)
+	in.run(t, "simulate "+dir, exitUsage, path)
+}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/qscaled/qscaled/internal/prose"
 	"github.com/qscaled/qscaled/internal/setting"
 	"github.com/qscaled/qscaled/internal/simulate"
 	"github.com/qscaled/qscaled/internal/simulate/report"
@@ -32,7 +33,7 @@ func (a *app) simulateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "simulate [SCENARIO | FILE]",
 		Short: "Try policies on a built-in scenario, a CSV of arrivals or a journal",
-		Long:  help.String(),
+		Long:  help.String() + "\n\n" + journalHelp,
 		Example: "  qscaled simulate incident --html report.html\n" +
 			"  qscaled simulate arrivals.csv --service 8s --config now.toml --config proposed.toml\n" +
 			"  qscaled simulate /var/lib/qscaled/journal.jsonl --pool ingest --json",
@@ -105,6 +106,10 @@ func (a *app) simulate(ctx context.Context, flags *simulateFlags, input string, 
 		}
 		flags.apply(&r.Scenario)
 		r.Notes = slices.Concat(recorded.Notes, flags.describe(r.Scenario, &recorded.Scenario, pools))
+		if recorded.Scenario.Service == 0 && !flags.given("service") {
+			r.Warning = fmt.Sprintf("The input does not show how long a message takes, so %s is assumed. Every figure below depends on it: give the real time with --service.",
+				prose.Duration(r.Scenario.Service))
+		}
 		builtin = simulate.Custom(r.Scenario)
 	}
 
@@ -135,7 +140,7 @@ func readTrace(path string, stdin io.Reader, options trace.Options) (*trace.Trac
 	if path == "-" {
 		path = "standard input"
 	} else {
-		file, err := os.Open(path)
+		file, err := openRecording(path)
 		if errors.Is(err, fs.ErrNotExist) {
 			hint := "the scenarios are " + strings.Join(scenarioNames(), ", ")
 			if near := setting.Nearest(path, scenarioNames()); near != "" && !strings.ContainsAny(path, "./") {

@@ -144,3 +144,29 @@ func TestSimulateRefusesMistakes(t *testing.T) {
 		}
 	}
 }
+
+func TestSimulateWarnsFirstOfAnAssumedServiceTime(t *testing.T) {
+	inSimulationFolder(t)
+	var drain strings.Builder
+	for i := range 20 {
+		fmt.Fprintf(&drain, `{"time":"2026-01-05T09:00:%02dZ","pool":"a","queue":{"ready":%d},"workers":{"desired":10,"ready":10}}`+"\n", 2*i, max(0, 300-20*i))
+	}
+	testserver.WriteFile(t, ".", "drain.jsonl", drain.String())
+	for args, c := range map[string]struct {
+		warns bool
+		note  string
+	}{
+		"batch.csv":                {true, "takes 5s (assumed"},
+		"batch.csv --service 5s":   {false, "takes 5s,"},
+		"drain.jsonl":              {false, "takes 1s (from the journal)"},
+		"drain.jsonl --service 3s": {false, "at 3s a message"},
+	} {
+		out, err := runSimulate(t, args+" -c ten.toml --html out.html")
+		page, _ := os.ReadFile("out.html")
+		above, _, _ := strings.Cut(out, "POLICY")
+		const warning = "give the real time with --service"
+		if err != nil || strings.Contains(above, warning) != c.warns || strings.Contains(string(page), warning) != c.warns || !strings.Contains(out, c.note) {
+			t.Errorf("%s: want %+v, got %v and:\n%s", args, c, err, out)
+		}
+	}
+}

@@ -91,6 +91,10 @@ func (f *simulateFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.timeUnit, "time-unit", "", "the `UNIT` of times that are plain numbers: ns, us, ms, s, m, h or d")
 	flags.StringVar(&f.dateOrder, "date-order", "", "the `ORDER` of a date such as 01/02/2026: dmy or mdy")
 	flags.StringVar(&f.decimal, "decimal", "", "the decimal `MARK` in a number such as 1,234: point or comma")
+	completeFlag(cmd, "withhold", "totals", "in_flight", "age")
+	completeFlag(cmd, "time-unit", slices.Sorted(maps.Keys(timeUnits))...)
+	completeFlag(cmd, "date-order", string(trace.DayFirst), string(trace.MonthFirst))
+	completeFlag(cmd, "decimal", slices.Sorted(maps.Keys(decimalMarks))...)
 }
 
 func (f *simulateFlags) check(input string) error {
@@ -142,6 +146,7 @@ func (f *simulateFlags) traceOptions(pools trialPools) trace.Options {
 		TimeColumn: f.timeColumn, CountColumn: f.countColumn, TimeUnit: timeUnits[f.timeUnit],
 		DateOrder: trace.DateOrder(f.dateOrder), Decimal: decimalMarks[f.decimal],
 		Pools: slices.Clone(f.pools), Service: cmp.Or(f.scenario.Service, assumedPlant.Service), Concurrency: f.scenario.Concurrency,
+		ServiceIsAssumed: !f.given("service"),
 	}
 	for _, pool := range pools {
 		if len(f.pools) == 0 {

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/qscaled/qscaled/internal/client"
+	"github.com/qscaled/qscaled/internal/config"
 	"github.com/qscaled/qscaled/internal/view"
 )
 
@@ -29,6 +30,7 @@ func (a *app) clientCommands() []*cobra.Command {
 type remote struct {
 	*app
 	address string
+	warned  bool
 }
 
 func (a *app) remoteFor(cmd *cobra.Command) *remote {
@@ -37,11 +39,24 @@ func (a *app) remoteFor(cmd *cobra.Command) *remote {
 	return r
 }
 
+func (r *remote) settings(cmd *cobra.Command) (config.Daemon, error) {
+	settings, mistake, err := r.loadDaemonSettings()
+	if mistake != nil && !r.warned {
+		r.warned = true
+		address := settings.Listen
+		if cmd.Flags().Changed("addr") {
+			address = "the address given"
+		}
+		fmt.Fprintf(cmd.ErrOrStderr(), "qscaled: warning: %v\nFix that before the daemon next starts. Trying it at %s.\n", mistake, address)
+	}
+	return settings, err
+}
+
 func (r *remote) connect(cmd *cobra.Command) (*client.Client, error) {
 	address := r.address
 	// An empty --addr, as from an unset variable, must not fall back to some other daemon.
 	if !cmd.Flags().Changed("addr") {
-		settings, err := r.loadDaemonSettings()
+		settings, err := r.settings(cmd)
 		if err != nil {
 			return nil, fmt.Errorf("%w\nTo reach the daemon without its configuration, give --addr", err)
 		}
@@ -87,7 +102,12 @@ func (a *app) statusCommand() *cobra.Command {
 
 WORKERS is ready/asked for. TREND is how fast the backlog is changing, and DRAIN
 is when it will be gone. ? is unknown, ~ is an estimate and - does not apply.`,
-		Args:              cobra.NoArgs,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("status lists every pool: for one, run `qscaled explain %s`", view.Clean(args[0]))
+			}
+			return nil
+		},
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	remote := a.remoteFor(cmd)

@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/qscaled/qscaled/internal/api"
+	"github.com/qscaled/qscaled/internal/config"
 	"github.com/qscaled/qscaled/internal/testserver"
 	"github.com/qscaled/qscaled/internal/web"
 	"github.com/qscaled/qscaled/internal/web/webtest"
@@ -134,9 +135,37 @@ func TestFindingTheDaemon(t *testing.T) {
 	d.expect("status --addr=", exitUsage, "needs a host and a port")
 	d.expect("status --addr 127.0.0.1:"+testserver.Port(t), exitFailure, "nothing is listening", "qscaled run")
 
-	d.environ = []string{"QSCALED_CONFIG=" + testserver.WriteFile(t, d.stateDir, "broken.toml", "listen = [")}
-	d.expect("status", exitUsage, "broken.toml", "give --addr")
+	d.environ = []string{"QSCALED_CONFIG=" + filepath.Join(d.stateDir, "absent.toml"), "QSCALED_LISTEN=" + d.server.Listener.Addr().String()}
+	d.expect("status", exitUsage, "absent.toml", "give --addr")
 	d.expect("status --addr "+d.server.URL, 0, "ingest")
+	d.expect("status ingest", exitUsage, "`qscaled explain ingest`")
+}
+
+func TestABrokenFileDoesNotHideTheDaemon(t *testing.T) {
+	d := serveDaemon(t)
+	d.Edit(func(state *webtest.State) { state.Daemon.ReloadError = "line 3" })
+	testserver.WriteFile(t, d.stateDir, "token", servedToken)
+	address := d.server.Listener.Addr().String()
+	in := invocation{config: "state_dir = '" + d.stateDir + "'\n[pools.ingest]\nmin = \n", environ: []string{"QSCALED_LISTEN=" + address}}
+	for _, c := range [][2]string{{"status", "Reload refused"}, {"health", "ok"}, {"pause ingest", "is paused"}, {"resume ingest", "is resumed"}} {
+		if _, stderr := in.run(t, c[0], 0, c[1], "Trying it at "+address); strings.Count(stderr, "line 3, column") != 1 {
+			t.Errorf("%s should warn once:\n%s", c[0], stderr)
+		}
+	}
+}
+
+func TestWhatABrokenFileStillSaysOfTheAddress(t *testing.T) {
+	for text, want := range map[string]string{
+		"listen = [":                                config.DefaultListen,
+		"[pools.a\nlisten = ':1'":                   config.DefaultListen,
+		"interval = 2s\r\nlisten = ':1' # here\r\n": ":1",
+		"listen = ':1'\nlog_levle = 'info'":         ":1",
+	} {
+		a := &app{configPath: testserver.WriteFile(t, t.TempDir(), "config.toml", text)}
+		if got, mistake, err := a.loadDaemonSettings(); got.Listen != want || mistake == nil || err != nil {
+			t.Errorf("%q: got %q, mistake %v and error %v, want %q", text, got.Listen, mistake, err, want)
+		}
+	}
 }
 
 func TestWatchOutlastsAnOutage(t *testing.T) {

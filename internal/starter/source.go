@@ -3,6 +3,7 @@ package starter
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"net"
 	"net/url"
 	"regexp"
@@ -19,17 +20,25 @@ var (
 	sqsPath = regexp.MustCompile(`^/\d{12}/[^/]+$`)
 	// managementPage is the address of a queue's page in RabbitMQ's web interface.
 	managementPage = regexp.MustCompile(`^/queues/([^/]+)/([^/]+)$`)
+
+	targetForm = regexp.MustCompile(`(?i)^(nomad|compose|ecs):`)
+	// bareAddress leaves no room for a login, so a match is safe to repeat.
+	bareAddress = regexp.MustCompile(`^(?:localhost|[\w.-]+:(\d{2,5}))(?:/\d+)?$`)
+	portSchemes = map[string]string{"5672": "amqp", "5671": "amqps", "15672": "http", "4222": "nats", "9092": "kafka", "5432": "postgres", "9090": "http"}
 )
 
 func (i *interview) source(a *Answers) (entries []entry, holdsSecret bool) {
 	var address *url.URL
 	const question = "the queue's URL, such as redis://localhost:6379, amqp://user:password@localhost or an SQS queue URL"
-	i.understand(&a.URL, "url", question, func(answer string) (err error) {
+	i.understand(&a.URL, "url", "the queue's URL", question, func(answer string) (err error) {
 		if brokers, isKafka := strings.CutPrefix(answer, "kafka://"); isKafka {
 			// A list of brokers is no host that a URL may have.
 			hosts, topics, _ := strings.Cut(brokers, "/")
 			address, a.Queue = &url.URL{Scheme: "kafka", Host: hosts}, cmp.Or(a.Queue, topics)
 			return nil
+		}
+		if err := slipInURL(answer); err != nil {
+			return err
 		}
 		address, err = connect.ParseURL(answer, "redis", "rediss", "amqp", "amqps", "nats", "kafka", "postgres", "postgresql", "http", "https")
 		return err
@@ -47,6 +56,11 @@ func (i *interview) source(a *Answers) (entries []entry, holdsSecret bool) {
 		}
 		entries = append(entries, entry{"layout", quote(cmp.Or(a.Layout, "list")), "One of list, stream, sidekiq, celery, rq, bullmq and asynq."})
 		entries = append(entries, texts("group", a.Group)...)
+		if a.Layout == "" || strings.EqualFold(a.Layout, "list") {
+			entries = append(entries,
+				entry{"# processing_list", quote(strings.TrimSpace(a.Queue) + ":processing"), "If workers move the messages they hold to another list, naming it shows when they are busy."},
+				entry{"# timestamp_field", quote("sent_at"), "If messages are JSON with the time they were sent, naming that field gives their true age."})
+		}
 	case "rabbitmq":
 		entries = append(entries, i.rabbitmq(a, *address)...)
 	case "nats":
@@ -70,6 +84,17 @@ func (i *interview) source(a *Answers) (entries []entry, holdsSecret bool) {
 	}
 	// A token can stand in the user's place, or in the query.
 	return entries, address.User != nil || address.RawQuery != ""
+}
+
+// slipInURL recognises what people give in place of a URL.
+func slipInURL(answer string) error {
+	if targetForm.MatchString(answer) {
+		return errors.New("names the workers instead: the queue comes first, as in `qscaled init redis://localhost:6379 nomad:JOB`")
+	}
+	if match := bareAddress.FindStringSubmatch(answer); match != nil {
+		return fmt.Errorf("must start with the kind of queue, as in %s://%s", cmp.Or(portSchemes[match[1]], "redis"), answer)
+	}
+	return nil
 }
 
 func guessType(address *url.URL) string {

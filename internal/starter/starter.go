@@ -46,22 +46,25 @@ func (i *interview) need(answer *string, flag, question string) string {
 			i.err = fmt.Errorf("--%s is required: %s", flag, question)
 			break
 		}
-		*answer, i.err = i.ask(question)
+		*answer, i.err = i.ask(capital(question))
 	}
 	return strings.TrimSpace(*answer)
 }
 
+func capital(text string) string { return strings.ToUpper(text[:1]) + text[1:] }
+
 // understand asks again, where it can, until read accepts the answer.
-func (i *interview) understand(answer *string, flag, question string, read func(string) error) {
+// A mistake is said of the subject, not the flag, since the answer may have been an argument.
+func (i *interview) understand(answer *string, flag, subject, question string, read func(string) error) {
 	for prompt := question; i.need(answer, flag, prompt) != "" && i.err == nil; {
 		err := read(strings.TrimSpace(*answer))
 		if err == nil {
 			return
 		}
 		if i.ask == nil {
-			i.err = fmt.Errorf("--%s %w", flag, err)
+			i.err = fmt.Errorf("%s %w", subject, err)
 		}
-		*answer, prompt = "", "That "+err.Error()+"\n"+question
+		*answer, prompt = "", "That "+err.Error()+"\n"+capital(question)
 	}
 }
 
@@ -93,7 +96,7 @@ func Write(a Answers, ask Ask) (Draft, error) {
 
 func (i *interview) target(a *Answers) (entries []entry, workers string) {
 	const forms = "nomad:JOB[/GROUP], compose:PROJECT/SERVICE or ecs:CLUSTER/SERVICE"
-	i.understand(&a.Target, "target", "the workers to scale, as "+forms, func(answer string) error {
+	i.understand(&a.Target, "target", "the target", "the workers to scale, as "+forms, func(answer string) error {
 		platform, names, _ := strings.Cut(answer, ":")
 		first, second, _ := strings.Cut(strings.TrimPrefix(names, "//"), "/")
 		switch platform = strings.ToLower(platform); {
@@ -106,12 +109,22 @@ func (i *interview) target(a *Answers) (entries []entry, workers string) {
 		case platform == "ecs" && first != "" && second != "":
 			entries, workers = texts("type", platform, "cluster", first, "service", second), second
 			entries[0].comment = "AWS_REGION and credentials work as they do for the AWS CLI."
+		case (platform == "compose" || platform == "ecs") && first != "" && strings.HasSuffix(names, "/"):
+			return fmt.Errorf("is missing the service: write %s:%s/SERVICE", platform, first)
+		case platform == "compose" && first+second != "":
+			return missingParent(first+second, "compose", "project", "docker compose ls")
+		case platform == "ecs" && first+second != "":
+			return missingParent(first+second, "ecs", "cluster", "aws ecs list-clusters")
 		default:
 			return errors.New("must be " + forms)
 		}
 		return nil
 	})
 	return entries, workers
+}
+
+func missingParent(service, platform, parent, listCommand string) error {
+	return fmt.Errorf("is missing the %s: write %s:%s/%s; `%s` lists the %[1]ss", parent, platform, strings.ToUpper(parent), service, listCommand)
 }
 
 // texts makes entries from keys and their text values in turn, leaving out the empty ones.

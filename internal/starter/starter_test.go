@@ -17,7 +17,7 @@ func TestAsksForWhatIsMissingAndAgainAfterASlip(t *testing.T) {
 		}
 		return replies[len(questions)-1], nil
 	})
-	if err != nil || !strings.HasPrefix(questions[1], "That must start with redis://") {
+	if err != nil || !strings.Contains(questions[1], "as in redis://localhost\nThe queue's URL") || !strings.HasPrefix(questions[2], "The name") {
 		t.Fatalf("error %v after %q", err, questions)
 	}
 	for _, want := range []string{`url = "redis://localhost"`, `queue = "jobs"`, `service = "worker"`} {

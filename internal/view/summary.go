@@ -153,7 +153,8 @@ func trend(pool *api.Pool) string {
 		rate, sign = -rate, "-"
 	}
 	switch {
-	case rate*60 < 0.5:
+	// A backlog that has gone is no longer shrinking, whatever it did in the last minute.
+	case rate*60 < 0.5, sign == "-" && pool.Queue != nil && pool.Queue.Ready == 0:
 		return "steady"
 	case rate < 1:
 		return fmt.Sprintf("%s%.0f/min", sign, math.Round(rate*60))

@@ -36,7 +36,7 @@ func TestSummary(t *testing.T) {
 		"ok|12|3s|2/2|steady|-":   func(*api.Pool) {},
 		"not polled|?|?|?|?|?":    unpolled,
 		"ok|12|?|2/2|?|?":         func(p *api.Pool) { p.Queue.OldestAgeSeconds, p.TrendPerSecond = nil, nil },
-		"ok|0|-|2/2|steady|-":     func(p *api.Pool) { p.Queue = &scaler.Queue{} },
+		"ok|0|-|2/2|steady|-":     func(p *api.Pool) { p.Queue, p.TrendPerSecond = &scaler.Queue{}, new(-5.0) },
 		"ok|12|~3s|2/2|steady|-":  func(p *api.Pool) { p.Queue.OldestAgeEstimated = true },
 		"ok|12|3s|2/2|-6/min|2m":  func(p *api.Pool) { p.TrendPerSecond, p.DrainSeconds = new(-0.1), new(120.0) },
 		"ok|12|3s|2/2|+1,250/s|-": func(p *api.Pool) { p.TrendPerSecond = new(1250.2) },
