@@ -158,7 +158,7 @@ func readTrace(path string, stdin io.Reader, options trace.Options) (*trace.Trac
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	if recorded.Scenario.Load.Before(simulate.LongestRun) == 0 {
-		return nil, fmt.Errorf("%s: shows no message arriving, so there is nothing to simulate", path)
+		return nil, fmt.Errorf("%s: shows no message arriving, so there is nothing to simulate: give a recording in which messages had to wait, or a CSV of arrivals", path)
 	}
 	return recorded, nil
 }

@@ -19,11 +19,12 @@ func inSimulationFolder(t *testing.T) {
 	t.Chdir(t.TempDir())
 	reading := `{"time":"2026-01-05T09:00:%s","pool":"%s","queue":{"ready":0,"enqueued_total":%d}}` + "\n"
 	for name, text := range map[string]string{
-		"batch.csv": simulatedBatch,
-		"bad.csv":   simulatedBatch + "5,lots\n",
-		"two.toml":  "[pools.a]\nmin = 2\nmax = 2\nconcurrency = 5\ntarget_age = '65s'\n",
-		"ten.toml":  "interval = '5s'\n[pools.a]\nmin = 10\nmax = 10\nbacklog_per_worker = 1\n",
-		"both.toml": "[pools.a]\nmin = 1\nmax = 1\ncpu_percent = 70\n[pools.b]\nmin = 3\nmax = 3\ncpu_percent = 70\n",
+		"batch.csv":  simulatedBatch,
+		"bad.csv":    simulatedBatch + "5,lots\n",
+		"idle.jsonl": fmt.Sprintf(reading+reading, "00Z", "a", 0, "10Z", "a", 0),
+		"two.toml":   "[pools.a]\nmin = 2\nmax = 2\nconcurrency = 5\ntarget_age = '65s'\n",
+		"ten.toml":   "interval = '5s'\n[pools.a]\nmin = 10\nmax = 10\nbacklog_per_worker = 1\n",
+		"both.toml":  "[pools.a]\nmin = 1\nmax = 1\ncpu_percent = 70\n[pools.b]\nmin = 3\nmax = 3\ncpu_percent = 70\n",
 		"journal.jsonl": fmt.Sprintf(strings.Repeat(reading, 4),
 			"00Z", "a", 0, "00Z", "z", 0, "10Z", "a", 7, "10Z", "z", 20),
 	} {
@@ -124,6 +125,7 @@ func TestSimulateRefusesMistakes(t *testing.T) {
 	inSimulationFolder(t)
 	for commandLine, want := range map[string]string{
 		"incidnet":                                    `did you mean "incident"?`,
+		"idle.jsonl -c two.toml":                      "give a recording in which messages had to wait",
 		"missing.csv":                                 "neither a file nor a scenario: the scenarios are incident, steady",
 		"bad.csv -c two.toml":                         `bad.csv: line 3: the count "lots"`,
 		"journal.jsonl --pool y":                      "holds several pools",
