@@ -84,7 +84,7 @@ func (p *Pool) followDemand(r Reading, set Settings, s step) {
 	p.Recent.Add(s.seconds, s.busy, s.growth, recent)
 	p.Sustained.Add(s.seconds, s.busy, s.growth, max(4*recent, 2*p.Reaction(set)))
 	if p.Known() {
-		p.Burst.Add(s.seconds, p.Recent.Slots(service)/service, burstMemory*p.Reaction(set))
+		p.Burst.Add(s.seconds, p.Sudden.Slots(service)/service, burstMemory*p.Reaction(set))
 	}
 	p.Overrun.Observe(r.At, s.growth, (set.Max*p.Concurrency(set)-s.busy)/service*s.seconds)
 	started := s.completions(service) + count(r.InFlight) - p.Last.InFlight
