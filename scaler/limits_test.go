@@ -75,11 +75,11 @@ func TestDownWindow(t *testing.T) {
 func TestWindowsTogether(t *testing.T) {
 	type stretch struct {
 		proposal int64
-		seconds  time.Duration
+		seconds  int
 	}
 	for _, c := range []struct {
 		name          string
-		up, down      time.Duration
+		up, down      int
 		current, want int
 		history       []stretch
 	}{
@@ -90,10 +90,10 @@ func TestWindowsTogether(t *testing.T) {
 		{"a rising proposal never scales down", 300, 300, 2, 2, []stretch{{3, 1020}, {1, 5}, {3, 180}}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			policy := scaler.Policy{Max: 1000, BacklogPerWorker: 1, Tolerance: new(0.0), ScaleUpWindow: c.up * time.Second, ScaleDownWindow: new(c.down * time.Second)}
+			policy := scaler.Policy{Max: 1000, BacklogPerWorker: 1, Tolerance: new(0.0), ScaleUpWindow: time.Duration(c.up) * time.Second, ScaleDownWindow: new(time.Duration(c.down) * time.Second)}
 			r := newRig(t, policy, 0).hold(c.current, c.current)
 			for _, s := range c.history {
-				r.queue(s.proposal, 0).passes(s.seconds * time.Second)
+				r.queue(s.proposal, 0).passes(time.Duration(s.seconds) * time.Second)
 			}
 			if got := *r.last.Replicas; got != c.want {
 				t.Errorf("decided %d, want %d (%s)", got, c.want, r.last.Reason)

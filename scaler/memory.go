@@ -15,6 +15,10 @@ type memory struct {
 	// which is what keeps downtime and jumps of the wall clock out of the windows.
 	Clock    time.Duration `json:"clock"`
 	LastSeen time.Time     `json:"last_seen,omitzero"`
+	// SetBackFrom is the latest time seen, while observations are behind it.
+	SetBackFrom time.Time `json:"set_back_from,omitzero"`
+	// Unwatched says that the target has not been read since a break in watching.
+	Unwatched bool `json:"unwatched,omitempty"`
 
 	// Counts is the last reading of the target.
 	Counts         *counts        `json:"counts,omitempty"`
@@ -47,12 +51,12 @@ func (m *memory) observe(seen Observation, blind bool) {
 	m.advanceClock(seen)
 	m.BlindSince = m.spellStart(m.BlindSince, blind)
 	m.QueueLostAt = m.spellStart(m.QueueLostAt, seen.Queue == nil || seen.QueueError != "")
-	if seen.Workers == nil {
+	if m.Unwatched = m.Unwatched || seen.Resumed; seen.Workers == nil {
 		return
 	}
 
 	now := counts{seen.Workers.Desired, seen.Workers.Ready}
-	if m.Counts == nil || seen.Resumed && now.Desired > max(m.Counts.Desired, m.Rates.lastAskedFor()) {
+	if m.Counts == nil || m.Unwatched && now.Desired > max(m.Counts.Desired, m.Rates.lastAskedFor()) {
 		// Nobody saw why the pool has this many, so it keeps them for a whole window.
 		m.Down.addHigh(m.Clock, now.Desired)
 		m.Up.addLow(m.Clock, now.Desired)
@@ -64,23 +68,39 @@ func (m *memory) observe(seen Observation, blind bool) {
 	if q := seen.Queue; steady && m.QueueLostAt == nil && q.waiting() > 0 && valueOr(q.InFlight, 0) > 0 {
 		m.FullLoad = &fullLoad{*q.InFlight, now.Ready}
 	}
-	m.Counts = &now
+	m.Counts, m.Unwatched = &now, false
 	m.Rates.observed(m.Clock, now.Desired)
 }
 
 func (m *memory) advanceClock(seen Observation) {
-	elapsed := seen.Time.Sub(m.LastSeen)
-	switch {
-	case m.LastSeen.IsZero():
-	case seen.TookOver:
-		m.Counts, m.Up, m.Down, m.AgeDown, m.Rates = nil, nil, nil, nil, rateHistory{}
-	case seen.Resumed && elapsed >= ratePeriod:
-		m.Rates.forgetMoves()
-	case !seen.Resumed && elapsed > 0:
-		// A year outlasts any window, and the bound keeps absurd timestamps from overflowing the clock.
-		m.Clock += min(elapsed, 365*24*time.Hour)
+	last, now := m.LastSeen, seen.Time.Round(0)
+	m.LastSeen = now
+	if seen.TookOver {
+		m.Counts, m.Up, m.Down, m.AgeDown = nil, nil, nil, nil
 	}
-	m.LastSeen = seen.Time.Round(0)
+	switch {
+	case last.IsZero():
+	case seen.Resumed || seen.TookOver:
+		if m.SetBackFrom = (time.Time{}); now.Sub(last) >= ratePeriod {
+			m.Rates.forgetMoves()
+		}
+	case now.Before(last):
+		m.SetBackFrom = later(m.SetBackFrom, last)
+	default:
+		if !now.Before(m.SetBackFrom) {
+			// Catching up after a line that was out of order is not time passing.
+			last, m.SetBackFrom = later(m.SetBackFrom, last), time.Time{}
+		}
+		// A year outlasts any window, and the bound keeps absurd timestamps from overflowing the clock.
+		m.Clock += min(now.Sub(last), 365*24*time.Hour)
+	}
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
 }
 
 // spellStart returns when an unbroken spell began, or nil if it is not on.

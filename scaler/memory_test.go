@@ -35,8 +35,20 @@ func TestUnwatchedTimeIsNotCounted(t *testing.T) {
 		r.now = r.now.Add(-time.Hour)
 		r.keeps(20, 3*time.Minute).decides(1)
 	})
+	t.Run("a line out of order", func(t *testing.T) {
+		r := twoMinutesIn(t)
+		r.now = r.now.Add(-time.Hour)
+		r.decides(20).now = r.now.Add(time.Hour - pollGap)
+		r.keeps(20, 3*time.Minute-pollGap).decides(1)
+	})
 	t.Run("workers added meanwhile get a whole window", func(t *testing.T) {
 		twoMinutesIn(t).restart(policy, time.Hour).hold(25, 25).keeps(25, 5*time.Minute).decides(1)
+	})
+	t.Run("even if the target is down at first", func(t *testing.T) {
+		r := twoMinutesIn(t).restart(policy, time.Hour).hold(25, 25)
+		r.seen.WorkersError = "refused"
+		r.decides(-1).seen.WorkersError = ""
+		r.keeps(25, 5*time.Minute).decides(1)
 	})
 	t.Run("so do all after another copy has been deciding", func(t *testing.T) {
 		r := twoMinutesIn(t)
@@ -47,7 +59,9 @@ func TestUnwatchedTimeIsNotCounted(t *testing.T) {
 
 func TestRateLimitAcrossARestart(t *testing.T) {
 	policy := scaler.Policy{Max: 30, BacklogPerWorker: 30, MaxUpPerMinute: scaler.Rate{Workers: 2}}
-	newRig(t, policy, 1).queue(900, 0).decides(3).restart(policy, time.Second).decides(3).restart(policy, time.Hour).decides(5)
+	r := newRig(t, policy, 1).queue(900, 0).decides(3).restart(policy, time.Second).decides(3)
+	r.seen.TookOver = true
+	r.decides(3).restart(policy, time.Hour).decides(5)
 }
 
 func TestBadHistoryIsRefusedAndChangesNothing(t *testing.T) {

@@ -108,6 +108,10 @@ func (c compiledSchedule) instant(wall time.Time) time.Time {
 	for from := wall.Add(-widestOffset).In(c.zone); ; {
 		_, offset := from.Zone()
 		_, end := from.ZoneBounds()
+		if !end.IsZero() && !end.After(from) {
+			// Beyond a zone's table, ZoneBounds ends a leap year a day early.
+			end = from.Add(time.Hour)
+		}
 		at := wall.Add(-time.Duration(offset) * time.Second)
 		if at.Before(from) {
 			return from

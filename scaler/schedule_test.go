@@ -32,6 +32,9 @@ func TestScheduledBounds(t *testing.T) {
 		{"a range ending on day 7", berlin("0 12 * * 6-7", time.Hour), map[string]int{
 			"2026-01-02T11:30:00Z": 1, "2026-01-03T11:30:00Z": 10, "2026-01-04T11:30:00Z": 10,
 		}},
+		{"the last day of a leap year beyond the zone's table", berlin("0 8 * * *", time.Hour), map[string]int{
+			"2040-12-31T06:59:00Z": 1, "2040-12-31T07:30:00Z": 10, "2041-01-01T07:30:00Z": 10, "2028-12-31T07:30:00Z": 10,
+		}},
 		{"UTC by default", []scaler.Schedule{{Cron: "0 8 * * *", Duration: time.Hour, Min: new(0)}}, map[string]int{
 			"2026-07-06T07:30:00Z": 1, "2026-07-06T10:30:00+02:00": 0,
 		}},
