@@ -159,7 +159,7 @@ func TestWhatABrokenFileStillSaysOfTheAddress(t *testing.T) {
 		"listen = [":                                config.DefaultListen,
 		"[pools.a\nlisten = ':1'":                   config.DefaultListen,
 		"interval = 2s\r\nlisten = ':1' # here\r\n": ":1",
-		"listen = ':1'\nlog_levle = 'info'":         ":1",
+		"listen = ':1'\nlog_level = 'loud'":         ":1",
 	} {
 		a := &app{configPath: testserver.WriteFile(t, t.TempDir(), "config.toml", text)}
 		if got, mistake, err := a.loadDaemonSettings(); got.Listen != want || mistake == nil || err != nil {
