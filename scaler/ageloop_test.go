@@ -268,3 +268,17 @@ func TestABottleneckIsDiagnosedOnceAndLifts(t *testing.T) {
 		}
 	})
 }
+
+func TestDepthAlone(t *testing.T) {
+	policy := scaler.Policy{Min: 1, Max: 10, TargetAge: time.Minute}
+	t.Run("an empty queue adds no worker", func(t *testing.T) {
+		newRig(t, policy, 1).reading(scaler.Queue{}).keeps(1, time.Hour)
+	})
+	t.Run("workers are gone within three windows of a burst", func(t *testing.T) {
+		r := newRig(t, policy, 1).reading(scaler.Queue{}).passes(time.Minute)
+		for waiting := int64(300); waiting > 0; waiting -= int64(r.workers.Ready) * 5 {
+			r.reading(scaler.Queue{Ready: waiting}).poll()
+		}
+		r.reading(scaler.Queue{}).keeps(10, 4*time.Minute).passes(11*time.Minute).keeps(1, time.Hour)
+	})
+}

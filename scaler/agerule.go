@@ -95,6 +95,10 @@ func (s *Scaler) ageRule(seen Observation) Proposal {
 	if p.waiting == 0 {
 		needs.deadlines = wholeWorkers(p.forArriving() - idleSlack)
 	}
+	if s.memory.Learnt.Guessing && p.waiting == 0 {
+		// A guess at what cannot be seen is reason to keep a worker, but not to add one.
+		needs = needs.atMost(seen.Workers.Desired)
+	}
 	return Proposal{RuleAge, needs.highest(), s.ageReason(&p, needs, seen.Queue.Ready)}
 }
 
@@ -102,6 +106,10 @@ func (s *Scaler) ageRule(seen Observation) Proposal {
 type ageNeeds struct{ deadlines, flood, reserve, kept int }
 
 func (n ageNeeds) highest() int { return max(n.deadlines, n.flood, n.reserve, n.kept) }
+
+func (n ageNeeds) atMost(most int) ageNeeds {
+	return ageNeeds{min(n.deadlines, most), min(n.flood, most), min(n.reserve, most), min(n.kept, most)}
+}
 
 func (s *Scaler) ageReason(p *plan, needs ageNeeds, waiting int64) string {
 	pool, wanted, load := &s.memory.Learnt, needs.highest(), p.recent
@@ -112,16 +120,27 @@ func (s *Scaler) ageReason(p *plan, needs ageNeeds, waiting int64) string {
 	if waiting > 0 {
 		backlog = prose.Count(waiting) + " waiting to start within " + prose.Duration(s.policy.TargetAge)
 	}
-	if !pool.Known() {
-		return backlog + ", and a job taken to last " + prose.Seconds(p.service) + " until its length is learnt"
+	switch growth := pool.Recent.GrowthPerSecond(); {
+	case pool.Guessing && waiting == 0 && wanted > 0:
+		return "nothing waiting, but the queue does not show whether workers are busy, so they are let go gradually"
+	case !pool.Known() && waiting == 0 && wanted == 0:
+		return backlog
+	case !pool.Known() && waiting > 0 && growth*p.target >= 1:
+		backlog += ", growing by " + prose.Number(*rounded(growth)) + "/s"
+		fallthrough
+	case !pool.Known():
+		return backlog + ", assuming " + prose.Seconds(p.service) + " a job until its length is learnt"
 	}
 
-	atLeast := "at least "
+	atLeast, upTo := "at least ", ""
+	if !pool.Measured() {
+		upTo = "up to "
+	}
 	if _, measured := pool.MeasuredService(); measured {
 		atLeast = ""
 	}
 	keepUp := wholeWorkers(load - idleSlack)
-	reason := prose.Number(*rounded(load * p.pace())) + "/s arriving, a worker clears " + atLeast + prose.Number(*rounded(p.pace())) +
+	reason := upTo + prose.Number(*rounded(load * p.pace())) + "/s arriving, a worker clears " + atLeast + prose.Number(*rounded(p.pace())) +
 		"/s: " + prose.Count(keepUp) + " to keep up"
 	more := ", " + prose.Count(wanted-keepUp) + " more "
 	switch {

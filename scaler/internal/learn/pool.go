@@ -54,6 +54,8 @@ type Pool struct {
 	Burst     Peak    `json:"burst,omitzero"`
 	Cohorts   Cohorts `json:"cohorts,omitempty"`
 	Overrun   Overrun `json:"overrun,omitzero"`
+	// Guessing says that nothing showed how busy the workers were at the latest reading.
+	Guessing bool `json:"guessing,omitempty"`
 	// Deepest is the largest backlog that has lately stopped growing.
 	Deepest Peak `json:"deepest,omitzero"`
 }

@@ -58,7 +58,9 @@ func (p *Pool) stepTo(r Reading, set Settings) step {
 func (p *Pool) guessBusy(all float64, set Settings) float64 {
 	quiet := p.Last.At - p.Last.StoodAt
 	if !p.Measured() {
-		return all * math.Exp(-quiet/probeTime)
+		// A pool near its limit shows a message now and then. One that never does is shed as fast as a mistake can be undone.
+		empty := p.Last.At - p.Last.WorkedAt
+		return all * math.Exp(-quiet/probeTime-empty/max(set.Target, 2*p.Reaction(set)))
 	}
 	if !p.Service.Bound {
 		quiet /= 12 // a queue has shown it before, and jobs change over hours
@@ -80,6 +82,7 @@ func (p *Pool) stands(r Reading, set Settings) bool {
 // followDemand updates the loads and the cohorts.
 func (p *Pool) followDemand(r Reading, set Settings, s step) {
 	service, recent := p.ServiceTime(set), p.recentMemory(set)
+	p.Guessing = s.guessed && !p.Measured()
 	p.Sudden.Add(s.seconds, s.busy, s.growth, p.suddenMemory(set))
 	p.Recent.Add(s.seconds, s.busy, s.growth, recent)
 	p.Sustained.Add(s.seconds, s.busy, s.growth, max(4*recent, 2*p.Reaction(set)))
