@@ -3,6 +3,7 @@ package daemon_test
 import (
 	"bufio"
 	"encoding/json"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -232,5 +233,28 @@ func TestSecondDaemonLeavesTheFirstsStateAlone(t *testing.T) {
 				t.Errorf("%s: %v\n%s", name, err, text)
 			}
 		}
+	})
+}
+
+const format1Pools = ingestPool + "max_up_per_minute = 100\n[pools.other]\nmin = 4\nmax = 30\ntarget_age = \"60s\"\nalert_age = \"10s\"\n"
+
+// The fixture is a released format, saved under format1Pools two minutes into ingest's window. It must keep opening whole.
+func TestStateFormat1(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world, ingest *site) {
+		dir := t.TempDir()
+		if err := os.CopyFS(dir, os.DirFS("testdata/format-1")); err != nil {
+			t.Fatal(err)
+		}
+		ingest.resize(20)
+		w.sites["other"].resize(12)
+		w.sites["other"].set(func(c *conditions) { c.queue.Ready, c.queue.OldestAgeSeconds = 400, new(16.0) })
+		p := w.startIn(dir, format1Pools)
+		pass(time.Second)
+		other, _ := p.Pool("other")
+		if *other.Override.Pin != 12 || len(other.Alerts) != 1 || math.Round(*other.Decision.Learnt.ServiceSeconds) != 8 {
+			t.Errorf("override %+v, alerts %+v, learnt %+v", other.Override, other.Alerts, other.Decision.Learnt)
+		}
+		p.logged(0, "\n")
+		shrinksAfter(t, ingest, 3*time.Minute)
 	})
 }
