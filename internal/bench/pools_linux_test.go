@@ -71,7 +71,7 @@ func measurePools(b *testing.B, pools int, rules string) {
 		missed += pool.Counters.MissedPolls
 	}
 	b.ReportMetric(float64(missed), "missed-polls")
-	b.ReportMetric(float64(strings.Count(daemon.Log(), "cannot read")), "failed-reads")
+	b.ReportMetric(float64(strings.Count(daemon.Log(), "cannot read")), "failed-reads") // start-up included
 }
 
 type procfs struct {

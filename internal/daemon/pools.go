@@ -13,7 +13,7 @@ const (
 	// Polls are bunched into slots, because waking the process costs more than a poll does.
 	pollSlot = 100 * time.Millisecond
 	// firstPollSpacing spreads the first polls of many pools without keeping a few waiting.
-	firstPollSpacing = 5 * time.Millisecond
+	firstPollSpacing = 2 * time.Millisecond
 
 	// The charts of all pools share this many points, within limits for each.
 	historyBudget                         = 120_000
@@ -77,20 +77,28 @@ func (d *Daemon) openPool(c config.Pool, historyPoints int) (*pool.Runner, error
 func startSpread(runners []*pool.Runner) {
 	now := time.Now()
 	for i, runner := range runners {
-		interval := runner.Config().Interval
-		phase := (interval / time.Duration(len(runners)) * time.Duration(i)).Truncate(pollSlot)
-		runner.Start(min(phase, firstPollDelay(i, interval)), now.Add(phase))
+		first, phase := turn(i, len(runners), runner.Config().Interval)
+		runner.Start(first, now.Add(phase))
 	}
 }
 
-func firstPollDelay(i int, interval time.Duration) time.Duration {
-	return min(time.Duration(i)*firstPollSpacing, interval).Truncate(pollSlot)
+// turn returns how long the i-th of so many pools waits for its first poll, and for its place in the interval.
+// A first poll costs several calls, so a very large fleet takes a few intervals over them.
+func turn(i, pools int, interval time.Duration) (first, phase time.Duration) {
+	rounds := int((time.Duration(pools)*firstPollSpacing + interval - 1) / interval)
+	phase = (interval / time.Duration(pools) * time.Duration(i)).Truncate(pollSlot) + time.Duration(i%rounds)*interval
+	if rounds > 1 {
+		return phase, phase
+	}
+	return (time.Duration(i) * firstPollSpacing).Truncate(pollSlot), phase
 }
 
-// wakeAll has the pools poll soon, without waiting for their turns.
+// wakeAll has the pools poll as they would at a start, without waiting for their places.
 func (d *Daemon) wakeAll() {
-	for i, runner := range d.pools.Load().sorted {
-		runner.Wake(firstPollDelay(i, runner.Config().Interval))
+	runners := d.pools.Load().sorted
+	for i, runner := range runners {
+		first, _ := turn(i, len(runners), runner.Config().Interval)
+		runner.Wake(first)
 	}
 }
 

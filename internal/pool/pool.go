@@ -72,10 +72,12 @@ type Runner struct {
 	// polling is held for a whole poll, and guards what only polls use.
 	polling sync.Mutex
 	due     time.Time
-	clock   watchClock
-	sources *queues.Set
-	target  targetCache
-	said    said
+	// polledLastTime is false at a start and on a standby, which have no turn to miss.
+	polledLastTime bool
+	clock          watchClock
+	sources        *queues.Set
+	target         targetCache
+	said           said
 
 	// mu guards what others read. It is never held during I/O.
 	mu       sync.Mutex

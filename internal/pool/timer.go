@@ -14,7 +14,7 @@ func (r *Runner) Start(delay time.Duration, phase time.Time) {
 	r.timer = time.AfterFunc(delay, func() { r.tick(ctx) })
 }
 
-// Wake brings the next poll of a started Runner forward.
+// Wake moves the next poll of a started Runner to after delay.
 func (r *Runner) Wake(delay time.Duration) { r.timer.Reset(delay) }
 
 // Interrupt ends the loop without waiting for a poll that is under way.
@@ -58,15 +58,19 @@ func (r *Runner) tick(ctx context.Context) {
 		missed = int64(late / r.config.Interval)
 		r.due = r.due.Add(late.Truncate(r.config.Interval) + r.config.Interval)
 	}
-	if _, may := r.host.MayActUntil(); may {
+	_, may := r.host.MayActUntil()
+	if may {
 		r.pollingSince.Store(&began)
 		r.poll(ctx)
 		r.pollingSince.Store(nil)
 
 		r.mu.Lock()
 		r.counters.Polls++
-		r.counters.MissedPolls += missed
+		if r.polledLastTime {
+			r.counters.MissedPolls += missed
+		}
 		r.mu.Unlock()
 	}
+	r.polledLastTime = may
 	r.timer.Reset(time.Until(r.due))
 }
