@@ -49,15 +49,16 @@ func TestLayouts(t *testing.T) {
 				})
 			}
 			t.Run("a long queue is not read through", func(t *testing.T) { testRowsRead(t, s, l) })
+			if l.layout == layoutRiver {
+				t.Run("an overdue River job is ready in any waiting state", func(t *testing.T) {
+					for _, state := range []string{"scheduled", "retryable"} {
+						s.SQL(t, "river", "UPDATE river_job SET state = '"+state+"' WHERE queue = 'other'")
+						sourcetest.Expect(t, s.open(t, "river", Config{Layout: layoutRiver, Queue: "other", Schema: "public"}), sourcetest.Case{Want: counts(7, 0, 0), Oldest: since})
+					}
+				})
+			}
 		})
 	}
-
-	t.Run("an overdue River job is ready in any waiting state", func(t *testing.T) {
-		for _, state := range []string{"scheduled", "retryable"} {
-			s.SQL(t, "river", "UPDATE river_job SET state = '"+state+"' WHERE queue = 'other'")
-			sourcetest.Expect(t, s.open(t, "river", Config{Layout: layoutRiver, Queue: "other", Schema: "public"}), sourcetest.Case{Want: counts(7, 0, 0), Oldest: since})
-		}
-	})
 }
 
 func testGraphile(t *testing.T, s server, since sourcetest.Span) {
