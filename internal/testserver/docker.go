@@ -2,6 +2,7 @@ package testserver
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 )
 
 // BusyboxImage is the image that StartDocker provides. It holds busybox and its applets in /bin.
@@ -47,11 +49,18 @@ func StartDocker(t testing.TB, args ...string) *Docker {
 }
 
 // empty removes what would outlive the Engine or slow its exit: containers, and the bridges of networks.
+// It has a deadline because the Engine can leave a forced removal unanswered for ever.
 func (d *Docker) empty() {
-	if ids, _ := printed(d.Command("ps", "--all", "--quiet")); ids != "" {
-		_, _ = printed(d.Command(append([]string{"rm", "--force"}, strings.Fields(ids)...)...))
+	ctx, cancel := context.WithTimeout(context.Background(), 45*time.Second)
+	defer cancel()
+	docker := func(args ...string) string {
+		text, _ := printed(d.aim(exec.CommandContext(ctx, d.cli, args...)))
+		return text
 	}
-	_, _ = printed(d.Command("network", "prune", "--force"))
+	if ids := docker("ps", "--all", "--quiet"); ids != "" {
+		docker(append([]string{"rm", "--force"}, strings.Fields(ids)...)...)
+	}
+	docker("network", "prune", "--force")
 }
 
 // Command is the docker command, aimed at this Engine alone.
