@@ -16,7 +16,7 @@ import (
 
 	"github.com/qscaled/qscaled/internal/client"
 	"github.com/qscaled/qscaled/internal/config"
-	"github.com/qscaled/qscaled/internal/secret"
+	"github.com/qscaled/qscaled/internal/setting/secret"
 	"github.com/qscaled/qscaled/internal/view"
 	"github.com/qscaled/qscaled/scaler"
 )

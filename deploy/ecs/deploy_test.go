@@ -16,7 +16,7 @@ import (
 	sdk "github.com/aws/aws-sdk-go-v2/service/ecs"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
-	"github.com/qscaled/qscaled/internal/awsconn"
+	"github.com/qscaled/qscaled/internal/adapter/awsconn"
 	"github.com/qscaled/qscaled/internal/config"
 	"github.com/qscaled/qscaled/internal/lease/dynamostore"
 	"github.com/qscaled/qscaled/internal/testserver"

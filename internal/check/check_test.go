@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/qscaled/qscaled/internal/adapter/preflight"
 	"github.com/qscaled/qscaled/internal/check"
-	"github.com/qscaled/qscaled/internal/check/preflight"
 	"github.com/qscaled/qscaled/internal/config"
 	"github.com/qscaled/qscaled/internal/pool"
 	"github.com/qscaled/qscaled/internal/queues"

@@ -7,7 +7,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/qscaled/qscaled/internal/connect"
+	"github.com/qscaled/qscaled/internal/adapter/connect"
 )
 
 // parseAddress takes what a daemon listens on, or the URL of a proxy in front of one.

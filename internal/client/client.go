@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/qscaled/qscaled/internal/adapter/connect"
 	"github.com/qscaled/qscaled/internal/api"
-	"github.com/qscaled/qscaled/internal/connect"
 	"github.com/qscaled/qscaled/scaler"
 )
 

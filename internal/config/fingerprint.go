@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/qscaled/qscaled/internal/secret"
 	"github.com/qscaled/qscaled/internal/setting"
+	"github.com/qscaled/qscaled/internal/setting/secret"
 )
 
 // loginKey matches the keys that say how to log in, and not what is read.

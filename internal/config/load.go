@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/qscaled/qscaled/internal/secret"
 	"github.com/qscaled/qscaled/internal/setting"
+	"github.com/qscaled/qscaled/internal/setting/secret"
 )
 
 const (

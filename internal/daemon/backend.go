@@ -8,8 +8,8 @@ import (
 
 	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/pool"
-	"github.com/qscaled/qscaled/internal/secret"
 	"github.com/qscaled/qscaled/internal/setting"
+	"github.com/qscaled/qscaled/internal/setting/secret"
 	"github.com/qscaled/qscaled/internal/wallclock"
 	"github.com/qscaled/qscaled/scaler"
 )

@@ -18,7 +18,7 @@ import (
 	"github.com/qscaled/qscaled/internal/metrics"
 	"github.com/qscaled/qscaled/internal/notify"
 	"github.com/qscaled/qscaled/internal/pool"
-	"github.com/qscaled/qscaled/internal/secret"
+	"github.com/qscaled/qscaled/internal/setting/secret"
 	"github.com/qscaled/qscaled/internal/state"
 	"github.com/qscaled/qscaled/internal/wallclock"
 	"github.com/qscaled/qscaled/internal/web"

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/qscaled/qscaled/internal/api"
-	"github.com/qscaled/qscaled/internal/secret"
+	"github.com/qscaled/qscaled/internal/setting/secret"
 	"github.com/qscaled/qscaled/internal/wallclock"
 )
 

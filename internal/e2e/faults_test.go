@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/qscaled/qscaled/internal/adapter/connect"
 	"github.com/qscaled/qscaled/internal/api"
-	"github.com/qscaled/qscaled/internal/connect"
 	"github.com/qscaled/qscaled/internal/faultproxy"
 	"github.com/qscaled/qscaled/internal/testserver"
 )

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/qscaled/qscaled/internal/connect"
-	"github.com/qscaled/qscaled/internal/secret"
+	"github.com/qscaled/qscaled/internal/adapter/connect"
 	"github.com/qscaled/qscaled/internal/setting"
+	"github.com/qscaled/qscaled/internal/setting/secret"
 )
 
 // A Config is one [[notify]] table.

@@ -3,7 +3,7 @@ package simulate
 import (
 	"time"
 
-	"github.com/qscaled/qscaled/internal/cpumean"
+	"github.com/qscaled/qscaled/internal/adapter/cpumean"
 	"github.com/qscaled/qscaled/scaler"
 )
 

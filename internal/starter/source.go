@@ -9,7 +9,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/qscaled/qscaled/internal/connect"
+	"github.com/qscaled/qscaled/internal/adapter/connect"
 )
 
 var (

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/qscaled/qscaled/internal/connect"
+	"github.com/qscaled/qscaled/internal/adapter/connect"
 )
 
 // Certificates is a private CA and one certificate from it, good for a loopback server or its client.

@@ -8,7 +8,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/qscaled/qscaled/internal/signals"
+	"github.com/qscaled/qscaled/internal/adapter/signals"
 	"github.com/qscaled/qscaled/scaler"
 )
 

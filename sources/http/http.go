@@ -5,9 +5,9 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/qscaled/qscaled/internal/connect"
-	"github.com/qscaled/qscaled/internal/fetch"
-	"github.com/qscaled/qscaled/internal/signals"
+	"github.com/qscaled/qscaled/internal/adapter/connect"
+	"github.com/qscaled/qscaled/internal/adapter/fetch"
+	"github.com/qscaled/qscaled/internal/adapter/signals"
 	"github.com/qscaled/qscaled/scaler"
 )
 

@@ -8,10 +8,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/qscaled/qscaled/internal/connect"
+	"github.com/qscaled/qscaled/internal/adapter/connect"
+	"github.com/qscaled/qscaled/internal/adapter/rotation"
 	"github.com/qscaled/qscaled/internal/prose"
-	"github.com/qscaled/qscaled/internal/rotation"
-	"github.com/qscaled/qscaled/internal/secret"
+	"github.com/qscaled/qscaled/internal/setting/secret"
 	"github.com/qscaled/qscaled/scaler"
 )
 

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/qscaled/qscaled/internal/connect"
+	"github.com/qscaled/qscaled/internal/adapter/connect"
 	"github.com/qscaled/qscaled/internal/sourcetest"
 	"github.com/qscaled/qscaled/internal/testserver"
 	"github.com/qscaled/qscaled/scaler"

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/qscaled/qscaled/internal/connect"
-	"github.com/qscaled/qscaled/internal/fetch"
-	"github.com/qscaled/qscaled/internal/signals"
+	"github.com/qscaled/qscaled/internal/adapter/connect"
+	"github.com/qscaled/qscaled/internal/adapter/fetch"
+	"github.com/qscaled/qscaled/internal/adapter/signals"
 )
 
 const defaultMaxStaleness = 2 * time.Minute

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/qscaled/qscaled/internal/fetch"
+	"github.com/qscaled/qscaled/internal/adapter/fetch"
 	"github.com/qscaled/qscaled/internal/prose"
 )
 

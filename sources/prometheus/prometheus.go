@@ -9,9 +9,9 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/qscaled/qscaled/internal/fetch"
+	"github.com/qscaled/qscaled/internal/adapter/fetch"
+	"github.com/qscaled/qscaled/internal/adapter/signals"
 	"github.com/qscaled/qscaled/internal/prose"
-	"github.com/qscaled/qscaled/internal/signals"
 	"github.com/qscaled/qscaled/scaler"
 )
 

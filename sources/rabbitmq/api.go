@@ -13,8 +13,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/qscaled/qscaled/internal/connect"
-	"github.com/qscaled/qscaled/internal/secret"
+	"github.com/qscaled/qscaled/internal/adapter/connect"
+	"github.com/qscaled/qscaled/internal/setting/secret"
 )
 
 const maxReplyBytes = 1 << 20

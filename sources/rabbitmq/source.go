@@ -8,8 +8,8 @@ import (
 	"net/url"
 	"regexp"
 
-	"github.com/qscaled/qscaled/internal/connect"
-	"github.com/qscaled/qscaled/internal/secret"
+	"github.com/qscaled/qscaled/internal/adapter/connect"
+	"github.com/qscaled/qscaled/internal/setting/secret"
 	"github.com/qscaled/qscaled/scaler"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	goredis "github.com/redis/go-redis/v9"
 
-	"github.com/qscaled/qscaled/internal/connect"
+	"github.com/qscaled/qscaled/internal/adapter/connect"
 	"github.com/qscaled/qscaled/internal/faultproxy"
 	"github.com/qscaled/qscaled/internal/sourcetest"
 	"github.com/qscaled/qscaled/internal/testserver"

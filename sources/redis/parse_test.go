@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/qscaled/qscaled/internal/connect"
+	"github.com/qscaled/qscaled/internal/adapter/connect"
 )
 
 func TestTimeInJSON(t *testing.T) {

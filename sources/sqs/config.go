@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/qscaled/qscaled/internal/awsconn"
-	"github.com/qscaled/qscaled/internal/connect"
+	"github.com/qscaled/qscaled/internal/adapter/awsconn"
+	"github.com/qscaled/qscaled/internal/adapter/connect"
 	"github.com/qscaled/qscaled/internal/setting"
 )
 

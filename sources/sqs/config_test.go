@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/qscaled/qscaled/internal/connect"
+	"github.com/qscaled/qscaled/internal/adapter/connect"
 )
 
 func TestQueueURLs(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/qscaled/qscaled/internal/awsconn"
+	"github.com/qscaled/qscaled/internal/adapter/awsconn"
 	"github.com/qscaled/qscaled/scaler"
 )
 

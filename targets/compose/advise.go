@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/qscaled/qscaled/internal/check/preflight"
+	"github.com/qscaled/qscaled/internal/adapter/preflight"
 	"github.com/qscaled/qscaled/internal/prose"
 )
 

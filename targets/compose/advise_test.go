@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/qscaled/qscaled/internal/check/preflight"
+	"github.com/qscaled/qscaled/internal/adapter/preflight"
 )
 
 func TestPreflightForeseesOnlyASecondContainerBeingRefused(t *testing.T) {

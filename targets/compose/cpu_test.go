@@ -7,7 +7,7 @@ import (
 
 	"github.com/docker/docker/api/types/container"
 
-	"github.com/qscaled/qscaled/internal/cpumean"
+	"github.com/qscaled/qscaled/internal/adapter/cpumean"
 )
 
 func TestCPUIsAShareOfTheAllowance(t *testing.T) {

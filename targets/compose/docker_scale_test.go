@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/qscaled/qscaled/internal/busyprobe"
-	"github.com/qscaled/qscaled/internal/cpumean"
+	"github.com/qscaled/qscaled/internal/adapter/busyprobe"
+	"github.com/qscaled/qscaled/internal/adapter/cpumean"
 	"github.com/qscaled/qscaled/internal/testserver"
 	"github.com/qscaled/qscaled/scaler"
 )

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/qscaled/qscaled/internal/connect"
+	"github.com/qscaled/qscaled/internal/adapter/connect"
 	"github.com/qscaled/qscaled/scaler"
 )
 

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/qscaled/qscaled/internal/awsconn"
+	"github.com/qscaled/qscaled/internal/adapter/awsconn"
 )
 
 const arnPrefix = "arn:aws:ecs:us-east-1:123456789012:"

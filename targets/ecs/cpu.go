@@ -3,7 +3,7 @@ package ecs
 import (
 	"time"
 
-	"github.com/qscaled/qscaled/internal/awsconn"
+	"github.com/qscaled/qscaled/internal/adapter/awsconn"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	autoscaling "github.com/aws/aws-sdk-go-v2/service/applicationautoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/ecs"
 
-	"github.com/qscaled/qscaled/internal/awsconn"
+	"github.com/qscaled/qscaled/internal/adapter/awsconn"
 )
 
 // ECS refills an account's buckets at 20 reads and 5 updates a second.

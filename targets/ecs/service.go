@@ -10,7 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecs"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
-	"github.com/qscaled/qscaled/internal/awsconn"
+	"github.com/qscaled/qscaled/internal/adapter/awsconn"
 )
 
 func (t *target) describe(ctx context.Context) (*types.Service, error) {

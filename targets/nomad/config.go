@@ -4,9 +4,9 @@ package nomad
 import (
 	"fmt"
 
-	"github.com/qscaled/qscaled/internal/busyprobe"
-	"github.com/qscaled/qscaled/internal/connect"
-	"github.com/qscaled/qscaled/internal/nomadconn"
+	"github.com/qscaled/qscaled/internal/adapter/busyprobe"
+	"github.com/qscaled/qscaled/internal/adapter/connect"
+	"github.com/qscaled/qscaled/internal/adapter/nomadconn"
 	"github.com/qscaled/qscaled/internal/setting"
 )
 

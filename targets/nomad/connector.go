@@ -4,7 +4,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/qscaled/qscaled/internal/nomadconn"
+	"github.com/qscaled/qscaled/internal/adapter/nomadconn"
 	"github.com/qscaled/qscaled/scaler"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/qscaled/qscaled/internal/cpumean"
+	"github.com/qscaled/qscaled/internal/adapter/cpumean"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/qscaled/qscaled/internal/nomadconn"
+	"github.com/qscaled/qscaled/internal/adapter/nomadconn"
 	"github.com/qscaled/qscaled/internal/setting"
 	"github.com/qscaled/qscaled/scaler"
 )

@@ -8,8 +8,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/qscaled/qscaled/internal/check/preflight"
-	"github.com/qscaled/qscaled/internal/nomadconn"
+	"github.com/qscaled/qscaled/internal/adapter/nomadconn"
+	"github.com/qscaled/qscaled/internal/adapter/preflight"
 )
 
 // grantsScaling matches every way for a policy to allow scaling, in any namespace.

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/qscaled/qscaled/internal/busyprobe"
+	"github.com/qscaled/qscaled/internal/adapter/busyprobe"
 )
 
 func workerSaying(t *testing.T, answer string) string {

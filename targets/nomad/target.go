@@ -7,8 +7,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/qscaled/qscaled/internal/busyprobe"
-	"github.com/qscaled/qscaled/internal/nomadconn"
+	"github.com/qscaled/qscaled/internal/adapter/busyprobe"
+	"github.com/qscaled/qscaled/internal/adapter/nomadconn"
 	"github.com/qscaled/qscaled/internal/prose"
 	"github.com/qscaled/qscaled/scaler"
 )

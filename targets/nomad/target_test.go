@@ -7,8 +7,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/qscaled/qscaled/internal/busyprobe"
-	"github.com/qscaled/qscaled/internal/connect"
+	"github.com/qscaled/qscaled/internal/adapter/busyprobe"
+	"github.com/qscaled/qscaled/internal/adapter/connect"
 	"github.com/qscaled/qscaled/internal/setting"
 )
 

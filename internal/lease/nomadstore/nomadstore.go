@@ -13,9 +13,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/qscaled/qscaled/internal/connect"
+	"github.com/qscaled/qscaled/internal/adapter/connect"
+	"github.com/qscaled/qscaled/internal/adapter/nomadconn"
 	"github.com/qscaled/qscaled/internal/lease"
-	"github.com/qscaled/qscaled/internal/nomadconn"
 	"github.com/qscaled/qscaled/internal/setting"
 )
 

@@ -10,9 +10,9 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/qscaled/qscaled/internal/connect"
-	"github.com/qscaled/qscaled/internal/secret"
+	"github.com/qscaled/qscaled/internal/adapter/connect"
 	"github.com/qscaled/qscaled/internal/setting"
+	"github.com/qscaled/qscaled/internal/setting/secret"
 )
 
 // Settings say how to reach Nomad. What is left empty comes from the NOMAD_* variables, as for the nomad command.

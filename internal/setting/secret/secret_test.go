@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/qscaled/qscaled/internal/secret"
+	"github.com/qscaled/qscaled/internal/setting/secret"
 )
 
 func TestFileIsReadAgainWhenItChanges(t *testing.T) {

@@ -4,7 +4,7 @@ package rotation
 import (
 	"io"
 
-	"github.com/qscaled/qscaled/internal/connect"
+	"github.com/qscaled/qscaled/internal/adapter/connect"
 )
 
 // A Holder is one source's share of a client whose key includes secrets that

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/qscaled/qscaled/internal/connect"
+	"github.com/qscaled/qscaled/internal/adapter/connect"
 )
 
 func TestURLErrorsNeverQuoteThePassword(t *testing.T) {

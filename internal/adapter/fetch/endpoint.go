@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/qscaled/qscaled/internal/connect"
-	"github.com/qscaled/qscaled/internal/rotation"
-	"github.com/qscaled/qscaled/internal/secret"
+	"github.com/qscaled/qscaled/internal/adapter/connect"
+	"github.com/qscaled/qscaled/internal/adapter/rotation"
+	"github.com/qscaled/qscaled/internal/setting/secret"
 )
 
 const (

@@ -14,7 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials/endpointcreds"
 	"github.com/aws/smithy-go/logging"
 
-	"github.com/qscaled/qscaled/internal/connect"
+	"github.com/qscaled/qscaled/internal/adapter/connect"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/qscaled/qscaled/internal/cpumean"
+	"github.com/qscaled/qscaled/internal/adapter/cpumean"
 )
 
 func TestMeanLeavesOutYoungRestartedAndSilentWorkers(t *testing.T) {

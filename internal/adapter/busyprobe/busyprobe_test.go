@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/qscaled/qscaled/internal/busyprobe"
+	"github.com/qscaled/qscaled/internal/adapter/busyprobe"
 )
 
 func TestWorkerInDoubtIsBusy(t *testing.T) {

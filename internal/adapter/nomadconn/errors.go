@@ -11,7 +11,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/qscaled/qscaled/internal/secret"
+	"github.com/qscaled/qscaled/internal/setting/secret"
 )
 
 // A Refusal is a reply other than 200.
