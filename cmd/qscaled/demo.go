@@ -11,7 +11,7 @@ import (
 
 	"github.com/qscaled/qscaled/internal/config"
 	"github.com/qscaled/qscaled/internal/demo"
-	"github.com/qscaled/qscaled/internal/state"
+	"github.com/qscaled/qscaled/internal/store/state"
 )
 
 func demoCommand() *cobra.Command {

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/qscaled/qscaled/internal/api"
-	"github.com/qscaled/qscaled/internal/client"
-	"github.com/qscaled/qscaled/internal/view"
+	"github.com/qscaled/qscaled/internal/api/client"
+	"github.com/qscaled/qscaled/internal/api/view"
 )
 
 // A person waiting on the tab key would rather have no names than late ones.

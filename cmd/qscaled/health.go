@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/qscaled/qscaled/internal/client"
+	"github.com/qscaled/qscaled/internal/api/client"
 )
 
 func (a *app) healthCommand() *cobra.Command {

@@ -16,7 +16,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/qscaled/qscaled/internal/config"
-	"github.com/qscaled/qscaled/internal/starter"
+	"github.com/qscaled/qscaled/internal/config/starter"
 )
 
 func (a *app) initCommand() *cobra.Command {

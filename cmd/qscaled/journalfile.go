@@ -5,7 +5,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/qscaled/qscaled/internal/journal"
+	"github.com/qscaled/qscaled/internal/store/journal"
 )
 
 const journalHelp = "The daemon's journal is " + journal.FileName + " in state_dir, which `qscaled run` logs as it starts.\n" +

@@ -14,10 +14,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/qscaled/qscaled/internal/client"
+	"github.com/qscaled/qscaled/internal/api/client"
+	"github.com/qscaled/qscaled/internal/api/view"
 	"github.com/qscaled/qscaled/internal/config"
 	"github.com/qscaled/qscaled/internal/setting/secret"
-	"github.com/qscaled/qscaled/internal/view"
 	"github.com/qscaled/qscaled/scaler"
 )
 

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/qscaled/qscaled/internal/config"
-	"github.com/qscaled/qscaled/internal/journal"
 	"github.com/qscaled/qscaled/internal/prose"
+	"github.com/qscaled/qscaled/internal/store/journal"
 	"github.com/qscaled/qscaled/scaler"
 )
 

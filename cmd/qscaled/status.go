@@ -14,9 +14,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/qscaled/qscaled/internal/client"
+	"github.com/qscaled/qscaled/internal/api/client"
+	"github.com/qscaled/qscaled/internal/api/view"
 	"github.com/qscaled/qscaled/internal/config"
-	"github.com/qscaled/qscaled/internal/view"
 )
 
 const watchInterval = 2 * time.Second

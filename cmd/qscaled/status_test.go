@@ -14,10 +14,10 @@ import (
 	"testing"
 
 	"github.com/qscaled/qscaled/internal/api"
+	"github.com/qscaled/qscaled/internal/api/web"
+	"github.com/qscaled/qscaled/internal/api/web/webtest"
 	"github.com/qscaled/qscaled/internal/config"
 	"github.com/qscaled/qscaled/internal/testserver"
-	"github.com/qscaled/qscaled/internal/web"
-	"github.com/qscaled/qscaled/internal/web/webtest"
 )
 
 const servedToken = "correct-horse"

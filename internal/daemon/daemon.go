@@ -13,15 +13,15 @@ import (
 	"time"
 
 	"github.com/qscaled/qscaled/internal/api"
+	"github.com/qscaled/qscaled/internal/api/metrics"
+	"github.com/qscaled/qscaled/internal/api/web"
 	"github.com/qscaled/qscaled/internal/config"
 	"github.com/qscaled/qscaled/internal/lease"
-	"github.com/qscaled/qscaled/internal/metrics"
 	"github.com/qscaled/qscaled/internal/notify"
 	"github.com/qscaled/qscaled/internal/pool"
 	"github.com/qscaled/qscaled/internal/setting/secret"
-	"github.com/qscaled/qscaled/internal/state"
+	"github.com/qscaled/qscaled/internal/store/state"
 	"github.com/qscaled/qscaled/internal/wallclock"
-	"github.com/qscaled/qscaled/internal/web"
 )
 
 // stepTimeout bounds each step of stopping, so that a dead disk or server cannot keep the process alive.

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/qscaled/qscaled/internal/config"
-	"github.com/qscaled/qscaled/internal/journal"
-	"github.com/qscaled/qscaled/internal/state"
+	"github.com/qscaled/qscaled/internal/store/journal"
+	"github.com/qscaled/qscaled/internal/store/state"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"maps"
 
 	"github.com/qscaled/qscaled/internal/lease"
-	"github.com/qscaled/qscaled/internal/state"
+	"github.com/qscaled/qscaled/internal/store/state"
 	"github.com/qscaled/qscaled/internal/wallclock"
 	"github.com/qscaled/qscaled/scaler"
 )

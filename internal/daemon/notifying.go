@@ -7,7 +7,7 @@ import (
 	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/config"
 	"github.com/qscaled/qscaled/internal/notify"
-	"github.com/qscaled/qscaled/internal/state"
+	"github.com/qscaled/qscaled/internal/store/state"
 	"github.com/qscaled/qscaled/internal/wallclock"
 )
 

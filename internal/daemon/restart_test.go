@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/qscaled/qscaled/internal/journal"
-	"github.com/qscaled/qscaled/internal/state"
+	"github.com/qscaled/qscaled/internal/store/journal"
+	"github.com/qscaled/qscaled/internal/store/state"
 	"github.com/qscaled/qscaled/scaler"
 )
 

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/qscaled/qscaled/internal/state"
+	"github.com/qscaled/qscaled/internal/store/state"
 )
 
 var crashSeed = flag.Uint64("crash-seed", 1, "seed of the moments at which TestCrashes kills the daemon")

@@ -17,7 +17,7 @@ import (
 
 	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/faultproxy"
-	"github.com/qscaled/qscaled/internal/state"
+	"github.com/qscaled/qscaled/internal/store/state"
 	"github.com/qscaled/qscaled/internal/testserver"
 )
 

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/qscaled/qscaled/internal/api"
-	"github.com/qscaled/qscaled/internal/journal"
-	"github.com/qscaled/qscaled/internal/state"
+	"github.com/qscaled/qscaled/internal/store/journal"
+	"github.com/qscaled/qscaled/internal/store/state"
 	"github.com/qscaled/qscaled/internal/testserver"
 )
 

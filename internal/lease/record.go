@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/qscaled/qscaled/internal/state"
+	"github.com/qscaled/qscaled/internal/store/state"
 )
 
 const (

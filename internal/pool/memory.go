@@ -5,7 +5,7 @@ import (
 	"log/slog"
 
 	"github.com/qscaled/qscaled/internal/api"
-	"github.com/qscaled/qscaled/internal/state"
+	"github.com/qscaled/qscaled/internal/store/state"
 	"github.com/qscaled/qscaled/internal/wallclock"
 	"github.com/qscaled/qscaled/scaler"
 )

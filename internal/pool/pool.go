@@ -12,8 +12,8 @@ import (
 	"github.com/qscaled/qscaled/internal/alert"
 	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/config"
-	"github.com/qscaled/qscaled/internal/history"
 	"github.com/qscaled/qscaled/internal/queues"
+	"github.com/qscaled/qscaled/internal/store/history"
 	"github.com/qscaled/qscaled/scaler"
 )
 

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/qscaled/qscaled/internal/api/view"
 	"github.com/qscaled/qscaled/internal/prose"
 	"github.com/qscaled/qscaled/internal/simulate"
-	"github.com/qscaled/qscaled/internal/view"
 	"github.com/qscaled/qscaled/scaler"
 )
 

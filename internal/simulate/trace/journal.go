@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/qscaled/qscaled/internal/journal"
 	"github.com/qscaled/qscaled/internal/prose"
+	"github.com/qscaled/qscaled/internal/store/journal"
 	"github.com/qscaled/qscaled/scaler"
 )
 

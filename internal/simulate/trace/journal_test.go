@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/qscaled/qscaled/internal/journal"
 	"github.com/qscaled/qscaled/internal/simulate"
+	"github.com/qscaled/qscaled/internal/store/journal"
 	"github.com/qscaled/qscaled/scaler"
 )
 

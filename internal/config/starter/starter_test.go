@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/qscaled/qscaled/internal/starter"
+	"github.com/qscaled/qscaled/internal/config/starter"
 )
 
 func TestAsksForWhatIsMissingAndAgainAfterASlip(t *testing.T) {

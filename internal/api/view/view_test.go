@@ -9,8 +9,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/qscaled/qscaled/internal/api"
-	"github.com/qscaled/qscaled/internal/view"
-	"github.com/qscaled/qscaled/internal/web/webtest"
+	"github.com/qscaled/qscaled/internal/api/view"
+	"github.com/qscaled/qscaled/internal/api/web/webtest"
 	"github.com/qscaled/qscaled/scaler"
 )
 

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/qscaled/qscaled/internal/history"
+	"github.com/qscaled/qscaled/internal/store/history"
 	"github.com/qscaled/qscaled/scaler"
 )
 

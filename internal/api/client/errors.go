@@ -13,8 +13,8 @@ import (
 	"syscall"
 
 	"github.com/qscaled/qscaled/internal/adapter/connect"
+	"github.com/qscaled/qscaled/internal/api/view"
 	"github.com/qscaled/qscaled/internal/setting/secret"
-	"github.com/qscaled/qscaled/internal/view"
 )
 
 const giveAddress = "say where the daemon is with --addr or --config"

@@ -11,7 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/qscaled/qscaled/internal/journal"
+	"github.com/qscaled/qscaled/internal/store/journal"
 	"github.com/qscaled/qscaled/scaler"
 )
 

@@ -14,8 +14,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/qscaled/qscaled/internal/api"
-	"github.com/qscaled/qscaled/internal/web"
-	"github.com/qscaled/qscaled/internal/web/webtest"
+	"github.com/qscaled/qscaled/internal/api/web"
+	"github.com/qscaled/qscaled/internal/api/web/webtest"
 )
 
 const token = "correct-horse"

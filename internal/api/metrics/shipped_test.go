@@ -9,15 +9,15 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/qscaled/qscaled/internal/api/web/webtest"
 	"github.com/qscaled/qscaled/internal/testserver"
-	"github.com/qscaled/qscaled/internal/web/webtest"
 )
 
 const (
-	rulesFile = "../../deploy/prometheus/rules.yml"
-	casesFile = "../../deploy/prometheus/testdata/cases.yml"
-	boardFile = "../../deploy/grafana/qscaled.json"
-	manual    = "../../docs/monitoring.md"
+	rulesFile = "../../../deploy/prometheus/rules.yml"
+	casesFile = "../../../deploy/prometheus/testdata/cases.yml"
+	boardFile = "../../../deploy/grafana/qscaled.json"
+	manual    = "../../../docs/monitoring.md"
 )
 
 func read(t *testing.T, path string) string {

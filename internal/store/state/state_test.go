@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/qscaled/qscaled/internal/state"
+	"github.com/qscaled/qscaled/internal/store/state"
 )
 
 func TestUnusableFileIsSetAsideWhole(t *testing.T) {

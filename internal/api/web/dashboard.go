@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/qscaled/qscaled/internal/api"
-	"github.com/qscaled/qscaled/internal/view"
+	"github.com/qscaled/qscaled/internal/api/view"
 )
 
 // The replies in this file are the dashboard's own, and change with it.

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"unicode"
 
-	"github.com/qscaled/qscaled/internal/web"
-	"github.com/qscaled/qscaled/internal/web/webtest"
+	"github.com/qscaled/qscaled/internal/api/web"
+	"github.com/qscaled/qscaled/internal/api/web/webtest"
 )
 
 func TestAddress(t *testing.T) {
