@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/qscaled/qscaled/internal/check"
 	"github.com/qscaled/qscaled/internal/config"
+	"github.com/qscaled/qscaled/internal/daemon/check"
 	"github.com/qscaled/qscaled/internal/prose"
 	"github.com/qscaled/qscaled/internal/setting"
 )

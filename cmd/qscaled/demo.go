@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/qscaled/qscaled/internal/config"
-	"github.com/qscaled/qscaled/internal/demo"
+	"github.com/qscaled/qscaled/internal/simulate/demo"
 	"github.com/qscaled/qscaled/internal/store/state"
 )
 

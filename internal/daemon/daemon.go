@@ -16,12 +16,12 @@ import (
 	"github.com/qscaled/qscaled/internal/api/metrics"
 	"github.com/qscaled/qscaled/internal/api/web"
 	"github.com/qscaled/qscaled/internal/config"
-	"github.com/qscaled/qscaled/internal/lease"
-	"github.com/qscaled/qscaled/internal/notify"
-	"github.com/qscaled/qscaled/internal/pool"
+	"github.com/qscaled/qscaled/internal/daemon/lease"
+	"github.com/qscaled/qscaled/internal/daemon/notify"
+	"github.com/qscaled/qscaled/internal/daemon/pool"
+	"github.com/qscaled/qscaled/internal/daemon/wallclock"
 	"github.com/qscaled/qscaled/internal/setting/secret"
 	"github.com/qscaled/qscaled/internal/store/state"
-	"github.com/qscaled/qscaled/internal/wallclock"
 )
 
 // stepTimeout bounds each step of stopping, so that a dead disk or server cannot keep the process alive.

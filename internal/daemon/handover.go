@@ -3,9 +3,9 @@ package daemon
 import (
 	"maps"
 
-	"github.com/qscaled/qscaled/internal/lease"
+	"github.com/qscaled/qscaled/internal/daemon/lease"
+	"github.com/qscaled/qscaled/internal/daemon/wallclock"
 	"github.com/qscaled/qscaled/internal/store/state"
-	"github.com/qscaled/qscaled/internal/wallclock"
 	"github.com/qscaled/qscaled/scaler"
 )
 

@@ -3,9 +3,9 @@ package daemon
 import (
 	"time"
 
-	"github.com/qscaled/qscaled/internal/alert"
 	"github.com/qscaled/qscaled/internal/api"
-	"github.com/qscaled/qscaled/internal/pool"
+	"github.com/qscaled/qscaled/internal/daemon/alert"
+	"github.com/qscaled/qscaled/internal/daemon/pool"
 	"github.com/qscaled/qscaled/scaler"
 )
 

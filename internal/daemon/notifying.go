@@ -6,9 +6,9 @@ import (
 
 	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/config"
-	"github.com/qscaled/qscaled/internal/notify"
+	"github.com/qscaled/qscaled/internal/daemon/notify"
+	"github.com/qscaled/qscaled/internal/daemon/wallclock"
 	"github.com/qscaled/qscaled/internal/store/state"
-	"github.com/qscaled/qscaled/internal/wallclock"
 )
 
 func (d *Daemon) newNotifier(c *config.Config) *notify.Dispatcher {

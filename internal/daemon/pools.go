@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/qscaled/qscaled/internal/config"
-	"github.com/qscaled/qscaled/internal/pool"
+	"github.com/qscaled/qscaled/internal/daemon/pool"
 	"github.com/qscaled/qscaled/internal/setting"
 )
 

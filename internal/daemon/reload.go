@@ -5,7 +5,7 @@ import (
 	"reflect"
 
 	"github.com/qscaled/qscaled/internal/config"
-	"github.com/qscaled/qscaled/internal/pool"
+	"github.com/qscaled/qscaled/internal/daemon/pool"
 )
 
 // Reload switches to the configuration that load returns. Unchanged pools run on undisturbed.

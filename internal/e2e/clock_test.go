@@ -28,7 +28,7 @@ func Now() time.Time {
 
 func buildWithSettableClock(t *testing.T) string {
 	dir := testserver.Dir(t)
-	original, err := filepath.Abs("../wallclock/wallclock.go")
+	original, err := filepath.Abs("../daemon/wallclock/wallclock.go")
 	must(t, err)
 	overlay, err := json.Marshal(struct{ Replace map[string]string }{map[string]string{original: testserver.WriteFile(t, dir, "clock.go", settableClock)}})
 	must(t, err)

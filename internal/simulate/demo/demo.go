@@ -12,8 +12,8 @@ import (
 
 	"github.com/qscaled/qscaled/internal/config"
 	"github.com/qscaled/qscaled/internal/daemon"
-	"github.com/qscaled/qscaled/internal/pool"
-	"github.com/qscaled/qscaled/internal/queues"
+	"github.com/qscaled/qscaled/internal/daemon/pool"
+	"github.com/qscaled/qscaled/internal/daemon/queues"
 	"github.com/qscaled/qscaled/scaler"
 )
 

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/qscaled/qscaled/internal/alert"
+	"github.com/qscaled/qscaled/internal/daemon/alert"
 	"github.com/qscaled/qscaled/scaler"
 )
 

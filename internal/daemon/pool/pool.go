@@ -9,10 +9,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/qscaled/qscaled/internal/alert"
 	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/config"
-	"github.com/qscaled/qscaled/internal/queues"
+	"github.com/qscaled/qscaled/internal/daemon/alert"
+	"github.com/qscaled/qscaled/internal/daemon/queues"
 	"github.com/qscaled/qscaled/internal/store/history"
 	"github.com/qscaled/qscaled/scaler"
 )

@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/qscaled/qscaled/internal/daemon/lease"
 	"github.com/qscaled/qscaled/internal/faultproxy"
-	"github.com/qscaled/qscaled/internal/lease"
 	"github.com/qscaled/qscaled/internal/testserver"
 )
 

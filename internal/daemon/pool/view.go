@@ -2,7 +2,7 @@ package pool
 
 import (
 	"github.com/qscaled/qscaled/internal/api"
-	"github.com/qscaled/qscaled/internal/wallclock"
+	"github.com/qscaled/qscaled/internal/daemon/wallclock"
 )
 
 // View returns the pool as it stands. A standby shows no readings, since any it has are stale.

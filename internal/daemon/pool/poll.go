@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/qscaled/qscaled/internal/alert"
-	"github.com/qscaled/qscaled/internal/queues"
+	"github.com/qscaled/qscaled/internal/daemon/alert"
+	"github.com/qscaled/qscaled/internal/daemon/queues"
 	"github.com/qscaled/qscaled/scaler"
 )
 

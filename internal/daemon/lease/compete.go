@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/qscaled/qscaled/internal/wallclock"
+	"github.com/qscaled/qscaled/internal/daemon/wallclock"
 )
 
 // compete takes one turn: it renews the lease, or takes it if it is free or abandoned.

@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/qscaled/qscaled/internal/lease"
+	"github.com/qscaled/qscaled/internal/daemon/lease"
 	"github.com/qscaled/qscaled/internal/setting"
 )
 

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/qscaled/qscaled/internal/alert"
 	"github.com/qscaled/qscaled/internal/api"
+	"github.com/qscaled/qscaled/internal/daemon/alert"
 	"github.com/qscaled/qscaled/scaler"
 )
 

@@ -5,8 +5,8 @@ import (
 	"log/slog"
 
 	"github.com/qscaled/qscaled/internal/api"
+	"github.com/qscaled/qscaled/internal/daemon/wallclock"
 	"github.com/qscaled/qscaled/internal/store/state"
-	"github.com/qscaled/qscaled/internal/wallclock"
 	"github.com/qscaled/qscaled/scaler"
 )
 

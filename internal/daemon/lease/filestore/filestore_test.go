@@ -13,7 +13,7 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"github.com/qscaled/qscaled/internal/lease"
+	"github.com/qscaled/qscaled/internal/daemon/lease"
 )
 
 func TestRivalsNeverLoseAnUpdate(t *testing.T) {

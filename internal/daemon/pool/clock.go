@@ -3,7 +3,7 @@ package pool
 import (
 	"time"
 
-	"github.com/qscaled/qscaled/internal/wallclock"
+	"github.com/qscaled/qscaled/internal/daemon/wallclock"
 )
 
 // jumpTolerance is how far the two clocks may drift apart between polls before the wall clock is said to have jumped.

@@ -16,7 +16,7 @@ import (
 
 	"github.com/qscaled/qscaled/internal/adapter/awsconn"
 	"github.com/qscaled/qscaled/internal/adapter/connect"
-	"github.com/qscaled/qscaled/internal/lease"
+	"github.com/qscaled/qscaled/internal/daemon/lease"
 	"github.com/qscaled/qscaled/internal/setting"
 )
 

@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/qscaled/qscaled/internal/adapter/preflight"
-	"github.com/qscaled/qscaled/internal/check"
 	"github.com/qscaled/qscaled/internal/config"
-	"github.com/qscaled/qscaled/internal/pool"
-	"github.com/qscaled/qscaled/internal/queues"
+	"github.com/qscaled/qscaled/internal/daemon/check"
+	"github.com/qscaled/qscaled/internal/daemon/pool"
+	"github.com/qscaled/qscaled/internal/daemon/queues"
 	"github.com/qscaled/qscaled/scaler"
 )
 

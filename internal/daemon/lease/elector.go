@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/qscaled/qscaled/internal/wallclock"
+	"github.com/qscaled/qscaled/internal/daemon/wallclock"
 )
 
 // Shares of the TTL. A rival waits a whole TTL after it sees a renewal, and the holder stops acting
