@@ -18,4 +18,4 @@ lint:
 
 # Takes about 20 minutes, and wants an idle machine. See docs/benchmarks.md.
 bench: build
-	go test -run '^$$' -bench . -benchtime 1x -timeout 1h ./internal/bench
+	go test -run '^$$' -bench . -benchtime 1x -timeout 1h ./test/bench

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/qscaled/qscaled/internal/testserver"
+	"github.com/qscaled/qscaled/internal/testkit/testserver"
 )
 
 // Nothing listens at these addresses. A source or target that is down must not delay readiness.

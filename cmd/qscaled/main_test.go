@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/qscaled/qscaled/internal/testserver"
+	"github.com/qscaled/qscaled/internal/testkit/testserver"
 )
 
 // An invocation is one run of the program, in this process.

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/qscaled/qscaled/internal/simulate"
-	"github.com/qscaled/qscaled/internal/testserver"
+	"github.com/qscaled/qscaled/internal/testkit/testserver"
 )
 
 const simulatedBatch = "seconds,count\n0,100\n"

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/qscaled/qscaled/internal/api/web/webtest"
+	"github.com/qscaled/qscaled/internal/testkit/webtest"
 )
 
 // openScreen returns a terminal of 80 by 24, and what is written to it.

@@ -15,9 +15,9 @@ import (
 
 	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/api/web"
-	"github.com/qscaled/qscaled/internal/api/web/webtest"
 	"github.com/qscaled/qscaled/internal/config"
-	"github.com/qscaled/qscaled/internal/testserver"
+	"github.com/qscaled/qscaled/internal/testkit/testserver"
+	"github.com/qscaled/qscaled/internal/testkit/webtest"
 )
 
 const servedToken = "correct-horse"

@@ -19,7 +19,7 @@ import (
 	"github.com/qscaled/qscaled/internal/adapter/awsconn"
 	"github.com/qscaled/qscaled/internal/config"
 	"github.com/qscaled/qscaled/internal/daemon/lease/dynamostore"
-	"github.com/qscaled/qscaled/internal/testserver"
+	"github.com/qscaled/qscaled/internal/testkit/testserver"
 	"github.com/qscaled/qscaled/sources/sqs"
 	"github.com/qscaled/qscaled/targets/ecs"
 )

@@ -9,8 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/qscaled/qscaled/internal/adapter/connect"
-	"github.com/qscaled/qscaled/internal/sourcetest"
-	"github.com/qscaled/qscaled/internal/testserver"
+	"github.com/qscaled/qscaled/internal/testkit/sourcetest"
+	"github.com/qscaled/qscaled/internal/testkit/testserver"
 )
 
 func TestPermissions(t *testing.T) {

@@ -14,8 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 
-	"github.com/qscaled/qscaled/internal/faultproxy"
-	"github.com/qscaled/qscaled/internal/sourcetest"
+	"github.com/qscaled/qscaled/internal/testkit/faultproxy"
+	"github.com/qscaled/qscaled/internal/testkit/sourcetest"
 	"github.com/qscaled/qscaled/scaler"
 )
 

@@ -10,9 +10,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nkeys"
 
-	"github.com/qscaled/qscaled/internal/faultproxy"
-	"github.com/qscaled/qscaled/internal/sourcetest"
-	"github.com/qscaled/qscaled/internal/testserver"
+	"github.com/qscaled/qscaled/internal/testkit/faultproxy"
+	"github.com/qscaled/qscaled/internal/testkit/sourcetest"
+	"github.com/qscaled/qscaled/internal/testkit/testserver"
 )
 
 func TestAccess(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/qscaled/qscaled/internal/adapter/connect"
-	"github.com/qscaled/qscaled/internal/sourcetest"
-	"github.com/qscaled/qscaled/internal/testserver"
+	"github.com/qscaled/qscaled/internal/testkit/sourcetest"
+	"github.com/qscaled/qscaled/internal/testkit/testserver"
 	"github.com/qscaled/qscaled/scaler"
 )
 

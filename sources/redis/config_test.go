@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/qscaled/qscaled/internal/adapter/connect"
-	"github.com/qscaled/qscaled/internal/sourcetest"
+	"github.com/qscaled/qscaled/internal/testkit/sourcetest"
 )
 
 func TestValidateNamesEveryMistake(t *testing.T) {

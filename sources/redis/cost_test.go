@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/qscaled/qscaled/internal/testserver"
+	"github.com/qscaled/qscaled/internal/testkit/testserver"
 )
 
 func TestCostWithAMillionWaiting(t *testing.T) {

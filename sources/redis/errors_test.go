@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/qscaled/qscaled/internal/sourcetest"
+	"github.com/qscaled/qscaled/internal/testkit/sourcetest"
 )
 
 func TestSlipsSayWhatToChange(t *testing.T) {

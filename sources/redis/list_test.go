@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/qscaled/qscaled/internal/sourcetest"
+	"github.com/qscaled/qscaled/internal/testkit/sourcetest"
 	"github.com/qscaled/qscaled/scaler"
 )
 

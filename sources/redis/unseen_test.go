@@ -8,7 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/qscaled/qscaled/internal/sourcetest"
+	"github.com/qscaled/qscaled/internal/testkit/sourcetest"
 )
 
 func TestOnlyAQueueThatWasNeverSeenIsDoubted(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/qscaled/qscaled/internal/adapter/connect"
-	"github.com/qscaled/qscaled/internal/testserver"
+	"github.com/qscaled/qscaled/internal/testkit/testserver"
 )
 
 func TestMain(m *testing.M) { os.Exit(testserver.Isolated(m)) }

@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/qscaled/qscaled/internal/adapter/connect"
-	"github.com/qscaled/qscaled/internal/sourcetest"
-	"github.com/qscaled/qscaled/internal/testserver"
+	"github.com/qscaled/qscaled/internal/testkit/sourcetest"
+	"github.com/qscaled/qscaled/internal/testkit/testserver"
 )
 
 func open(t *testing.T, settings Settings) *Endpoint {

@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"github.com/qscaled/qscaled/internal/adapter/connect"
-	"github.com/qscaled/qscaled/internal/testserver"
+	"github.com/qscaled/qscaled/internal/testkit/testserver"
 )
 
 func TestMain(m *testing.M) { os.Exit(testserver.Isolated(m)) }

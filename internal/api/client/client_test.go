@@ -10,7 +10,7 @@ import (
 	"unicode"
 
 	"github.com/qscaled/qscaled/internal/api/web"
-	"github.com/qscaled/qscaled/internal/api/web/webtest"
+	"github.com/qscaled/qscaled/internal/testkit/webtest"
 )
 
 func TestAddress(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/qscaled/qscaled/internal/api/web/webtest"
-	"github.com/qscaled/qscaled/internal/testserver"
+	"github.com/qscaled/qscaled/internal/testkit/testserver"
+	"github.com/qscaled/qscaled/internal/testkit/webtest"
 )
 
 const (

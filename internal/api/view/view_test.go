@@ -10,7 +10,7 @@ import (
 
 	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/api/view"
-	"github.com/qscaled/qscaled/internal/api/web/webtest"
+	"github.com/qscaled/qscaled/internal/testkit/webtest"
 	"github.com/qscaled/qscaled/scaler"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
-	"github.com/qscaled/qscaled/internal/testserver"
+	"github.com/qscaled/qscaled/internal/testkit/testserver"
 )
 
 const tabPatience = 3 * time.Minute

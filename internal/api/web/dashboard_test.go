@@ -11,7 +11,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/qscaled/qscaled/internal/api"
-	"github.com/qscaled/qscaled/internal/api/web/webtest"
+	"github.com/qscaled/qscaled/internal/testkit/webtest"
 	"github.com/qscaled/qscaled/scaler"
 )
 

@@ -15,7 +15,7 @@ import (
 
 	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/api/web"
-	"github.com/qscaled/qscaled/internal/api/web/webtest"
+	"github.com/qscaled/qscaled/internal/testkit/webtest"
 )
 
 const token = "correct-horse"

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/qscaled/qscaled/internal/adapter/connect"
-	"github.com/qscaled/qscaled/internal/testserver"
+	"github.com/qscaled/qscaled/internal/testkit/testserver"
 )
 
 func TestCredentialsRotateOverMutualTLS(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/qscaled/qscaled/internal/testserver"
+	"github.com/qscaled/qscaled/internal/testkit/testserver"
 )
 
 // settableClock replaces package wallclock. It is off by the duration in a file, so the machine's clock is left alone.
@@ -28,7 +28,7 @@ func Now() time.Time {
 
 func buildWithSettableClock(t *testing.T) string {
 	dir := testserver.Dir(t)
-	original, err := filepath.Abs("../daemon/wallclock/wallclock.go")
+	original, err := filepath.Abs("../../internal/daemon/wallclock/wallclock.go")
 	must(t, err)
 	overlay, err := json.Marshal(struct{ Replace map[string]string }{map[string]string{original: testserver.WriteFile(t, dir, "clock.go", settableClock)}})
 	must(t, err)

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/qscaled/qscaled/internal/testserver"
+	"github.com/qscaled/qscaled/internal/testkit/testserver"
 )
 
 // A Fault is one way of misbehaving. Its value suits a subtest's name.

@@ -12,7 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/qscaled/qscaled/internal/testserver"
+	"github.com/qscaled/qscaled/internal/testkit/testserver"
 )
 
 func TestMain(m *testing.M) { os.Exit(testserver.Isolated(m)) }

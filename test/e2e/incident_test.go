@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/qscaled/qscaled/internal/api"
-	"github.com/qscaled/qscaled/internal/testserver"
+	"github.com/qscaled/qscaled/internal/testkit/testserver"
 )
 
 var fullWindow = flag.Bool("full-window", false, "leave the incident's scale_down_window at its default of five minutes")

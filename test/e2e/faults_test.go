@@ -10,8 +10,8 @@ import (
 
 	"github.com/qscaled/qscaled/internal/adapter/connect"
 	"github.com/qscaled/qscaled/internal/api"
-	"github.com/qscaled/qscaled/internal/faultproxy"
-	"github.com/qscaled/qscaled/internal/testserver"
+	"github.com/qscaled/qscaled/internal/testkit/faultproxy"
+	"github.com/qscaled/qscaled/internal/testkit/testserver"
 )
 
 // A fault is something that can befall one end of a pool, and be put right.

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/qscaled/qscaled/internal/testserver"
+	"github.com/qscaled/qscaled/internal/testkit/testserver"
 )
 
 func TestFaultsReachOpenConnectionsAndLift(t *testing.T) {

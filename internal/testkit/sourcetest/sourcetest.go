@@ -24,7 +24,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/qscaled/qscaled/internal/faultproxy"
+	"github.com/qscaled/qscaled/internal/testkit/faultproxy"
 	"github.com/qscaled/qscaled/scaler"
 )
 

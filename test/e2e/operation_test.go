@@ -16,9 +16,9 @@ import (
 	"time"
 
 	"github.com/qscaled/qscaled/internal/api"
-	"github.com/qscaled/qscaled/internal/faultproxy"
 	"github.com/qscaled/qscaled/internal/store/state"
-	"github.com/qscaled/qscaled/internal/testserver"
+	"github.com/qscaled/qscaled/internal/testkit/faultproxy"
+	"github.com/qscaled/qscaled/internal/testkit/testserver"
 )
 
 // A site is the Redis and the Nomad that a test's cases share.

@@ -13,7 +13,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/qscaled/qscaled/internal/testserver"
+	"github.com/qscaled/qscaled/internal/testkit/testserver"
 )
 
 const (

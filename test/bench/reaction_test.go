@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/qscaled/qscaled/internal/testserver"
+	"github.com/qscaled/qscaled/internal/testkit/testserver"
 )
 
 // BenchmarkReaction times the scale call after a burst, with default settings.

@@ -14,7 +14,7 @@ import (
 	dockerclient "github.com/docker/docker/client"
 	nomadapi "github.com/hashicorp/nomad/api"
 
-	"github.com/qscaled/qscaled/internal/testserver"
+	"github.com/qscaled/qscaled/internal/testkit/testserver"
 )
 
 // workers is a target, whose count the test reads from the server and not from the daemon.

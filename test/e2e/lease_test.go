@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/qscaled/qscaled/internal/api"
-	"github.com/qscaled/qscaled/internal/faultproxy"
-	"github.com/qscaled/qscaled/internal/testserver"
+	"github.com/qscaled/qscaled/internal/testkit/faultproxy"
+	"github.com/qscaled/qscaled/internal/testkit/testserver"
 )
 
 // A takeover needs 1.4 times this at worst, which leaves a loaded machine six seconds to meet the bound of twice.

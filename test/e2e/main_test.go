@@ -9,7 +9,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/qscaled/qscaled/internal/testserver"
+	"github.com/qscaled/qscaled/internal/testkit/testserver"
 )
 
 func TestMain(m *testing.M) {
