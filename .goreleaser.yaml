@@ -15,7 +15,7 @@ archives:
     files:
       - README.md
       - config.example.toml
-      - docs/*
+      - docs
       - systemd/qscaled.service
       - systemd/docker.conf
 

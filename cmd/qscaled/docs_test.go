@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,8 +19,9 @@ const repository = "../.."
 func manual(t *testing.T) map[string]string {
 	t.Helper()
 	paths, _ := filepath.Glob(repository + "/docs/*.md")
+	grouped, _ := filepath.Glob(repository + "/docs/*/*.md")
 	pages := map[string]string{}
-	for _, path := range append(paths, repository+"/README.md") {
+	for _, path := range slices.Concat(paths, grouped, []string{repository + "/README.md"}) {
 		text, err := os.ReadFile(path)
 		if err != nil {
 			t.Fatal(err)

@@ -1,4 +1,4 @@
-# A queue, a pool of workers and qscaled. docs/compose.md says how to run it.
+# A queue, a pool of workers and qscaled. docs/targets/compose.md says how to run it.
 name: qscaled-example
 
 services:

@@ -24,7 +24,7 @@ type policy struct {
 }
 
 func TestThePolicyListsExactlyWhatTheCodeCalls(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/ecs.md")
+	manual, err := os.ReadFile("../../docs/targets/ecs.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -36,7 +36,7 @@ func TestThePolicyListsExactlyWhatTheCodeCalls(t *testing.T) {
 				t.Errorf("%s is allowed on %s, want one resource", action, statement.Resource)
 			}
 			if !strings.Contains(string(manual), "`"+action+"`") {
-				t.Errorf("docs/ecs.md does not say what %s is for", action)
+				t.Errorf("docs/targets/ecs.md does not say what %s is for", action)
 			}
 		}
 	}

@@ -5,7 +5,7 @@
 #   nomad job run -var redis_url=redis://redis.internal:6379 qscaled.nomad.hcl
 
 variable "redis_url" {
-  description = "The Redis server that holds the queue. Keep any password out of it: see docs/nomad.md."
+  description = "The Redis server that holds the queue. Keep any password out of it: see docs/targets/nomad.md."
   type        = string
 }
 

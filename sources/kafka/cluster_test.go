@@ -44,7 +44,7 @@ func allow(resource kmsg.ACLResourceType, name string, operation kmsg.ACLOperati
 	return kfake.ACL{Resource: resource, Name: name, Pattern: kmsg.ACLResourcePatternTypeLiteral, Operation: operation, Allow: true}
 }
 
-// startCluster gives the reader the permissions that docs/kafka.md does, and the counter all but Read.
+// startCluster gives the reader the permissions that docs/sources/kafka.md does, and the counter all but Read.
 func startCluster(t testing.TB, brokers int) *cluster {
 	c := &cluster{direct: map[string]string{}}
 	describeGroup := allow(kmsg.ACLResourceTypeGroup, group, kmsg.ACLOperationDescribe)

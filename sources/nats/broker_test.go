@@ -16,7 +16,7 @@ import (
 
 const password = "reader-password"
 
-// The reader has the permissions that docs/nats.md gives. Each user after it has less.
+// The reader has the permissions that docs/sources/nats.md gives. Each user after it has less.
 const users = `
 authorization { users = [
   {user: admin, password: admin}

@@ -19,7 +19,7 @@ const password = "reader-password"
 type library struct {
 	database, layout string
 	program          []string
-	// grants are the permissions that docs/postgres.md gives.
+	// grants are the permissions that docs/sources/postgres.md gives.
 	grants string
 	table  string
 	// flood adds a million jobs like those due.

@@ -50,7 +50,7 @@ func TestConnection(t *testing.T) {
 	})
 
 	t.Run("refusals say what to do", func(t *testing.T) {
-		sourcetest.ExpectError(t, open(t, Config{URL: plainURL, Queue: "forbidden"}), "NOPERM", "docs/redis.md")
+		sourcetest.ExpectError(t, open(t, Config{URL: plainURL, Queue: "forbidden"}), "NOPERM", "docs/sources/redis.md")
 		sourcetest.ExpectError(t, open(t, Config{URL: readerURL(s.Addr, "mistaken"), Queue: "jobs"}), "check username and password")
 	})
 

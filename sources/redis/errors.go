@@ -37,7 +37,7 @@ func (e endpoint) nextStep(err error) string {
 	case goredis.IsAuthError(err):
 		return "check username and password"
 	case goredis.IsPermissionError(err):
-		return "give the user the ACL that docs/redis.md lists for this layout"
+		return "give the user the ACL that docs/sources/redis.md lists for this layout"
 	case goredis.HasErrorPrefix(err, "DB index is out of range"), goredis.HasErrorPrefix(err, "SELECT is not allowed"):
 		return fmt.Sprintf("the server has no database %d: correct the database number in url, which is usually /0", e.database)
 	case moved && !e.cluster:

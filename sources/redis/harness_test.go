@@ -54,7 +54,7 @@ func adopt(t testing.TB, redis *testserver.Redis, layout string) server {
 // documentedRules reads a row of the manual's table of permissions.
 func documentedRules(t testing.TB, row, queue string) []string {
 	t.Helper()
-	manual, err := os.ReadFile("../../docs/redis.md")
+	manual, err := os.ReadFile("../../docs/sources/redis.md")
 	if err != nil {
 		t.Fatal(err)
 	}

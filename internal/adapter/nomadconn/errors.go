@@ -65,7 +65,7 @@ func adviceFor(status int, token string) string {
 	case denied && token == "":
 		return ": set token, token_file or NOMAD_TOKEN"
 	case denied:
-		return ": check that the token is current and has the policy in docs/nomad.md"
+		return ": check that the token is current and has the policy in docs/targets/nomad.md"
 	case status == http.StatusTooManyRequests:
 		return ": this host has too many connections to the agent; see its limits.http_max_conns_per_client"
 	case status/100 == 3:

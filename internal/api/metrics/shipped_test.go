@@ -17,7 +17,7 @@ const (
 	rulesFile = "../../../deploy/prometheus/rules.yml"
 	casesFile = "../../../deploy/prometheus/testdata/cases.yml"
 	boardFile = "../../../deploy/grafana/qscaled.json"
-	manual    = "../../../docs/monitoring.md"
+	manual    = "../../../docs/reference/monitoring.md"
 )
 
 func read(t *testing.T, path string) string {
