@@ -79,9 +79,9 @@ func newConnectors(log *slog.Logger) *connectors {
 	return &connectors{redis: redis.Connector{Logger: log}, sqs: sqs.Connector{Logger: log}, ecs: ecs.Connector{Logger: log}}
 }
 
-func (c *connectors) open(p config.Pool) (pool.Ends, error) {
+func (c *connectors) open(p config.Pool) (pool.Adapters, error) {
 	var (
-		ends     pool.Ends
+		ends     pool.Adapters
 		problems setting.Problems
 	)
 	for i, adapter := range p.Sources {
@@ -100,7 +100,7 @@ func (c *connectors) open(p config.Pool) (pool.Ends, error) {
 	ends.Target, ends.TargetLabel = target, strings.TrimSpace(p.Target.Type+" "+name)
 	if err := problems.Err(); err != nil {
 		_ = ends.Close()
-		return pool.Ends{}, err
+		return pool.Adapters{}, err
 	}
 	return ends, nil
 }

@@ -86,7 +86,7 @@ type Settings struct {
 	AlertAgeSeconds  float64 `json:"alert_age_seconds"`
 	IntervalSeconds  float64 `json:"interval_seconds"`
 	DryRun           bool    `json:"dry_run,omitempty"`
-	// Source and Target describe the two ends in a few words, with no secret.
+	// Source and Target describe the adapters in a few words, with no secret.
 	Source string `json:"source"`
 	Target string `json:"target"`
 }

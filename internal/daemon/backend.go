@@ -141,7 +141,7 @@ func (d *Daemon) Healthy() error {
 	return nil
 }
 
-// Ready returns nil once every pool has been polled, or this copy is standing by with the lease in sight.
+// Ready returns nil once every pool has been polled, or this copy is standing by and can read the lease.
 func (d *Daemon) Ready() error {
 	if d.standingBy() {
 		return secret.Scrub(d.elector.Status().Err)

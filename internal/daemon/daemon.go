@@ -30,8 +30,8 @@ const stepTimeout = 3 * time.Second
 // Options configures a Daemon.
 type Options struct {
 	Config *config.Config
-	// Open connects a pool's ends, with no network I/O.
-	Open func(config.Pool) (pool.Ends, error)
+	// Open connects a pool's adapters, with no network I/O.
+	Open func(config.Pool) (pool.Adapters, error)
 	// Lease is nil if only one copy runs.
 	Lease   lease.Store
 	Log     *slog.Logger
@@ -59,17 +59,17 @@ type Daemon struct {
 	running  bool
 	// overriding keeps changes of override in order.
 	overriding sync.Mutex
-	// adopting keeps a reload and a takeover from both setting a pool's standing at once, and guards the rest.
+	// adopting keeps a reload and a takeover from both setting a pool's handover at once, and guards the rest.
 	adopting sync.Mutex
-	// strangers holds the overrides of pools that are not in the configuration.
-	strangers lease.Standings
-	pending   *pendingOverride
+	// unconfiguredOverrides holds the overrides of pools that are not in the configuration.
+	unconfiguredOverrides lease.Handovers
+	pending               *pendingOverride
 }
 
 // New opens the pools. Nothing is polled before Run.
 func New(options Options) (*Daemon, error) {
 	c := options.Config
-	d := &Daemon{options: options, log: options.Log, started: wallclock.Now(), config: c, strangers: lease.Standings{}}
+	d := &Daemon{options: options, log: options.Log, started: wallclock.Now(), config: c, unconfiguredOverrides: lease.Handovers{}}
 	pools, err := d.openPools(c, &poolSet{})
 	if err != nil {
 		return nil, err
@@ -80,7 +80,7 @@ func New(options Options) (*Daemon, error) {
 	if options.Lease != nil {
 		d.elector = lease.New(lease.Options{
 			Store: options.Lease, TTL: c.Lease.TTL, Log: d.log,
-			Standings: d.standings, Adopt: d.adopt, Acting: d.wakeAll,
+			Handovers: d.handovers, Adopt: d.adopt, Acting: d.wakeAll,
 		})
 	}
 	return d, nil

@@ -15,7 +15,7 @@ type pendingOverride struct {
 	override *scaler.Override
 }
 
-// restore carries on from the state file. With a lease, what is owed to the notifiers comes with that instead.
+// restore carries on from the state file. With a lease, undelivered alerts come from the lease instead.
 func (d *Daemon) restore() {
 	saved, err := state.Load(d.disk.dir)
 	if err != nil {
@@ -29,59 +29,59 @@ func (d *Daemon) restore() {
 		if runner != nil {
 			runner.Restore(savedPool)
 		} else {
-			d.keepForStranger(name, savedPool.Standing)
+			d.keepUnconfiguredOverride(name, savedPool.Handover)
 		}
 		if d.elector == nil {
-			d.settleDebts(name, savedPool.Standing, runner == nil)
+			d.resendAlerts(name, savedPool.Handover, runner == nil)
 		}
 	}
 }
 
-// keepForStranger keeps the override of a pool that is not configured here, in case it is elsewhere or again.
-func (d *Daemon) keepForStranger(pool string, standing state.Standing) {
-	if standing.Override.ActiveAt(wallclock.Now()) {
-		d.strangers[pool] = state.Standing{Override: standing.Override}
+// keepUnconfiguredOverride keeps the override of a pool that is not configured here, in case it is elsewhere or again.
+func (d *Daemon) keepUnconfiguredOverride(pool string, handover state.Handover) {
+	if handover.Override.ActiveAt(wallclock.Now()) {
+		d.unconfiguredOverrides[pool] = state.Handover{Override: handover.Override}
 	}
 }
 
-// standings is what the next holder of the lease must know.
-func (d *Daemon) standings() lease.Standings {
+// handovers is what the next holder of the lease must know.
+func (d *Daemon) handovers() lease.Handovers {
 	d.adopting.Lock()
 	defer d.adopting.Unlock()
-	all, undelivered := maps.Clone(d.strangers), d.notifier.Load().Undelivered()
+	all, undelivered := maps.Clone(d.unconfiguredOverrides), d.notifier.Load().Undelivered()
 	for _, runner := range d.pools.Load().sorted {
-		standing := runner.Standing()
-		if standing.Undelivered = undelivered[runner.Name()]; d.pending != nil && d.pending.pool == runner.Name() {
-			standing.Override = d.pending.override
+		handover := runner.Handover()
+		if handover.Undelivered = undelivered[runner.Name()]; d.pending != nil && d.pending.pool == runner.Name() {
+			handover.Override = d.pending.override
 		}
-		if standing.Override != nil || len(standing.Alerts) > 0 {
-			all[runner.Name()] = standing
+		if handover.Override != nil || len(handover.Alerts) > 0 {
+			all[runner.Name()] = handover
 		}
 	}
 	return all
 }
 
 // adopt takes over from the last holder of the lease.
-func (d *Daemon) adopt(term int64, inherited lease.Standings) {
+func (d *Daemon) adopt(term int64, inherited lease.Handovers) {
 	d.adopting.Lock()
 	defer d.adopting.Unlock()
 	// Only if no other copy has decided since this one are its windows still whole.
-	afresh := d.leaseTerm.Swap(term) != term-1
+	resetWindows := d.leaseTerm.Swap(term) != term-1
 	pools := d.pools.Load()
 	for _, runner := range pools.sorted {
-		standing := inherited[runner.Name()]
+		handover := inherited[runner.Name()]
 		if inherited == nil {
-			standing = runner.Standing()
+			handover = runner.Handover()
 		}
-		runner.Adopt(standing, afresh)
+		runner.Adopt(handover, resetWindows)
 	}
 	if inherited != nil {
-		clear(d.strangers)
+		clear(d.unconfiguredOverrides)
 	}
-	for name, standing := range inherited {
+	for name, handover := range inherited {
 		gone := pools.byName[name] == nil
-		if d.settleDebts(name, standing, gone); gone {
-			d.keepForStranger(name, standing)
+		if d.resendAlerts(name, handover, gone); gone {
+			d.keepUnconfiguredOverride(name, handover)
 		}
 	}
 	d.disk.saveSoon()
@@ -95,8 +95,8 @@ func (d *Daemon) snapshot() *state.State {
 	d.adopting.Lock()
 	defer d.adopting.Unlock()
 	saved := &state.State{LeaseTerm: d.leaseTerm.Load(), Pools: map[string]state.Pool{}}
-	for name, standing := range d.strangers {
-		saved.Pools[name] = state.Pool{Standing: standing}
+	for name, handover := range d.unconfiguredOverrides {
+		saved.Pools[name] = state.Pool{Handover: handover}
 	}
 	undelivered := d.notifier.Load().Undelivered()
 	for _, runner := range d.pools.Load().sorted {

@@ -172,9 +172,9 @@ func (w *world) startIn(dir, text string) *process {
 		w.t.Fatal(err)
 	}
 	p := &process{t: w.t, dir: dir, log: &logBuffer{}}
-	options := daemon.Options{Config: c, Log: slog.New(slog.NewTextHandler(p.log, nil)), Open: func(c config.Pool) (pool.Ends, error) {
+	options := daemon.Options{Config: c, Log: slog.New(slog.NewTextHandler(p.log, nil)), Open: func(c config.Pool) (pool.Adapters, error) {
 		s := w.sites[c.Name]
-		return pool.Ends{Sources: []queues.Source{{Source: siteQueue{s}, Label: c.Name}}, Target: siteWorkers{s}}, nil
+		return pool.Adapters{Sources: []queues.Source{{Source: siteQueue{s}, Label: c.Name}}, Target: siteWorkers{s}}, nil
 	}}
 	if w.lease != nil {
 		p.link = &leaseLink{lease: w.lease}

@@ -39,9 +39,7 @@ func (d *Daemon) replaceNotifier(c *config.Config) {
 	old := d.notifier.Swap(next)
 	undelivered := old.Undelivered()
 	for _, firing := range d.firing() {
-		if slices.Contains(undelivered[firing.Pool], firing.Alert.Name) {
-			next.Alert(firing.Pool, firing.Alert, true, firing.Alert.Since)
-		}
+		d.resendAlerts(firing.Pool, state.Handover{Alerts: []api.Alert{firing.Alert}, Undelivered: undelivered[firing.Pool]}, false)
 	}
 	withStepTimeout(old.Close)
 }
@@ -55,20 +53,20 @@ func (d *Daemon) firing() []notify.Firing {
 		return firing
 	}
 	for _, runner := range d.pools.Load().sorted {
-		for _, alert := range runner.Standing().Alerts {
+		for _, alert := range runner.Handover().Alerts {
 			firing = append(firing, notify.Firing{Pool: runner.Name(), Alert: alert})
 		}
 	}
 	return firing
 }
 
-// settleDebts sends what an earlier process or holder could not, and resolves the alerts of a pool that has gone.
-func (d *Daemon) settleDebts(pool string, standing state.Standing, gone bool) {
-	for _, alert := range standing.Alerts {
+// resendAlerts sends what an earlier process or holder could not, and resolves the alerts of a pool that has gone.
+func (d *Daemon) resendAlerts(pool string, handover state.Handover, gone bool) {
+	for _, alert := range handover.Alerts {
 		if gone {
 			alert.Message = "the pool was removed from the configuration"
 			d.announce(pool, alert, false, wallclock.Now())
-		} else if slices.Contains(standing.Undelivered, alert.Name) {
+		} else if slices.Contains(handover.Undelivered, alert.Name) {
 			d.notifier.Load().Alert(pool, alert, true, alert.Since)
 		}
 	}

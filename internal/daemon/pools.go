@@ -62,13 +62,13 @@ func (d *Daemon) openPools(c *config.Config, old *poolSet) (*poolSet, error) {
 }
 
 func (d *Daemon) openPool(c config.Pool, historyPoints int) (*pool.Runner, error) {
-	ends, err := d.options.Open(c)
+	adapters, err := d.options.Open(c)
 	if err != nil {
 		return nil, err
 	}
-	runner, err := pool.New(pool.Options{Config: c, Ends: ends, Host: host{d}, Log: d.log, HistoryPoints: historyPoints})
+	runner, err := pool.New(pool.Options{Config: c, Adapters: adapters, Host: host{d}, Log: d.log, HistoryPoints: historyPoints})
 	if err != nil {
-		_ = ends.Close()
+		_ = adapters.Close()
 	}
 	return runner, err
 }

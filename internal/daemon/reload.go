@@ -60,18 +60,18 @@ func (d *Daemon) replacePools(before, after *poolSet, joining []*pool.Runner) {
 	defer d.adopting.Unlock()
 	for _, runner := range joining {
 		if old := before.byName[runner.Name()]; old != nil {
-			runner.Succeed(old)
+			runner.InheritFrom(old)
 		} else {
-			runner.Adopt(d.strangers[runner.Name()], false)
-			delete(d.strangers, runner.Name())
+			runner.Adopt(d.unconfiguredOverrides[runner.Name()], false)
+			delete(d.unconfiguredOverrides, runner.Name())
 		}
 	}
 	for name, runner := range before.byName {
 		if after.byName[name] != nil {
 			continue
 		}
-		if d.keepForStranger(name, runner.Standing()); !d.standingBy() {
-			d.settleDebts(name, runner.Standing(), true)
+		if d.keepUnconfiguredOverride(name, runner.Handover()); !d.standingBy() {
+			d.resendAlerts(name, runner.Handover(), true)
 		}
 	}
 	startSpread(joining)

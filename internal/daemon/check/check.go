@@ -27,7 +27,7 @@ const poolsAtOnce = 16
 // A Subject is a pool with its ends open.
 type Subject struct {
 	Config config.Pool
-	Ends   pool.Ends
+	Ends   pool.Adapters
 	// Cures are by the position of the source. One that has none may be left out.
 	Cures map[int]Cures
 }
@@ -84,12 +84,12 @@ func Pools(ctx context.Context, out io.Writer, subjects []Subject) (tally Tally,
 }
 
 func examine(ctx context.Context, s Subject) (f finding, err error) {
-	options := pool.Options{Config: s.Config, Ends: s.Ends, Log: slog.New(slog.DiscardHandler), HistoryPoints: 1}
+	options := pool.Options{Config: s.Config, Adapters: s.Ends, Log: slog.New(slog.DiscardHandler), HistoryPoints: 1}
 	recorders := make([]recorder, len(s.Ends.Sources))
-	options.Ends.Sources = nil
+	options.Adapters.Sources = nil
 	for i, source := range s.Ends.Sources {
 		recorders[i].Source = source.Source
-		options.Ends.Sources = append(options.Ends.Sources, queues.Source{Source: &recorders[i], Label: source.Label})
+		options.Adapters.Sources = append(options.Adapters.Sources, queues.Source{Source: &recorders[i], Label: source.Label})
 	}
 	if f.pool, err = pool.Preview(ctx, options); err != nil {
 		return f, err

@@ -45,7 +45,7 @@ func (boundedWorkers) Close() error { return nil }
 func TestSaysWhatItWouldDoAndWritesNothing(t *testing.T) {
 	c := config.Pool{Name: "ingest", Policy: scaler.Policy{Min: 4, Max: 30, BacklogPerWorker: 30}}
 	c.FillDefaults(time.Second)
-	ends := pool.Ends{Sources: []queues.Source{{Source: &lateQueue{}, Label: "sqs"}}, Target: boundedWorkers{t}, TargetLabel: "nomad"}
+	ends := pool.Adapters{Sources: []queues.Source{{Source: &lateQueue{}, Label: "sqs"}}, Target: boundedWorkers{t}, TargetLabel: "nomad"}
 	var out strings.Builder
 	if tally, err := check.Pools(t.Context(), &out, []check.Subject{{Config: c, Ends: ends}}); tally != (check.Tally{Untested: 1}) || err != nil {
 		t.Fatal(tally, err)
@@ -90,7 +90,7 @@ func TestAnObstacleFailsOnlyAChangeThatIsWanted(t *testing.T) {
 	} {
 		settings := config.Pool{Name: "ingest", DryRun: c.dryRun, Policy: scaler.Policy{Min: 4, Max: c.max, BacklogPerWorker: 30}}
 		settings.FillDefaults(time.Second)
-		ends := pool.Ends{Sources: []queues.Source{{Source: &lateQueue{}}}, Target: foreseeingWorkers{boundedWorkers{t}, c.result}, TargetLabel: "nomad"}
+		ends := pool.Adapters{Sources: []queues.Source{{Source: &lateQueue{}}}, Target: foreseeingWorkers{boundedWorkers{t}, c.result}, TargetLabel: "nomad"}
 		var out strings.Builder
 		tally, err := check.Pools(t.Context(), &out, []check.Subject{{Config: settings, Ends: ends}})
 		if err != nil || tally != c.want || !strings.Contains(out.String(), c.text) || strings.Count(out.String(), "locked") > 1 {

@@ -56,11 +56,11 @@ func (e *Elector) isFree() bool {
 func (e *Elector) acquire(ctx context.Context) error {
 	inherited := e.last.Pools
 	if inherited == nil && e.last.Version > 0 {
-		inherited = Standings{}
+		inherited = Handovers{}
 	}
 	next := record{Holder: e.id, Term: e.last.Term + 1, Pools: inherited}
 	if inherited == nil {
-		next.Pools = e.options.Standings()
+		next.Pools = e.options.Handovers()
 	}
 	permit, err := e.swap(ctx, next)
 	if errors.Is(err, ErrConflict) {
@@ -79,7 +79,7 @@ func (e *Elector) acquire(ctx context.Context) error {
 
 // write renews the lease or, with no holder, releases it.
 func (e *Elector) write(ctx context.Context, holder string) error {
-	next := record{Holder: holder, Term: e.last.Term, Pools: e.options.Standings()}
+	next := record{Holder: holder, Term: e.last.Term, Pools: e.options.Handovers()}
 	permit, err := e.swap(ctx, next)
 	if errors.Is(err, ErrConflict) {
 		// Either a rival has it, or an earlier renewal went through and only its answer was lost.

@@ -29,11 +29,11 @@ type Options struct {
 	Store Store
 	TTL   time.Duration
 	Log   *slog.Logger
-	// Standings is called for what to store with each renewal.
-	Standings func() Standings
+	// Handovers is called for what to store with each renewal.
+	Handovers func() Handovers
 	// Adopt is called on winning the lease, before anything may act, with what the last
 	// holder stored. That is nil if there never was one.
-	Adopt func(term int64, inherited Standings)
+	Adopt func(term int64, inherited Handovers)
 	// Acting is called whenever this copy may act again after a time in which it could not.
 	Acting func()
 }
@@ -106,7 +106,7 @@ func (e *Elector) Run(ctx context.Context) {
 	}
 }
 
-// StoreSoon brings the next renewal forward, because the standings have changed.
+// StoreSoon brings the next renewal forward, because the handovers have changed.
 func (e *Elector) StoreSoon() {
 	select {
 	case e.hurry <- struct{}{}:
@@ -114,7 +114,7 @@ func (e *Elector) StoreSoon() {
 	}
 }
 
-// StoreNow returns once the standings are in the store.
+// StoreNow returns once the handovers are in the store.
 func (e *Elector) StoreNow(ctx context.Context) error {
 	return e.inTurn(ctx, func(ctx context.Context) error {
 		if !e.held {

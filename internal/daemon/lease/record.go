@@ -16,8 +16,8 @@ const (
 	maxUnpackedBytes = 32 << 20
 )
 
-// Standings holds, by pool, the overrides and firing alerts that travel with the lease.
-type Standings map[string]state.Standing
+// Handovers holds, by pool, the overrides and firing alerts that travel with the lease.
+type Handovers map[string]state.Handover
 
 // record is the lease as it is stored. Copies of different versions share it, so fields are only ever added.
 type record struct {
@@ -29,7 +29,7 @@ type record struct {
 	Term int64 `json:"term"`
 	// Renewal makes each write differ from the last, since a store may not count an identical one.
 	Renewal int64     `json:"renewal"`
-	Pools   Standings `json:"pools,omitempty"`
+	Pools   Handovers `json:"pools,omitempty"`
 	// Packed is Pools as gzipped JSON, used where that would not fit.
 	Packed []byte `json:"packed,omitempty"`
 }
@@ -39,7 +39,7 @@ func (r record) encode() (string, error) {
 	r.Version = recordVersion
 	text, err := json.Marshal(r)
 	pools := r.Pools
-	for _, shed := range []func(Standings) Standings{everything, withoutMessages, withoutAlerts} {
+	for _, shed := range []func(Handovers) Handovers{everything, withoutMessages, withoutAlerts} {
 		if err != nil || len(text) <= MaxRecordBytes {
 			break
 		}
@@ -54,33 +54,33 @@ func (r record) encode() (string, error) {
 	return string(text), err
 }
 
-func everything(pools Standings) Standings { return pools }
+func everything(pools Handovers) Handovers { return pools }
 
-func withoutMessages(pools Standings) Standings {
-	lean := Standings{}
-	for name, standing := range pools {
-		alerts := standing.Alerts
-		standing.Alerts = nil
+func withoutMessages(pools Handovers) Handovers {
+	lean := Handovers{}
+	for name, handover := range pools {
+		alerts := handover.Alerts
+		handover.Alerts = nil
 		for _, alert := range alerts {
 			alert.Message = "it was firing when this copy took over"
-			standing.Alerts = append(standing.Alerts, alert)
+			handover.Alerts = append(handover.Alerts, alert)
 		}
-		lean[name] = standing
+		lean[name] = handover
 	}
 	return lean
 }
 
-func withoutAlerts(pools Standings) Standings {
-	lean := Standings{}
-	for name, standing := range pools {
-		if standing.Override != nil {
-			lean[name] = state.Standing{Override: standing.Override}
+func withoutAlerts(pools Handovers) Handovers {
+	lean := Handovers{}
+	for name, handover := range pools {
+		if handover.Override != nil {
+			lean[name] = state.Handover{Override: handover.Override}
 		}
 	}
 	return lean
 }
 
-func pack(pools Standings) ([]byte, error) {
+func pack(pools Handovers) ([]byte, error) {
 	var packed bytes.Buffer
 	zipper := gzip.NewWriter(&packed)
 	err := errors.Join(json.NewEncoder(zipper).Encode(pools), zipper.Close())

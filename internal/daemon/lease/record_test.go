@@ -19,15 +19,15 @@ func TestRecordKeepsEveryOverrideHoweverManyAlertsFire(t *testing.T) {
 		pools        int
 		alerts, text bool
 	}{{10, true, true}, {1000, true, false}, {15_000, false, false}} {
-		pools := Standings{}
+		pools := Handovers{}
 		for i := range c.pools {
 			since := time.UnixMilli(1_800_000_000_000 + int64(i*i*7919%86_400_000)).UTC()
 			message := rand.Text() + rand.Text() + rand.Text() + rand.Text()
-			standing := state.Standing{Alerts: []api.Alert{{Name: api.AlertBlind, Since: since, Message: message}}}
+			handover := state.Handover{Alerts: []api.Alert{{Name: api.AlertBlind, Since: since, Message: message}}}
 			if i%10 == 0 {
-				standing.Override = &scaler.Override{Pin: &i}
+				handover.Override = &scaler.Override{Pin: &i}
 			}
-			pools[fmt.Sprint("pool-", i)] = standing
+			pools[fmt.Sprint("pool-", i)] = handover
 		}
 		text, err := record{Pools: pools}.encode()
 		if err != nil || len(text) > MaxRecordBytes {
@@ -53,7 +53,7 @@ func TestFormat1(t *testing.T) {
 		t.Fatal(err)
 	}
 	at := time.Date(2026, 1, 5, 9, 0, 0, 0, time.UTC)
-	want := record{Version: 1, Holder: "host-a/41/k3vq7d2m", TTLSeconds: 15, Term: 3, Renewal: 912, Pools: Standings{
+	want := record{Version: 1, Holder: "host-a/41/k3vq7d2m", TTLSeconds: 15, Term: 3, Renewal: 912, Pools: Handovers{
 		"ingest": {Override: &scaler.Override{}, Alerts: []api.Alert{{Name: api.AlertOldMessage, Since: at, Message: "old"}}},
 		"mail":   {Override: &scaler.Override{Pin: new(2), Until: at}},
 	}}

@@ -21,11 +21,11 @@ func (r *Runner) act(ctx context.Context, o *outcome) {
 	switch {
 	case o.decision.Replicas == nil:
 	case r.config.DryRun:
-		r.sayWhatWouldChange(o)
+		r.logWhatWouldChange(o)
 	case r.wantsChange(o):
 		r.scale(ctx, o)
 	default:
-		r.said.refusal = noRefusal
+		r.logged.refusal = noRefusal
 		o.blocked = r.heldByTarget(o)
 		if o.seen.Override == nil || o.seen.Override.Pin != nil {
 			r.maintain(ctx, o)
@@ -37,18 +37,18 @@ func (r *Runner) scale(ctx context.Context, o *outcome) {
 	change := api.Change{Time: o.seen.Time, From: o.seen.Workers.Desired, To: *o.decision.Replicas, Reason: o.decision.Reason}
 	err := r.write(ctx, o, func(ctx context.Context) error {
 		r.target.asked, r.target.wrote = &change.To, true
-		return r.ends.Target.Scale(ctx, change.To, change.Reason)
+		return r.adapters.Target.Scale(ctx, change.To, change.Reason)
 	})
 	if errors.Is(err, errMayNotWrite) || err != nil && ctx.Err() != nil {
 		return
 	}
 	if err != nil {
 		o.blocked = fmt.Sprintf("wanted %d: %s", change.To, errorText(err))
-		r.sayRefusal(change, err)
+		r.logRefusal(change, err)
 		r.target.refused = &change
 		return
 	}
-	r.said.refusal = noRefusal
+	r.logged.refusal = noRefusal
 	r.target.accepted++
 	r.reportOwnChange(change)
 }
@@ -68,7 +68,7 @@ func (r *Runner) reportOwnChange(change api.Change) {
 }
 
 func (r *Runner) maintain(ctx context.Context, o *outcome) {
-	maintainer, ok := r.ends.Target.(scaler.Maintainer)
+	maintainer, ok := r.adapters.Target.(scaler.Maintainer)
 	if !ok {
 		return
 	}
@@ -80,7 +80,7 @@ func (r *Runner) maintain(ctx context.Context, o *outcome) {
 	if errors.Is(err, errMayNotWrite) || ctx.Err() != nil {
 		return
 	}
-	r.sayIfChanged(&r.said.upkeepFailing, err, "upkeep of the target failed", "")
+	r.logIfChanged(&r.logged.upkeepFailing, err, "upkeep of the target failed", "")
 	if done != "" {
 		r.target.wrote = true
 		r.logAt(slog.LevelInfo, done)
@@ -90,7 +90,7 @@ func (r *Runner) maintain(ctx context.Context, o *outcome) {
 // write runs a call that may change the target, if what allowed it when the poll began still does.
 func (r *Runner) write(ctx context.Context, o *outcome, do func(context.Context) error) error {
 	r.mu.Lock()
-	outdated := r.override != o.seen.Override || r.afresh
+	outdated := r.override != o.seen.Override || r.resetWindows
 	r.mu.Unlock()
 	deadline, may := r.host.MayActUntil()
 	if outdated || !may {

@@ -13,8 +13,8 @@ import (
 // maxErrorBytes keeps a server's error page out of the journal and the alerts.
 const maxErrorBytes = 2000
 
-// said is what the log already says, so that it records changes and not every poll.
-type said struct {
+// logged is what the log already shows, so that it records changes and not every poll.
+type logged struct {
 	queueDown, targetDown, upkeepFailing bool
 	refusal                              refusal
 	wouldScale                           [2]int
@@ -28,7 +28,7 @@ const (
 	failed
 )
 
-func (r *Runner) sayIfChanged(failing *bool, err error, onFailure, onRecovery string) {
+func (r *Runner) logIfChanged(failing *bool, err error, onFailure, onRecovery string) {
 	switch {
 	case err != nil && !*failing:
 		r.logAt(slog.LevelWarn, onFailure, "error", errorText(err))
@@ -38,23 +38,23 @@ func (r *Runner) sayIfChanged(failing *bool, err error, onFailure, onRecovery st
 	*failing = err != nil
 }
 
-func (r *Runner) sayRefusal(change api.Change, err error) {
+func (r *Runner) logRefusal(change api.Change, err error) {
 	kind, level, message := failed, slog.LevelWarn, "scaling failed; trying again on each poll"
 	if errors.Is(err, scaler.ErrBlocked) {
 		kind, level, message = refusedForNow, slog.LevelInfo, "scaling is blocked for now; trying again on each poll"
 	}
-	if r.said.refusal != kind {
+	if r.logged.refusal != kind {
 		r.logAt(level, message, "from", change.From, "to", change.To, "cause", errorText(err))
 	}
-	r.said.refusal = kind
+	r.logged.refusal = kind
 }
 
-func (r *Runner) sayWhatWouldChange(o *outcome) {
+func (r *Runner) logWhatWouldChange(o *outcome) {
 	from, to := o.seen.Workers.Desired, *o.decision.Replicas
-	if from != to && r.said.wouldScale != [2]int{from, to} {
+	if from != to && r.logged.wouldScale != [2]int{from, to} {
 		r.logAt(slog.LevelInfo, "would scale, but this is a dry run", "from", from, "to", to, "reason", o.decision.Reason)
 	}
-	r.said.wouldScale = [2]int{from, to}
+	r.logged.wouldScale = [2]int{from, to}
 }
 
 func errorText(err error) string {

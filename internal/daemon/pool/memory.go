@@ -12,10 +12,10 @@ import (
 
 // Save returns what a later Runner needs to carry on.
 func (r *Runner) Save() state.Pool {
-	saved := state.Pool{Ends: r.endsPrint, Policy: r.policyPrint, Standing: r.Standing()}
+	saved := state.Pool{Adapters: r.adaptersFingerprint, Policy: r.policyFingerprint, Handover: r.Handover()}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.afresh {
+	if r.resetWindows {
 		saved.Policy = ""
 	}
 	// A history that cannot be encoded is left out, which is safe: the pool then holds its count for a whole window.
@@ -24,10 +24,10 @@ func (r *Runner) Save() state.Pool {
 }
 
 // Restore carries on from a saved pool, before Start. What was learnt is kept
-// if the ends are the same, and the windows too if the policy is.
+// if the adapters are the same, and the windows too if the policy is.
 func (r *Runner) Restore(saved state.Pool) {
-	r.Adopt(saved.Standing, saved.Ends == r.endsPrint && saved.Policy != r.policyPrint)
-	if saved.Ends != r.endsPrint || saved.History == nil {
+	r.Adopt(saved.Handover, saved.Adapters == r.adaptersFingerprint && saved.Policy != r.policyFingerprint)
+	if saved.Adapters != r.adaptersFingerprint || saved.History == nil {
 		return
 	}
 	r.mu.Lock()
@@ -37,8 +37,8 @@ func (r *Runner) Restore(saved state.Pool) {
 	}
 }
 
-// Succeed carries on from a stopped Runner of the same pool under another configuration.
-func (r *Runner) Succeed(old *Runner) {
+// InheritFrom carries on from a stopped Runner of the same pool under another configuration.
+func (r *Runner) InheritFrom(old *Runner) {
 	r.Restore(old.Save())
 	old.mu.Lock()
 	defer old.mu.Unlock()
@@ -46,24 +46,24 @@ func (r *Runner) Succeed(old *Runner) {
 	if r.config.Interval == old.config.Interval {
 		r.history, old.history = old.history, r.history
 	}
-	if r.endsPrint == old.endsPrint {
-		r.sources.Succeed(old.sources)
+	if r.adaptersFingerprint == old.adaptersFingerprint {
+		r.sources.InheritFrom(old.sources)
 	}
 }
 
-// Standing returns the pool's override and firing alerts.
-func (r *Runner) Standing() state.Standing {
+// Handover returns the pool's override and firing alerts.
+func (r *Runner) Handover() state.Handover {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return state.Standing{Override: r.override, Alerts: r.alerts.Firing()}
+	return state.Handover{Override: r.override, Alerts: r.alerts.Firing()}
 }
 
-// Adopt replaces the override and firing alerts. With afresh, the windows start over as well.
-func (r *Runner) Adopt(standing state.Standing, afresh bool) {
+// Adopt replaces the override and firing alerts. With resetWindows, the windows start over as well.
+func (r *Runner) Adopt(handover state.Handover, resetWindows bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.override, r.afresh = standing.Override, r.afresh || afresh
-	r.alerts.Restore(standing.Alerts)
+	r.override, r.resetWindows = handover.Override, r.resetWindows || resetWindows
+	r.alerts.Restore(handover.Alerts)
 }
 
 // CheckOverride refuses a pin that the bounds would change at once.

@@ -45,7 +45,7 @@ func (r *Runner) poll(ctx context.Context) {
 func (r *Runner) forgetIfUnwatched() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if last := r.clock.last; !last.IsZero() && (r.afresh || time.Since(last) > r.longestGap()) {
+	if last := r.clock.last; !last.IsZero() && (r.resetWindows || time.Since(last) > r.longestGap()) {
 		r.target = targetCache{}
 		r.sources.Forget()
 	}
@@ -56,7 +56,7 @@ func (r *Runner) readQueue(ctx context.Context) queues.Reading {
 	defer cancel()
 	reading := r.sources.Read(call)
 	if ctx.Err() == nil {
-		r.sayIfChanged(&r.said.queueDown, reading.Err, "cannot read the queue; the pool will not scale down", "the queue can be read again")
+		r.logIfChanged(&r.logged.queueDown, reading.Err, "cannot read the queue; the pool will not scale down", "the queue can be read again")
 	}
 	return reading
 }
@@ -73,7 +73,7 @@ func (r *Runner) decide(reading queues.Reading) *outcome {
 	if expired {
 		r.override = nil
 	}
-	seen.Override, seen.TookOver, r.afresh = r.override, r.afresh, false
+	seen.Override, seen.TookOver, r.resetWindows = r.override, r.resetWindows, false
 	o.decision = r.scaler.Decide(*seen)
 	r.mu.Unlock()
 

@@ -17,18 +17,18 @@ import (
 	"github.com/qscaled/qscaled/scaler"
 )
 
-// Ends is the two things that a pool connects.
-type Ends struct {
+// Adapters are a pool's sources and its target.
+type Adapters struct {
 	Sources     []queues.Source
 	Target      scaler.Target
 	TargetLabel string
 }
 
-// Close closes whichever ends are open.
-func (e Ends) Close() error {
-	err := queues.NewSet(e.Sources).Close()
-	if e.Target != nil {
-		err = errors.Join(err, e.Target.Close())
+// Close closes whichever adapters are open.
+func (a Adapters) Close() error {
+	err := queues.NewSet(a.Sources).Close()
+	if a.Target != nil {
+		err = errors.Join(err, a.Target.Close())
 	}
 	return err
 }
@@ -46,10 +46,10 @@ type Host interface {
 
 // Options configures a Runner.
 type Options struct {
-	Config config.Pool
-	Ends   Ends
-	Host   Host
-	Log    *slog.Logger
+	Config   config.Pool
+	Adapters Adapters
+	Host     Host
+	Log      *slog.Logger
 	// HistoryPoints is how many points are kept for the charts.
 	HistoryPoints int
 }
@@ -57,12 +57,12 @@ type Options struct {
 // A Runner is one pool's loop. It holds a goroutine only while it polls.
 type Runner struct {
 	config   config.Pool
-	ends     Ends
+	adapters Adapters
 	host     Host
 	log      *slog.Logger
 	settings api.Settings
 	// The configuration's fingerprints.
-	endsPrint, policyPrint string
+	adaptersFingerprint, policyFingerprint string
 
 	// pollingSince is nil between polls.
 	pollingSince atomic.Pointer[time.Time]
@@ -77,7 +77,7 @@ type Runner struct {
 	clock          watchClock
 	sources        *queues.Set
 	target         targetCache
-	said           said
+	logged         logged
 
 	// mu guards what others read. It is never held during I/O.
 	mu       sync.Mutex
@@ -85,10 +85,10 @@ type Runner struct {
 	alerts   *alert.Tracker
 	history  *history.Log
 	override *scaler.Override
-	// afresh says that the windows hold nothing that the next decision can rely on.
-	afresh   bool
-	last     *outcome
-	counters api.Counters
+	// resetWindows says that the windows hold nothing that the next decision can rely on.
+	resetWindows bool
+	last         *outcome
+	counters     api.Counters
 }
 
 // outcome is what a poll found and did. It is never changed once published.
@@ -97,10 +97,9 @@ type outcome struct {
 	decision      scaler.Decision
 	workersReadAt time.Time
 	blocked       string
-	trend         *float64
 }
 
-// New returns a Runner that has not started. It takes charge of the ends unless it fails.
+// New returns a Runner that has not started. It takes charge of the adapters unless it fails.
 func New(options Options) (*Runner, error) {
 	c := options.Config
 	decider, err := scaler.New(c.Policy)
@@ -108,18 +107,18 @@ func New(options Options) (*Runner, error) {
 		return nil, err
 	}
 	r := &Runner{
-		config: c, ends: options.Ends, host: options.Host, log: options.Log,
-		sources: queues.NewSet(options.Ends.Sources),
+		config: c, adapters: options.Adapters, host: options.Host, log: options.Log,
+		sources: queues.NewSet(options.Adapters.Sources),
 		scaler:  decider,
 		alerts:  alert.NewTracker(c.AlertAge),
 		history: history.New(c.Interval, options.HistoryPoints),
 	}
-	r.endsPrint, r.policyPrint = c.Fingerprints()
+	r.adaptersFingerprint, r.policyFingerprint = c.Fingerprints()
 	r.settings = api.Settings{
 		Min: c.Min, Max: c.Max,
 		BacklogPerWorker: c.BacklogPerWorker, TargetAgeSeconds: c.TargetAge.Seconds(), CPUPercent: c.CPUPercent,
 		AlertAgeSeconds: c.AlertAge.Seconds(), IntervalSeconds: c.Interval.Seconds(), DryRun: c.DryRun,
-		Source: r.sources.Label(), Target: options.Ends.TargetLabel,
+		Source: r.sources.Label(), Target: options.Adapters.TargetLabel,
 	}
 	return r, nil
 }
@@ -131,7 +130,7 @@ func (r *Runner) Name() string { return r.config.Name }
 func (r *Runner) Config() config.Pool { return r.config }
 
 // Close closes the pool's connections and leaves its workers as they are. Call Stop first.
-func (r *Runner) Close() error { return r.ends.Close() }
+func (r *Runner) Close() error { return r.adapters.Close() }
 
 func (r *Runner) logAt(level slog.Level, message string, args ...any) {
 	r.log.Log(context.Background(), level, message, append([]any{"pool", r.config.Name}, args...)...)

@@ -9,8 +9,8 @@ import (
 	"github.com/qscaled/qscaled/scaler"
 )
 
-// Preview reads both ends once and decides, as a first poll would. It changes nothing,
-// needs no Host and leaves the ends open.
+// Preview reads the queue and the target once and decides, as a first poll would. It changes nothing,
+// needs no Host and leaves the adapters open.
 func Preview(ctx context.Context, options Options) (*api.Pool, error) {
 	options.Host = nobody{}
 	r, err := New(options)

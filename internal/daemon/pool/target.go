@@ -62,13 +62,13 @@ func (c *targetCache) current() *scaler.Workers {
 func (r *Runner) readTarget(ctx context.Context) {
 	var workers scaler.Workers
 	err := r.call(ctx, func(ctx context.Context) (err error) {
-		workers, err = r.ends.Target.Read(ctx)
+		workers, err = r.adapters.Target.Read(ctx)
 		return err
 	})
 	if ctx.Err() != nil {
 		return
 	}
-	r.sayIfChanged(&r.said.targetDown, err, "cannot read the target; nothing changes", "the target can be read again")
+	r.logIfChanged(&r.logged.targetDown, err, "cannot read the target; nothing changes", "the target can be read again")
 	c := &r.target
 	previous := c.workers
 	c.workers, c.err, c.wrote = nil, err, false

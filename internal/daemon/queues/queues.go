@@ -79,8 +79,8 @@ func (s *Set) Forget() {
 	}
 }
 
-// Succeed takes over the history of counts from a Set of the same sources that is no longer in use.
-func (s *Set) Succeed(old *Set) {
+// InheritFrom takes over the history of counts from a Set of the same sources that is no longer in use.
+func (s *Set) InheritFrom(old *Set) {
 	for i, m := range s.members {
 		m.ages = old.members[i].ages
 	}

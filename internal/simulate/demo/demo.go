@@ -56,8 +56,8 @@ func Run(ctx context.Context, options Options) error {
 	workers.resize(minWorkers, 0)
 	d, err := daemon.New(daemon.Options{
 		Config: configuration(options.StateDir, p),
-		Open: func(config.Pool) (pool.Ends, error) {
-			return pool.Ends{Sources: []queues.Source{{Source: messages, Label: "in-memory queue"}}, Target: workers, TargetLabel: "in-process workers"}, nil
+		Open: func(config.Pool) (pool.Adapters, error) {
+			return pool.Adapters{Sources: []queues.Source{{Source: messages, Label: "in-memory queue"}}, Target: workers, TargetLabel: "in-process workers"}, nil
 		},
 		Log:     slog.New(slog.DiscardHandler),
 		Version: options.Version,

@@ -31,15 +31,15 @@ type State struct {
 
 // Pool is one pool's part.
 type Pool struct {
-	// Ends and Policy are fingerprints of the configuration under which History was gathered.
-	Ends    string          `json:"ends"`
-	Policy  string          `json:"policy"`
-	History json.RawMessage `json:"history,omitempty"`
-	Standing
+	// Adapters and Policy are fingerprints of the configuration under which History was gathered.
+	Adapters string          `json:"ends"`
+	Policy   string          `json:"policy"`
+	History  json.RawMessage `json:"history,omitempty"`
+	Handover
 }
 
-// Standing is what people have told a pool or been told about it. With a lease, it passes from copy to copy.
-type Standing struct {
+// A Handover is a pool's override and alerts: what the next process, or the next holder of the lease, must take over.
+type Handover struct {
 	Override *scaler.Override `json:"override,omitempty"`
 	Alerts   []api.Alert      `json:"alerts,omitempty"`
 	// Undelivered names the alerts that a notifier has not yet taken, which a successor sends again.
