@@ -8,14 +8,10 @@ import (
 )
 
 // settings tells the estimators about the policy as it stands at an observation.
-func (s *Scaler) settings(seen Observation) learn.Settings {
-	bounds := s.boundsAt(seen.Time)
+func (s *Scaler) settings() learn.Settings {
 	set := learn.Settings{
 		Target: s.policy.TargetAge.Seconds(), Concurrency: float64(s.policy.Concurrency),
-		Min: float64(bounds.min), Max: float64(bounds.max), Capped: s.policy.TargetAge > 0,
-	}
-	if w := seen.Workers; w != nil {
-		set.Min, set.Max = max(set.Min, float64(valueOr(w.Min, 0))), min(set.Max, float64(valueOr(w.Max, mostWorkers)))
+		Min: float64(s.bounds.Min), Max: float64(s.bounds.Max), Capped: s.policy.TargetAge > 0,
 	}
 	if set.Target == 0 {
 		// With no target to set the pace, the figures follow the last 30 polls or so.
@@ -53,7 +49,7 @@ func readsWhole(seen Observation) bool {
 
 // plan needs an observation with a queue and workers.
 func (s *Scaler) plan(seen Observation) plan {
-	pool, set, q, w := &s.memory.Learnt, s.settings(seen), seen.Queue, seen.Workers
+	pool, set, q, w := &s.memory.Learnt, s.settings(), seen.Queue, seen.Workers
 	service, slots := pool.ServiceTime(set), pool.Concurrency(set)
 	// Arrivals take a whole service time to fill the slots they will need, and workers can be added meanwhile.
 	filling := min(service, pool.Reaction(set))

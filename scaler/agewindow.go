@@ -15,7 +15,7 @@ func (s *Scaler) ageWindow(seen Observation) time.Duration {
 		return defaultDownWindow
 	}
 	// Stopping a worker and starting another wastes a drain and a start, so an idle one is kept until it has wasted as much.
-	pool, set := &s.memory.Learnt, s.settings(seen)
+	pool, set := &s.memory.Learnt, s.settings()
 	hold := max(pool.StartupTime(set)+pool.ServiceTime(set), 2*pool.Interval, min(set.Target, shortestAgeWindow))
 	return time.Duration(math.Ceil(min(hold, defaultDownWindow.Seconds()))) * time.Second
 }
@@ -32,7 +32,7 @@ func (s *Scaler) advanceAgeWindow(w *working, capped int) time.Duration {
 	}
 	length := s.ageWindow(w.seen)
 	// Above max, one proposal holds as many as another, and keeping each would let the window grow.
-	m.AgeDown.addHigh(m.Clock, min(capped, max(w.current, s.boundsAt(w.seen.Time).max)))
+	m.AgeDown.addHigh(m.Clock, min(capped, max(w.current, s.bounds.Max)))
 	m.AgeDown.expire(m.Clock, length)
 	return length
 }

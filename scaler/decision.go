@@ -45,6 +45,13 @@ type Decision struct {
 	Proposals []Proposal `json:"proposals,omitempty"`
 	// Steps holds each limit that changed the result, in order.
 	Steps []Step `json:"steps,omitempty"`
+	// Bounds are the min and max that applied.
+	Bounds Bounds `json:"bounds"`
+	// TrendPerSecond is how fast the backlog has grown over the last minute. Negative is shrinking.
+	TrendPerSecond *float64 `json:"trend_per_second,omitempty"`
+	// DrainSeconds is how long the backlog will take to clear at that rate. It is nil unless it is shrinking.
+	DrainSeconds *float64 `json:"drain_seconds,omitempty"`
+
 	// Blind says what could not be read, if anything.
 	Blind     string     `json:"blind,omitempty"`
 	Learnt    *Learnt    `json:"learnt,omitempty"`
@@ -76,7 +83,7 @@ type Learnt struct {
 	ServiceSeconds       *float64 `json:"service_seconds,omitempty"`
 	StartupSeconds       *float64 `json:"startup_seconds,omitempty"`
 	Concurrency          *float64 `json:"concurrency,omitempty"`
-	// DrainSeconds is how long the backlog will take to clear. It is nil if it is not shrinking.
+	// DrainSeconds repeats Decision.DrainSeconds.
 	DrainSeconds *float64 `json:"drain_seconds,omitempty"`
 }
 

@@ -35,16 +35,13 @@ func (s *Scaler) learnt(seen Observation, set learn.Settings) *Learnt {
 	if arrivals, completions, ok := pool.Flow(set); ok {
 		l.ArrivalsPerSecond, l.CompletionsPerSecond = rounded(arrivals), rounded(completions)
 	}
-	if seconds, ok := pool.DrainTime(set); ok {
-		l.DrainSeconds = rounded(seconds)
-	}
 	return &l
 }
 
 // rounded keeps three decimals, or three digits of a small figure, as more would only swell the journal.
 func rounded(x float64) *float64 {
 	scale := 1e3
-	for x*scale < 100 && scale < 1e6 {
+	for math.Abs(x)*scale < 100 && scale < 1e6 {
 		scale *= 10
 	}
 	return new(math.Round(x*scale) / scale)
@@ -122,10 +119,10 @@ func (s *Scaler) describeMax(seen Observation, d *Decision) string {
 		return ""
 	}
 	text := limited.Reason + " with " + prose.Count(seen.Queue.Ready) + " waiting, "
-	switch pool := &s.memory.Learnt; {
-	case d.Learnt.DrainSeconds != nil:
-		text += "which will take " + prose.Seconds(*d.Learnt.DrainSeconds) + " to drain"
-	case pool.Recent.Weight < 0.1:
+	switch {
+	case d.DrainSeconds != nil:
+		text += "which will take " + prose.Seconds(*d.DrainSeconds) + " to drain"
+	case d.TrendPerSecond == nil:
 		text += "and it is too soon to tell how long that will take to drain"
 	default:
 		text += "which is not shrinking"

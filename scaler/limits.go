@@ -23,16 +23,10 @@ func (w *working) set(limit Limit, replicas int, until time.Time, reason string)
 	w.replicas = replicas
 }
 
-// atLeast and atMost take a format for the count, which is filled in only if the limit bites.
-func (w *working) atLeast(limit Limit, floor int, until time.Time, format string) {
-	if w.replicas < floor {
-		w.set(limit, floor, until, fmt.Sprintf(format, prose.Count(floor)))
-	}
-}
-
-func (w *working) atMost(limit Limit, ceiling int, until time.Time, format string) {
+// capAt takes a format for the count, which is filled in only if the cap applies.
+func (w *working) capAt(ceiling int, format string) {
 	if w.replicas > ceiling {
-		w.set(limit, ceiling, until, fmt.Sprintf(format, prose.Count(ceiling)))
+		w.set(LimitCap, ceiling, noKnownEnd, fmt.Sprintf(format, prose.Count(ceiling)))
 	}
 }
 
@@ -40,11 +34,11 @@ var noKnownEnd time.Time
 
 func (s *Scaler) applyLimits(w *working, blind string) {
 	s.applyCaps(w)
-	sighted := w.replicas
+	capped := w.replicas
 	if blind != "" {
 		w.keepWhileBlind(blind)
 	}
-	s.applyWindows(w, sighted)
+	s.applyWindows(w, capped)
 	s.applyRates(w)
 	if hold := w.seen.Workers.HoldDown; hold != "" && w.replicas < w.current {
 		w.set(LimitHold, w.current, noKnownEnd, fmt.Sprintf("held at %s by the target (%s)", prose.Count(w.current), hold))
@@ -59,14 +53,14 @@ func (s *Scaler) applyLimits(w *working, blind string) {
 
 func (s *Scaler) applyCaps(w *working) {
 	if q := w.seen.Queue; q != nil && q.MaxWorkers != nil {
-		w.atMost(LimitCap, max(1, *q.MaxWorkers), noKnownEnd, "capped at the %s that the queue can feed")
+		w.capAt(max(1, *q.MaxWorkers), "capped at the %s that the queue can feed")
 	}
 	if ceiling := s.memory.Learnt.Bottleneck.Ceiling; ceiling != nil && s.policy.TargetAge > 0 {
 		format := "capped at %s, as more workers bring no more throughput"
 		if ceiling.Probing() {
 			format = "capped at %s, to see whether more workers now bring more throughput"
 		}
-		w.atMost(LimitCap, max(1, wholeWorkers(ceiling.Cap())), noKnownEnd, format)
+		w.capAt(max(1, wholeWorkers(ceiling.Cap())), format)
 	}
 }
 
@@ -79,15 +73,15 @@ func (w *working) keepWhileBlind(blind string) {
 }
 
 // applyWindows takes the proposal as it was before blindness raised it.
-func (s *Scaler) applyWindows(w *working, sighted int) {
+func (s *Scaler) applyWindows(w *working, capped int) {
 	m, up, down := &s.memory, s.policy.ScaleUpWindow, s.policy.downWindow()
 	m.Up.addLow(m.Clock, w.replicas)
 	m.Up.expire(m.Clock, up)
-	m.Down.addHigh(m.Clock, s.underDownWindow(w.proposals, sighted))
+	m.Down.addHigh(m.Clock, s.underDownWindow(w.proposals, capped))
 	s.holdThroughBlindSpell()
 	m.Down.expire(m.Clock, down)
 	holding := m.Down
-	if picked := s.advanceAgeWindow(w, sighted); m.Down.extreme(0) < min(m.AgeDown.extreme(0), w.current) {
+	if picked := s.advanceAgeWindow(w, capped); m.Down.extreme(0) < min(m.AgeDown.extreme(0), w.current) {
 		holding, down = m.AgeDown, picked
 	}
 
@@ -129,19 +123,21 @@ func (s *Scaler) applyRates(w *working) {
 }
 
 func (s *Scaler) applyBounds(w *working) {
-	if b := s.boundsAt(w.seen.Time); b.until.IsZero() {
-		w.atLeast(LimitMin, b.min, noKnownEnd, "raised to min %s")
-		w.atMost(LimitMax, b.max, noKnownEnd, "limited to max %s")
-	} else {
-		w.atLeast(LimitMin, b.min, b.until, "raised to the scheduled min %s")
-		w.atMost(LimitMax, b.max, b.until, "limited to the scheduled max %s")
+	limit, change, origin := LimitMin, "raised to ", s.bounds.MinOrigin
+	if w.replicas > s.bounds.Max {
+		limit, change, origin = LimitMax, "limited to ", s.bounds.MaxOrigin
 	}
-	if least := w.seen.Workers.Min; least != nil {
-		w.atLeast(LimitMin, *least, noKnownEnd, "raised to the target's own min %s")
+	bounded, until := s.bounds.clamp(w.replicas), noKnownEnd
+	if bounded == w.replicas {
+		return
 	}
-	if most := w.seen.Workers.Max; most != nil {
-		w.atMost(LimitMax, *most, noKnownEnd, "limited to the target's own max %s")
+	switch origin {
+	case OriginSchedule:
+		change, until = change+"the scheduled ", s.scheduleEnds
+	case OriginTarget:
+		change += "the target's own "
 	}
+	w.set(limit, bounded, until, change+string(limit)+" "+prose.Count(bounded))
 }
 
 func (s *Scaler) applyOverride(w *working) {
@@ -151,9 +147,7 @@ func (s *Scaler) applyOverride(w *working) {
 	}
 	limit, replicas, reason := LimitPause, w.current, "paused at "
 	if override.Pin != nil {
-		pinned := working{seen: w.seen, replicas: *override.Pin}
-		s.applyBounds(&pinned)
-		limit, replicas, reason = LimitPin, pinned.replicas, "pinned at "
+		limit, replicas, reason = LimitPin, s.bounds.clamp(*override.Pin), "pinned at "
 	}
 	reason += prose.Count(replicas)
 	if !override.Until.IsZero() {

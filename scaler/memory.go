@@ -3,6 +3,7 @@ package scaler
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/qscaled/qscaled/scaler/internal/learn"
@@ -20,8 +21,9 @@ type memory struct {
 	// Unwatched says that the target has not been read since a break in watching.
 	Unwatched bool `json:"unwatched,omitempty"`
 
-	// Counts is the last reading of the target.
+	// Counts and TargetBounds are from the last reading of the target.
 	Counts         *counts        `json:"counts,omitempty"`
+	TargetBounds   targetBounds   `json:"target_bounds,omitzero"`
 	ReadyChangedAt *time.Duration `json:"ready_changed_at,omitempty"`
 	BlindSince     *time.Duration `json:"blind_since,omitempty"`
 	QueueLostAt    *time.Duration `json:"queue_lost_at,omitempty"`
@@ -33,7 +35,8 @@ type memory struct {
 	// AgeDown is the down window that the age rule picks, where none is set.
 	AgeDown window `json:"age_down,omitempty"`
 
-	Learnt learn.Pool `json:"learnt,omitzero"`
+	Trend  backlogTrend `json:"trend,omitzero"`
+	Learnt learn.Pool   `json:"learnt,omitzero"`
 }
 
 type counts struct {
@@ -55,6 +58,7 @@ func (m *memory) observe(seen Observation, blind bool) {
 		return
 	}
 
+	m.TargetBounds = targetBounds{copyOf(seen.Workers.Min), copyOf(seen.Workers.Max)}
 	now := counts{seen.Workers.Desired, seen.Workers.Ready}
 	if m.Counts == nil || m.Unwatched && now.Desired > max(m.Counts.Desired, m.Rates.lastAskedFor()) {
 		// Nobody saw why the pool has this many, so it keeps them for a whole window.
@@ -121,6 +125,24 @@ func (m *memory) hasLasted(start *time.Duration, d time.Duration) bool {
 
 // wallTime converts a reading of the clock to the time of day.
 func (m *memory) wallTime(at time.Duration) time.Time { return m.LastSeen.Add(at - m.Clock) }
+
+// Clone returns an independent Scaler with the same policy and history.
+// To preview a decision, make it on a clone. To commit it, carry on with that clone.
+func (s *Scaler) Clone() *Scaler {
+	clone := *s
+	// What the pointers refer to is replaced, never changed, so they can be shared.
+	m := &clone.memory
+	m.Up, m.Down, m.AgeDown = slices.Clone(m.Up), slices.Clone(m.Down), slices.Clone(m.AgeDown)
+	m.Rates.Moves, m.Trend.Past, m.Learnt = slices.Clone(m.Rates.Moves), slices.Clone(m.Trend.Past), m.Learnt.Clone()
+	return &clone
+}
+
+func copyOf[T any](value *T) *T {
+	if value == nil {
+		return nil
+	}
+	return new(*value)
+}
 
 // Save returns the Scaler's history as JSON that every later version can restore.
 func (s *Scaler) Save() ([]byte, error) { return json.Marshal(&s.memory) }

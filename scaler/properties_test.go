@@ -145,3 +145,16 @@ func TestSavedHistoryDecidesAlike(t *testing.T) {
 		}
 	})
 }
+
+func TestDecidingOnACloneLeavesTheOriginalAlone(t *testing.T) {
+	forEveryDecision(t, func(t *rapid.T, _ scaler.Policy, seen scaler.Observation, d scaler.Decision, twin func() *scaler.Scaler) {
+		original := twin()
+		before, _ := original.Save()
+		if diff := cmp.Diff(d, original.Clone().Decide(seen)); diff != "" {
+			t.Fatal(diff)
+		}
+		if after, _ := original.Save(); string(after) != string(before) {
+			t.Fatalf("the history changed:\n%s\n%s", before, after)
+		}
+	})
+}

@@ -39,8 +39,8 @@ func (h *rateHistory) observed(now time.Duration, desired int) {
 // forgetMoves is for when a minute has passed unwatched.
 func (h *rateHistory) forgetMoves() {
 	h.Moves = nil
-	if h.Pending != nil {
-		h.Pending.At -= ratePeriod
+	if asked := h.Pending; asked != nil {
+		h.Pending = &move{asked.At - ratePeriod, asked.From, asked.To}
 	}
 }
 

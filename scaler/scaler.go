@@ -5,6 +5,7 @@ package scaler
 import (
 	"cmp"
 	"math/big"
+	"time"
 
 	"github.com/qscaled/qscaled/internal/prose"
 )
@@ -15,6 +16,10 @@ type Scaler struct {
 	schedules []compiledSchedule
 	// The policy's decimals, exactly.
 	backlogPerWorker, cpuPercent, tolerance *big.Rat
+
+	// bounds are those of the decision being made, and scheduleEnds is zero unless a schedule is on.
+	bounds       Bounds
+	scheduleEnds time.Time
 
 	memory memory
 }
@@ -46,9 +51,14 @@ func (s *Scaler) Decide(seen Observation) Decision {
 	seen = withoutImpossibleReadings(seen)
 	d := Decision{Time: seen.Time, Pool: seen.Pool, Blind: s.blindness(seen)}
 	s.memory.observe(seen, d.Blind != "")
-	set := s.settings(seen)
+	s.bounds, s.scheduleEnds = s.policyBounds(seen.Time)
+	s.bounds = s.bounds.within(s.memory.TargetBounds)
+	d.Bounds = s.bounds
+	s.followTrend(seen, &d)
+	set := s.settings()
 	s.learnFrom(seen, set, func() { s.decide(seen, &d) })
 	d.Learnt = s.learnt(seen, set)
+	d.Learnt.DrainSeconds = d.DrainSeconds
 	d.Diagnosis = new(s.diagnose(seen, set, &d))
 	return d
 }

@@ -23,12 +23,6 @@ type Schedule struct {
 	Max *int `koanf:"max"`
 }
 
-type bounds struct {
-	min, max int
-	// until is when the schedule that set the bounds ends, and zero for the pool's own.
-	until time.Time
-}
-
 type compiledSchedule struct {
 	// wallTimes matches clock-face times, carried as UTC.
 	wallTimes cron.Schedule
@@ -126,29 +120,4 @@ func (c compiledSchedule) instant(wall time.Time) time.Time {
 func clockFace(t time.Time) time.Time {
 	_, offset := t.Zone()
 	return t.UTC().Add(time.Duration(offset) * time.Second)
-}
-
-// boundsAt returns the pool's bounds, or the highest of the schedules that are on.
-func (s *Scaler) boundsAt(now time.Time) bounds {
-	var scheduled bounds
-	for _, schedule := range s.schedules {
-		until := schedule.activeUntil(now)
-		if until.IsZero() {
-			continue
-		}
-		scheduled.min, scheduled.max = max(scheduled.min, schedule.min), max(scheduled.max, schedule.max)
-		if scheduled.until.IsZero() || until.Before(scheduled.until) {
-			scheduled.until = until.UTC()
-		}
-	}
-	if scheduled.until.IsZero() {
-		return bounds{min: s.policy.Min, max: s.policy.Max}
-	}
-	return scheduled
-}
-
-// Bounds returns the least and most workers that the policy allows at a time.
-func (s *Scaler) Bounds(now time.Time) (least, most int) {
-	b := s.boundsAt(now)
-	return b.min, b.max
 }

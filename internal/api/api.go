@@ -66,10 +66,9 @@ type Pool struct {
 
 	// WorkersReadAt can be before Time, since a steady target is read less often than its queue.
 	WorkersReadAt time.Time `json:"workers_read_at,omitzero"`
-	// TrendPerSecond is how fast the backlog has grown over the last minute; negative is shrinking.
+	// TrendPerSecond and DrainSeconds repeat the decision's.
 	TrendPerSecond *float64 `json:"trend_per_second,omitempty"`
-	// DrainSeconds is when the backlog will be gone at that rate.
-	DrainSeconds *float64 `json:"drain_seconds,omitempty"`
+	DrainSeconds   *float64 `json:"drain_seconds,omitempty"`
 	// Blocked is why the decision could not be carried out.
 	Blocked string `json:"blocked,omitempty"`
 
@@ -78,6 +77,7 @@ type Pool struct {
 
 // Settings is the part of a pool's configuration that gives its numbers meaning. Zero is off.
 type Settings struct {
+	// Min and Max are the bounds in force, which a schedule or the target may have set.
 	Min              int     `json:"min"`
 	Max              int     `json:"max"`
 	BacklogPerWorker float64 `json:"backlog_per_worker,omitempty"`
@@ -120,6 +120,8 @@ type Alert struct {
 	Name    AlertName `json:"alert"`
 	Since   time.Time `json:"since"`
 	Message string    `json:"message"`
+	// Condition is Message without the decision or diagnosis that ends it, for showing beside those.
+	Condition string `json:"condition,omitempty"`
 }
 
 // History is a pool's last hour, oldest first.

@@ -1,9 +1,9 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/qscaled/qscaled/internal/api"
@@ -95,7 +95,7 @@ func problems(pool *api.Pool, now time.Time) []Line {
 	var lines []Line
 	for _, alert := range sortedAlerts(pool) {
 		firing := "for " + wholeSeconds(now.Sub(alert.Since).Seconds())
-		lines = append(lines, Line{Label: alertLabel(alert.Name), Value: firing, Text: withoutEcho(alert.Message, pool.Decision), Tone: Alerting})
+		lines = append(lines, Line{Label: alertLabel(alert.Name), Value: firing, Text: cmp.Or(alert.Condition, alert.Message), Tone: Alerting})
 	}
 	fires := func(name api.AlertName) bool {
 		return slices.ContainsFunc(pool.Alerts, func(alert api.Alert) bool { return alert.Name == name })
@@ -111,17 +111,6 @@ func problems(pool *api.Pool, now time.Time) []Line {
 		lines = append(lines, Line{Label: "blocked", Text: pool.Blocked, Tone: Warning})
 	}
 	return lines
-}
-
-// withoutEcho drops the reason or diagnosis that ends an alert's message, since both are shown beside it.
-func withoutEcho(message string, decision *scaler.Decision) string {
-	if decision == nil {
-		return message
-	}
-	if decision.Diagnosis != nil {
-		message = strings.TrimSuffix(message, ". Diagnosis: "+decision.Diagnosis.Message)
-	}
-	return strings.TrimSuffix(message, ". Decision: "+decision.Reason)
 }
 
 var constraintLabels = map[scaler.Constraint]string{
@@ -188,7 +177,6 @@ func learnt(figures *scaler.Learnt) []Line {
 	add("service time", figures.ServiceSeconds, prose.Seconds, "for one message")
 	add("concurrency", figures.Concurrency, prose.Number, "at once, per worker")
 	add("start-up", figures.StartupSeconds, prose.Seconds, "for a new worker")
-	add("time to drain", figures.DrainSeconds, prose.Seconds, "")
 	return lines
 }
 

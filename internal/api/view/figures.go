@@ -20,7 +20,7 @@ func FiguresOf(pool *api.Pool) Figures {
 	figures := Figures{
 		Age:     Line{Label: "Oldest message", Value: oldestAge(pool.Queue), Text: ageAgainstGoal(pool), Tone: ageTone(pool)},
 		Waiting: Line{Label: "Waiting", Value: waiting(pool), Text: outlook(pool)},
-		Workers: Line{Label: "Workers", Value: unknown, Text: boundsText(pool.Settings)},
+		Workers: Line{Label: "Workers", Value: unknown, Text: boundsText(pool)},
 		CPU:     Line{Label: "CPU", Value: cpu(pool), Text: cmp.Or(cpuGoal(pool.Settings), "no CPU rule")},
 	}
 	if workers := pool.Workers; workers != nil {

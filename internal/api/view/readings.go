@@ -7,9 +7,10 @@ import (
 
 	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/prose"
+	"github.com/qscaled/qscaled/scaler"
 )
 
-// readings lists what was read from each end, and how long ago it was true.
+// readings lists what was read from the queue and the target, and how long ago it was true.
 func readings(pool *api.Pool, now time.Time) []Line {
 	if pool.Time.IsZero() {
 		return []Line{
@@ -28,12 +29,12 @@ func readings(pool *api.Pool, now time.Time) []Line {
 	return append(lines, workerReadings(pool, sincePoll)...)
 }
 
-func heading(label, end string, read bool, secondsAgo float64) Line {
+func heading(label, adapter string, read bool, secondsAgo float64) Line {
 	verb := "read "
 	if !read {
 		verb = "tried "
 	}
-	return Line{Label: label, Text: remarks(end, verb+ago(secondsAgo)), Heading: true}
+	return Line{Label: label, Text: remarks(adapter, verb+ago(secondsAgo)), Heading: true}
 }
 
 func queueReadings(pool *api.Pool, sincePoll float64) []Line {
@@ -78,15 +79,8 @@ func workerReadings(pool *api.Pool, sincePoll float64) []Line {
 	if workers == nil {
 		return []Line{{Label: "error", Text: pool.WorkersError, Tone: Warning}}
 	}
-	bounds := boundsText(pool.Settings)
-	if workers.Min != nil {
-		bounds += ", the target's own min " + prose.Count(*workers.Min)
-	}
-	if workers.Max != nil {
-		bounds += ", the target's own max " + prose.Count(*workers.Max)
-	}
 	lines := []Line{
-		{Label: "asked for", Value: prose.Count(workers.Desired), Text: bounds},
+		{Label: "asked for", Value: prose.Count(workers.Desired), Text: boundsText(pool)},
 		{Label: "ready", Value: prose.Count(workers.Ready)},
 	}
 	if workers.CPUPercent != nil || pool.Settings.CPUPercent > 0 {
@@ -115,9 +109,14 @@ func outlook(pool *api.Pool) string {
 	}
 }
 
-// boundsText words a pool's min and max.
-func boundsText(settings api.Settings) string {
-	return "min " + prose.Count(settings.Min) + ", max " + prose.Count(settings.Max)
+// boundsText words the min and max in force.
+func boundsText(pool *api.Pool) string {
+	var bounds scaler.Bounds
+	if pool.Decision != nil {
+		bounds = pool.Decision.Bounds
+	}
+	origins := map[scaler.Origin]string{scaler.OriginSchedule: " (scheduled)", scaler.OriginTarget: " (the target's own)"}
+	return "min " + prose.Count(pool.Settings.Min) + origins[bounds.MinOrigin] + ", max " + prose.Count(pool.Settings.Max) + origins[bounds.MaxOrigin]
 }
 
 func cpu(pool *api.Pool) string {

@@ -3,7 +3,6 @@ package view
 import (
 	"fmt"
 	"math"
-	"strings"
 	"time"
 
 	"github.com/qscaled/qscaled/internal/api"
@@ -195,10 +194,10 @@ func reason(pool *api.Pool, now time.Time) string {
 
 // withReadErrors adds the causes to a text that says only that something cannot be read.
 func withReadErrors(text string, pool *api.Pool) string {
-	if !strings.Contains(text, pool.WorkersError) {
+	if pool.WorkersError != "" {
 		text += ": " + pool.WorkersError
 	}
-	if !strings.Contains(text, pool.QueueError) {
+	if pool.QueueError != "" {
 		text += when(pool.WorkersError != "", "; the queue cannot be read either") + ": " + pool.QueueError
 	}
 	return text

@@ -66,8 +66,7 @@ func TestSummary(t *testing.T) {
 
 func TestReasonGivesEachCauseOnce(t *testing.T) {
 	for want, edit := range map[string]func(*api.Pool){
-		"holding: refused":  func(p *api.Pool) { p.QueueError = "refused" },
-		"holding (refused)": func(p *api.Pool) { p.QueueError, p.Decision.Reason = "refused", "holding (refused)" },
+		"holding: refused": func(p *api.Pool) { p.QueueError = "refused" },
 		"holding: forbidden; the queue cannot be read either: refused": func(p *api.Pool) { p.WorkersError, p.QueueError = "forbidden", "refused" },
 		"cannot scale: forbidden; holding":                             func(p *api.Pool) { p.Blocked = "forbidden" },
 		"last polled 2m ago; holding":                                  func(p *api.Pool) { p.Time = now.Add(-2 * time.Minute) },

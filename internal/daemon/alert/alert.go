@@ -18,8 +18,7 @@ type Poll struct {
 	// AgeIsLowerBound lets the age fire an alert but not resolve one.
 	AgeIsLowerBound bool
 	// Blocked is why a wanted change was not made, if one was not.
-	Blocked        string
-	TrendPerSecond *float64
+	Blocked string
 }
 
 // A Transition is an alert firing or resolving.
@@ -57,14 +56,13 @@ func (t *Tracker) Update(p Poll) []Transition {
 		i := slices.IndexFunc(t.firing, func(a api.Alert) bool { return a.Name == name })
 		switch verdict := t.judge(name, p); {
 		case verdict == fire && i < 0:
-			fired := api.Alert{Name: name, Since: p.Seen.Time, Message: t.firingMessage(name, p)}
+			fired := t.describe(name, p.Seen.Time, p)
 			t.firing = append(t.firing, fired)
 			transitions = append(transitions, Transition{fired, true})
 		case verdict == fire:
-			t.firing[i].Message = t.firingMessage(name, p)
+			t.firing[i] = t.describe(name, t.firing[i].Since, p)
 		case verdict == resolve && i >= 0:
-			resolved := t.firing[i]
-			resolved.Message = t.resolvedMessage(name, p)
+			resolved := api.Alert{Name: name, Since: t.firing[i].Since, Message: t.resolvedMessage(name, p)}
 			t.firing = slices.Delete(t.firing, i, i+1)
 			transitions = append(transitions, Transition{resolved, false})
 		}

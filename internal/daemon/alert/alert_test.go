@@ -27,6 +27,7 @@ func watch(tracker *alert.Tracker, length time.Duration, describe func(at time.D
 func wanting(p *alert.Poll, wanted int, backlog int64) {
 	p.Seen.Queue.Ready = backlog
 	p.Decision.Proposals = []scaler.Proposal{{Replicas: wanted}}
+	p.Decision.Bounds.Max = 30
 	p.Decision.Steps = []scaler.Step{{Limit: scaler.LimitMax, From: 1000, Replicas: 30}}
 }
 
@@ -74,7 +75,7 @@ func TestTransitions(t *testing.T) {
 		{"at max and draining", func(at time.Duration, p *alert.Poll) { wanting(p, 1000, 30_000-int64(at.Seconds())) }, nil},
 		{"at max and draining after a late peak", func(at time.Duration, p *alert.Poll) {
 			wanting(p, 1000, 30_000-int64((at-70*time.Second).Abs().Seconds()))
-			p.TrendPerSecond = new(-1.0)
+			p.Decision.TrendPerSecond = new(-1.0)
 		}, nil},
 		{"at max only because of the window", func(_ time.Duration, p *alert.Poll) { wanting(p, 5, 100) }, nil},
 		{"a bottleneck outlasts a short lapse", func(at time.Duration, p *alert.Poll) {

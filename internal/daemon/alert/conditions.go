@@ -94,7 +94,7 @@ func (t *Tracker) judgeAtMax(p Poll) verdict {
 	if p.Seen.Queue == nil || p.Seen.Workers == nil {
 		return unchanged
 	}
-	_, _, wantsMore := beyondMax(p.Decision)
+	wantsMore := beyondMax(p.Decision)
 	if p.Seen.Override != nil {
 		wantsMore = false
 	} else if !wantsMore && (p.Seen.QueueError != "" || slices.ContainsFunc(p.Decision.Steps, delaysScaleUp)) {
@@ -111,7 +111,7 @@ func (t *Tracker) judgeAtMax(p Poll) verdict {
 	case backlog < t.backlogWhenAtMax:
 		t.atMax.since, t.backlogWhenAtMax = p.Watched, backlog
 		return unchanged
-	case p.TrendPerSecond != nil && *p.TrendPerSecond < 0:
+	case p.Decision.TrendPerSecond != nil && *p.Decision.TrendPerSecond < 0:
 		return unchanged
 	}
 	return fire
@@ -122,16 +122,16 @@ func delaysScaleUp(step scaler.Step) bool {
 }
 
 // beyondMax reports whether a rule wants more now than a max allows, as opposed to a window remembering that one did.
-func beyondMax(d *scaler.Decision) (wanted, most int, beyond bool) {
+func beyondMax(d *scaler.Decision) bool {
+	return wanted(d) > d.Bounds.Max && slices.ContainsFunc(d.Steps, func(step scaler.Step) bool { return step.Limit == scaler.LimitMax })
+}
+
+// wanted is the highest proposal.
+func wanted(d *scaler.Decision) (replicas int) {
 	for _, proposal := range d.Proposals {
-		wanted = max(wanted, proposal.Replicas)
+		replicas = max(replicas, proposal.Replicas)
 	}
-	for _, step := range slices.Backward(d.Steps) {
-		if step.Limit == scaler.LimitMax {
-			return wanted, step.Replicas, wanted > step.Replicas
-		}
-	}
-	return 0, 0, false
+	return replicas
 }
 
 func (t *Tracker) judgeBottleneck(p Poll) verdict {

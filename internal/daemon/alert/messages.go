@@ -3,29 +3,35 @@ package alert
 import (
 	"cmp"
 	"fmt"
+	"time"
 
 	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/prose"
 	"github.com/qscaled/qscaled/scaler"
 )
 
-func (t *Tracker) firingMessage(name api.AlertName, p Poll) string {
+// describe words an alert that is firing.
+func (t *Tracker) describe(name api.AlertName, since time.Time, p Poll) api.Alert {
+	a := api.Alert{Name: name, Since: since}
 	switch name {
 	case api.AlertOldMessage:
-		return fmt.Sprintf("%s (alert at %s), with %s waiting%s", oldestAge(p.Seen.Queue),
-			prose.Duration(t.alertAge), prose.Count(p.Seen.Queue.Ready), diagnosed(p.Decision))
+		a.Condition = fmt.Sprintf("%s (alert at %s), with %s waiting", oldestAge(p.Seen.Queue), prose.Duration(t.alertAge), prose.Count(p.Seen.Queue.Ready))
+	case api.AlertBlocked:
+		a.Condition = fmt.Sprintf("for %s the count could not be changed from %s: %s", prose.Duration(p.Watched-t.blocked.since),
+			prose.Count(p.Seen.Workers.Desired), p.Blocked)
+	case api.AlertAtMax:
+		a.Condition = fmt.Sprintf("the pool wants %s but max is %s, and the backlog of %s is not shrinking",
+			prose.Plural(wanted(p.Decision), "worker"), prose.Count(p.Decision.Bounds.Max), prose.Count(p.Seen.Queue.Ready))
 	case api.AlertBlind:
 		cause := cmp.Or(p.Seen.WorkersError, p.Seen.QueueError, "the target reports none")
-		return fmt.Sprintf("%s, so the pool will not scale down: %s", p.Decision.Blind, cause)
-	case api.AlertBlocked:
-		return fmt.Sprintf("for %s the count could not be changed from %s: %s%s", prose.Duration(p.Watched-t.blocked.since),
-			prose.Count(p.Seen.Workers.Desired), p.Blocked, diagnosed(p.Decision))
-	case api.AlertAtMax:
-		wanted, most, _ := beyondMax(p.Decision)
-		return fmt.Sprintf("the pool wants %s but max is %s, and the backlog of %s is not shrinking%s",
-			prose.Plural(wanted, "worker"), prose.Count(most), prose.Count(p.Seen.Queue.Ready), diagnosed(p.Decision))
+		a.Message = fmt.Sprintf("%s, so the pool will not scale down: %s", p.Decision.Blind, cause)
+	default:
+		a.Message = p.Decision.Diagnosis.Message
 	}
-	return p.Decision.Diagnosis.Message
+	if a.Condition != "" {
+		a.Message = a.Condition + diagnosed(p.Decision)
+	}
+	return a
 }
 
 func (t *Tracker) resolvedMessage(name api.AlertName, p Poll) string {

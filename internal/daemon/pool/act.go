@@ -26,7 +26,7 @@ func (r *Runner) act(ctx context.Context, o *outcome) {
 		r.scale(ctx, o)
 	default:
 		r.logged.refusal = noRefusal
-		o.blocked = r.heldByTarget(o)
+		o.blocked = heldByTarget(o)
 		if o.seen.Override == nil || o.seen.Override.Pin != nil {
 			r.maintain(ctx, o)
 		}
@@ -105,15 +105,8 @@ func (r *Runner) write(ctx context.Context, o *outcome, do func(context.Context)
 }
 
 // heldByTarget returns the target's reason if its hold is all that keeps the pool from shrinking.
-func (r *Runner) heldByTarget(o *outcome) string {
-	if o.decision.Limit != scaler.LimitHold || o.seen.Override != nil {
-		return ""
-	}
-	least, _ := r.scaler.Bounds(o.seen.Time)
-	if own := o.seen.Workers.Min; own != nil {
-		least = max(least, *own)
-	}
-	if o.seen.Workers.Desired <= least {
+func heldByTarget(o *outcome) string {
+	if o.decision.Limit != scaler.LimitHold || o.seen.Override != nil || o.seen.Workers.Desired <= o.decision.Bounds.Min {
 		return ""
 	}
 	return "wanted fewer: " + o.seen.Workers.HoldDown

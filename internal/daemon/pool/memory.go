@@ -42,7 +42,10 @@ func (r *Runner) InheritFrom(old *Runner) {
 	r.Restore(old.Save())
 	old.mu.Lock()
 	defer old.mu.Unlock()
-	r.counters, r.last = old.counters, old.last
+	if r.counters = old.counters; old.last != nil {
+		r.last = new(*old.last)
+		r.last.inherited = true
+	}
 	if r.config.Interval == old.config.Interval {
 		r.history, old.history = old.history, r.history
 	}
@@ -71,11 +74,26 @@ func (r *Runner) CheckOverride(override *scaler.Override) error {
 	if override == nil || override.Pin == nil {
 		return nil
 	}
-	if least, most := r.scaler.Bounds(wallclock.Now()); *override.Pin < least || *override.Pin > most {
-		return fmt.Errorf("%w %s at %d: choose from min %d to max %d, or change those and reload",
-			api.ErrBadOverride, r.config.Name, *override.Pin, least, most)
+	r.mu.Lock()
+	bounds := r.bounds()
+	r.mu.Unlock()
+	if *override.Pin >= bounds.Min && *override.Pin <= bounds.Max {
+		return nil
 	}
-	return nil
+	remedy := "change those and reload"
+	if *override.Pin < bounds.Min && bounds.MinOrigin == scaler.OriginTarget || *override.Pin > bounds.Max && bounds.MaxOrigin == scaler.OriginTarget {
+		remedy = "change the target's own bounds on its platform"
+	}
+	return fmt.Errorf("%w %s at %d: choose from min %d to max %d, or %s", api.ErrBadOverride, r.config.Name, *override.Pin, bounds.Min, bounds.Max, remedy)
+}
+
+// bounds are those of this Runner's last decision or, before it has made one, the policy's. Hold mu.
+func (r *Runner) bounds() (b scaler.Bounds) {
+	if r.last != nil && !r.last.inherited {
+		return r.last.decision.Bounds
+	}
+	b.Min, b.Max = r.scaler.Bounds(wallclock.Now())
+	return b
 }
 
 // SetOverride replaces the override.

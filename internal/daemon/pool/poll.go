@@ -11,9 +11,6 @@ import (
 	"github.com/qscaled/qscaled/scaler"
 )
 
-// trendPolls is how many polls back the trend looks, if that is under a minute.
-const trendPolls = 30
-
 func (r *Runner) poll(ctx context.Context) {
 	r.forgetIfUnwatched()
 	reading := r.readQueue(ctx)
@@ -24,17 +21,17 @@ func (r *Runner) poll(ctx context.Context) {
 	if ctx.Err() != nil {
 		return // Being stopped is not being blind.
 	}
-	o := r.decide(reading)
+	seen := r.observe(reading)
+	o, next := r.preview(seen)
 
-	// A write rests on a fresh reading, and so does the decision if that reading is different.
+	// A write must rest on a fresh reading of the target, so a decision made on an older one is dropped.
 	if r.wantsChange(o) && !fresh {
 		if r.readTarget(ctx); ctx.Err() != nil {
 			return
 		}
-		if !r.decidesAlike(o.seen.Workers, r.target.workers) {
-			o = r.decide(reading)
-		}
+		o, next = r.preview(seen)
 	}
+	r.commit(o, next)
 	r.act(ctx, o)
 	if ctx.Err() == nil {
 		r.publish(o, reading.AgeIsLowerBound)
@@ -61,11 +58,9 @@ func (r *Runner) readQueue(ctx context.Context) queues.Reading {
 	return reading
 }
 
-func (r *Runner) decide(reading queues.Reading) *outcome {
-	o := &outcome{workersReadAt: r.target.readAtWall}
-	seen := &o.seen
-	seen.Pool, seen.Queue, seen.QueueError = r.config.Name, reading.Queue, errorText(reading.Err)
-	seen.Workers, seen.WorkersError = r.target.current(), errorText(r.target.err)
+// observe returns the poll's observation, but for its workers.
+func (r *Runner) observe(reading queues.Reading) scaler.Observation {
+	seen := scaler.Observation{Pool: r.config.Name, Queue: reading.Queue, QueueError: errorText(reading.Err)}
 	seen.Time, seen.Resumed = r.clock.read(r.longestGap())
 
 	r.mu.Lock()
@@ -73,28 +68,40 @@ func (r *Runner) decide(reading queues.Reading) *outcome {
 	if expired {
 		r.override = nil
 	}
-	seen.Override, seen.TookOver, r.resetWindows = r.override, r.resetWindows, false
-	o.decision = r.scaler.Decide(*seen)
+	seen.Override, seen.TookOver = r.override, r.resetWindows
 	r.mu.Unlock()
 
 	if expired {
 		r.logAt(slog.LevelInfo, "the override has run out, so the rules apply again")
 	}
+	return seen
+}
+
+// preview decides on the last reading of the target, and leaves no trace. It also returns the Scaler as it is after that decision.
+func (r *Runner) preview(seen scaler.Observation) (*outcome, *scaler.Scaler) {
+	seen.Workers, seen.WorkersError = r.target.current(), errorText(r.target.err)
+	next := r.scaler.Clone()
+	return &outcome{seen: seen, decision: next.Decide(seen), workersReadAt: r.target.readAtWall}, next
+}
+
+// commit makes a previewed decision the poll's one decision: it enters the windows, the learner and the journal.
+func (r *Runner) commit(o *outcome, next *scaler.Scaler) {
+	r.mu.Lock()
+	r.scaler, r.resetWindows = next, r.resetWindows && !o.seen.TookOver
+	r.mu.Unlock()
 	if r.log.Enabled(context.Background(), slog.LevelDebug) {
 		r.logAt(slog.LevelDebug, "decided", "reason", o.decision.Reason)
 	}
-	r.host.Decided(seen, &o.decision)
-	return o
+	r.host.Decided(&o.seen, &o.decision)
 }
 
 func (r *Runner) publish(o *outcome, ageIsLowerBound bool) {
 	r.mu.Lock()
 	previous := r.last
-	o.trend = r.history.Trend(&o.seen, min(time.Minute, trendPolls*r.config.Interval))
 	r.history.Add(&o.seen)
 	transitions := r.alerts.Update(alert.Poll{
 		Watched: r.clock.watched, Seen: &o.seen, Decision: &o.decision,
-		AgeIsLowerBound: ageIsLowerBound, Blocked: o.blocked, TrendPerSecond: o.trend,
+		AgeIsLowerBound: ageIsLowerBound, Blocked: o.blocked,
 	})
 	r.last = o
 	r.mu.Unlock()

@@ -97,6 +97,8 @@ type outcome struct {
 	decision      scaler.Decision
 	workersReadAt time.Time
 	blocked       string
+	// inherited says that it was decided under the configuration before a reload.
+	inherited bool
 }
 
 // New returns a Runner that has not started. It takes charge of the adapters unless it fails.

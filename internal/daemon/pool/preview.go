@@ -19,7 +19,8 @@ func Preview(ctx context.Context, options Options) (*api.Pool, error) {
 	}
 	reading := r.readQueue(ctx)
 	r.readTarget(ctx)
-	r.publish(r.decide(reading), reading.AgeIsLowerBound)
+	o, _ := r.preview(r.observe(reading))
+	r.publish(o, reading.AgeIsLowerBound)
 	return r.View(false), ctx.Err()
 }
 

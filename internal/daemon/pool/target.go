@@ -163,11 +163,3 @@ func (r *Runner) call(ctx context.Context, do func(context.Context) error) (err 
 	}()
 	return do(ctx)
 }
-
-// decidesAlike reports whether two readings are the same in all that the decision uses.
-func (r *Runner) decidesAlike(a, b *scaler.Workers) bool {
-	return a != nil && b != nil && a.Desired == b.Desired && a.Ready == b.Ready && a.HoldDown == b.HoldDown &&
-		same(a.Min, b.Min) && same(a.Max, b.Max) && (r.config.CPUPercent == 0 || same(a.CPUPercent, b.CPUPercent))
-}
-
-func same[T comparable](a, b *T) bool { return a == b || a != nil && b != nil && *a == *b }

@@ -11,16 +11,15 @@ func (r *Runner) View(standby bool) *api.Pool {
 	defer r.mu.Unlock()
 	view := &api.Pool{Alerts: []api.Alert{}, Settings: r.settings, Counters: r.counters}
 	view.Pool = r.config.Name
-	view.Settings.Min, view.Settings.Max = r.scaler.Bounds(wallclock.Now())
+	bounds := r.bounds()
+	view.Settings.Min, view.Settings.Max = bounds.Min, bounds.Max
 	if standby {
 		return view
 	}
 	if o := r.last; o != nil {
 		view.Observation, view.Decision = o.seen, &o.decision
-		view.WorkersReadAt, view.Blocked, view.TrendPerSecond = o.workersReadAt, o.blocked, o.trend
-		if o.trend != nil && *o.trend < 0 && o.seen.Queue.Ready > 0 {
-			view.DrainSeconds = new(float64(o.seen.Queue.Ready) / -*o.trend)
-		}
+		view.WorkersReadAt, view.Blocked = o.workersReadAt, o.blocked
+		view.TrendPerSecond, view.DrainSeconds = o.decision.TrendPerSecond, o.decision.DrainSeconds
 	}
 	view.Alerts, view.Override = r.alerts.Firing(), nil
 	if r.override.ActiveAt(wallclock.Now()) {

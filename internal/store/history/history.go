@@ -1,4 +1,4 @@
-// Package history keeps a pool's last hour in a fixed amount of memory, for charts and trends.
+// Package history keeps a pool's last hour in a fixed amount of memory, for the charts.
 package history
 
 import (
@@ -99,45 +99,6 @@ func (l *Log) AddChange(change api.Change) {
 		l.changes = slices.Delete(l.changes, 0, 1)
 	}
 	l.changes = append(l.changes, change)
-}
-
-// Trend is how many messages a second the backlog has grown by over about the given time or, if it has
-// done nothing but fall since a peak within that time, since the peak: a batch that is draining is not growth.
-// It is nil without a whole reading now and one at least a tenth of that time ago.
-func (l *Log) Trend(seen *scaler.Observation, over time.Duration) *float64 {
-	if seen.Queue == nil || seen.QueueError != "" {
-		return nil
-	}
-	const fallsThatMakeADrain = 5
-	var (
-		trend       *float64
-		now         = float32(seen.Queue.Ready)
-		later       = now
-		falls       int
-		onlyFalling = true
-	)
-	for _, p := range slices.Backward(l.points) {
-		ago := seen.Time.Sub(time.UnixMilli(p.unixMilli))
-		if ago > over+2*l.step {
-			break
-		}
-		if math.IsNaN(float64(p.ready)) {
-			continue
-		}
-		if p.ready < later && onlyFalling && falls >= fallsThatMakeADrain && trend != nil {
-			break
-		}
-		if onlyFalling = onlyFalling && p.ready >= later; p.ready > later {
-			falls++
-		}
-		if later = p.ready; ago >= over/10 {
-			trend = new(float64(now-p.ready) / ago.Seconds())
-		}
-		if ago >= over {
-			break
-		}
-	}
-	return trend
 }
 
 // Export returns a copy of everything held.

@@ -46,29 +46,3 @@ func TestClockSetBackKeepsThePointsInOrder(t *testing.T) {
 		t.Errorf("points: %+v", points)
 	}
 }
-
-func TestTrendCoversTheLastMinuteOnly(t *testing.T) {
-	log := history.New(2*time.Second, 120)
-	if log.Trend(seenAt(0, 9), time.Minute) != nil {
-		t.Error("a trend from one reading")
-	}
-	for second := int64(0); second < 200; second += 2 {
-		log.Add(seenAt(second, min(second/100, 1)*(9000-10*second)))
-	}
-	if trend := log.Trend(seenAt(200, 7000), time.Minute); trend == nil || *trend != -10 {
-		t.Errorf("trend %v, want -10", trend)
-	}
-	if log.Trend(seenAt(5000, 0), time.Minute) != nil {
-		t.Error("a trend across a gap")
-	}
-}
-
-func TestBatchThatIsDrainingIsNotGrowth(t *testing.T) {
-	log := history.New(2*time.Second, 120)
-	for second := int64(0); second < 120; second += 2 {
-		log.Add(seenAt(second, second/100*(50_000-100*(second-100))))
-	}
-	if trend := log.Trend(seenAt(120, 48_000), time.Minute); trend == nil || *trend != -100 {
-		t.Errorf("trend %v, want -100", *trend)
-	}
-}

@@ -62,7 +62,8 @@ func Incident() *api.Pool {
 			Diagnosis: &scaler.Diagnosis{Constraint: scaler.ConstraintConcurrency, Message: "all 64 slots are full while CPU is 11%"},
 		},
 		Alerts: []api.Alert{
-			{Name: api.AlertAtMax, Since: Now.Add(-3 * time.Minute), Message: "wants 1,667 workers, and max is 30. Diagnosis: all 64 slots are full while CPU is 11%"},
+			{Name: api.AlertAtMax, Since: Now.Add(-3 * time.Minute), Condition: "wants 1,667 workers, and max is 30",
+				Message: "wants 1,667 workers, and max is 30. Diagnosis: all 64 slots are full while CPU is 11%"},
 			{Name: api.AlertOldMessage, Since: Now.Add(-52 * time.Minute), Message: "the oldest message has waited 1h2m"},
 		},
 		Settings: api.Settings{

@@ -1,7 +1,5 @@
 package learn
 
-import "math"
-
 const (
 	// totalsExpire is how long totals may be missing before the counts take over. SQS's can be 15 minutes late.
 	totalsExpire = 900.0
@@ -72,25 +70,6 @@ func (p *Pool) Flow(set Settings) (arrivals, completions float64, ok bool) {
 		completions = p.Recent.BusySlots() / p.ServiceTime(set)
 	}
 	return max(0, completions+p.Recent.GrowthPerSecond()), completions, p.hasTotals()
-}
-
-// DrainTime is how long the backlog will take to clear, if it is shrinking.
-func (p *Pool) DrainTime(set Settings) (float64, bool) {
-	if p.Last == nil || p.Last.Waiting == 0 {
-		return 0, false
-	}
-	// The longer average is the steadier, but it lags when a batch lands or workers arrive.
-	// The shorter is used when it differs by more than two standard deviations of the counts.
-	fall, sudden := -p.Recent.GrowthPerSecond(), -p.Sudden.GrowthPerSecond()
-	memory := p.suddenMemory(set)
-	if math.Abs(sudden-fall)*memory > 2*math.Sqrt(1+memory*p.Sudden.BusySlots()/p.ServiceTime(set)) && sudden > 0 {
-		fall = sudden
-	}
-	const month = 30 * 24 * 3600
-	if fall*month <= p.Last.Waiting {
-		return 0, false
-	}
-	return p.Last.Waiting / fall, true
 }
 
 // recentMemory is the time over which demand is averaged for planning. Anything much shorter than

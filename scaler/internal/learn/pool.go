@@ -5,6 +5,8 @@
 // are part of the state file's format and must stay finite.
 package learn
 
+import "slices"
+
 // A Reading is one complete look at a queue and its workers. Nil is unknown.
 type Reading struct {
 	At             float64
@@ -72,6 +74,21 @@ type Previous struct {
 	// StoodAt is when that was last so, and WorkedAt when there was last any sign of work.
 	StoodAt  float64 `json:"stood_at"`
 	WorkedAt float64 `json:"worked_at"`
+}
+
+// Clone returns a copy that shares nothing that either may change.
+func (p Pool) Clone() Pool {
+	p.Cohorts, p.Meter.Trail, p.Startup.Starting = slices.Clone(p.Cohorts), slices.Clone(p.Meter.Trail), slices.Clone(p.Startup.Starting)
+	p.Last, p.Meter.Mark, p.Startup.Desired = copyOf(p.Last), copyOf(p.Meter.Mark), copyOf(p.Startup.Desired)
+	p.Bottleneck.Ceiling, p.Drain.Marker = copyOf(p.Bottleneck.Ceiling), copyOf(p.Drain.Marker)
+	return p
+}
+
+func copyOf[T any](value *T) *T {
+	if value == nil {
+		return nil
+	}
+	return new(*value)
 }
 
 // Interrupt says that the next reading does not follow on from the last.
