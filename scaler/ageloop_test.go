@@ -12,7 +12,7 @@ import (
 // ageScenario has workers that clear 2 messages a second each. The load steps from 2 workers' worth to 10 and back.
 func ageScenario() (simulate.Scenario, scaler.Policy) {
 	return simulate.Scenario{
-		Plant: simulate.Plant{Service: 4 * time.Second, Spread: 0.5, Concurrency: 8, Startup: 20 * time.Second},
+		WorkerModel: simulate.WorkerModel{Service: 4 * time.Second, Spread: 0.5, Concurrency: 8, Startup: 20 * time.Second},
 		Load: simulate.Phases(
 			simulate.Phase{For: 20 * time.Minute, PerSecond: 4},
 			simulate.Phase{For: 30 * time.Minute, PerSecond: 20},
@@ -70,20 +70,20 @@ func ageStale(period time.Duration) func(time.Duration, *scaler.Observation) {
 func TestAgeRuleIsOnTimeWhateverItIsShown(t *testing.T) {
 	type alter = func(time.Duration, *scaler.Observation)
 	for name, c := range map[string]struct {
-		sight simulate.Sight
-		alter alter
-		unset bool
+		visibility simulate.Visibility
+		alter      alter
+		unset      bool
 		// cost is the most worker-hours allowed, over the least possible. Zero means 1.25.
 		cost float64
 	}{
 		"everything":         {},
-		"late totals":        {sight: simulate.Sight{StatsDelay: 3 * time.Minute}},
-		"no totals":          {sight: simulate.Sight{NoTotals: true}, cost: 1.4},
-		"no totals or age":   {sight: simulate.Sight{NoTotals: true, NoAge: true}, cost: 1.4},
-		"no in flight":       {sight: simulate.Sight{NoInFlight: true}, cost: 1.4},
-		"depth alone":        {sight: simulate.Sight{NoTotals: true, NoAge: true, NoInFlight: true}, cost: 1.8},
-		"polls every 100 ms": {sight: simulate.Sight{Interval: 100 * time.Millisecond}},
-		"polls every 30 s":   {sight: simulate.Sight{Interval: 30 * time.Second}, cost: 1.4},
+		"late totals":        {visibility: simulate.Visibility{StatsDelay: 3 * time.Minute}},
+		"no totals":          {visibility: simulate.Visibility{NoTotals: true}, cost: 1.4},
+		"no totals or age":   {visibility: simulate.Visibility{NoTotals: true, NoAge: true}, cost: 1.4},
+		"no in flight":       {visibility: simulate.Visibility{NoInFlight: true}, cost: 1.4},
+		"depth alone":        {visibility: simulate.Visibility{NoTotals: true, NoAge: true, NoInFlight: true}, cost: 1.8},
+		"polls every 100 ms": {visibility: simulate.Visibility{Interval: 100 * time.Millisecond}},
+		"polls every 30 s":   {visibility: simulate.Visibility{Interval: 30 * time.Second}, cost: 1.4},
 		"concurrency unset":  {unset: true},
 		"stale counts":       {alter: ageStale(10 * time.Second)},
 		"only an enqueued total": {alter: func(_ time.Duration, seen *scaler.Observation) {
@@ -93,7 +93,7 @@ func TestAgeRuleIsOnTimeWhateverItIsShown(t *testing.T) {
 			seen.Queue.Ready++
 			seen.Queue.OldestAgeSeconds = new(86400 + elapsed.Seconds())
 		}},
-		"a stuck message and no totals": {sight: simulate.Sight{NoTotals: true}, cost: 1.4, alter: func(elapsed time.Duration, seen *scaler.Observation) {
+		"a stuck message and no totals": {visibility: simulate.Visibility{NoTotals: true}, cost: 1.4, alter: func(elapsed time.Duration, seen *scaler.Observation) {
 			seen.Queue.Ready++
 			seen.Queue.OldestAgeSeconds = new(86400 + elapsed.Seconds())
 		}},
@@ -121,7 +121,7 @@ func TestAgeRuleIsOnTimeWhateverItIsShown(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, policy := ageScenario()
-			if s.Sight, s.Alter = c.sight, c.alter; c.unset {
+			if s.Visibility, s.Alter = c.visibility, c.alter; c.unset {
 				policy.Concurrency = 0
 			}
 			run := ageSimulate(t, s, policy)
@@ -135,7 +135,7 @@ func TestAgeRuleIsOnTimeWhateverItIsShown(t *testing.T) {
 }
 
 func TestAgeRuleScalesToZeroAndBack(t *testing.T) {
-	for name, sight := range map[string]simulate.Sight{
+	for name, visibility := range map[string]simulate.Visibility{
 		"everything":  {},
 		"late totals": {StatsDelay: 3 * time.Minute},
 		"depth alone": {NoTotals: true, NoAge: true, NoInFlight: true},
@@ -143,7 +143,7 @@ func TestAgeRuleScalesToZeroAndBack(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s, policy := ageScenario()
 			work, quiet := simulate.Phase{For: 10 * time.Minute, PerSecond: 10}, simulate.Phase{For: 40 * time.Minute}
-			s.Sight, s.Load, policy.Min = sight, simulate.Phases(quiet, work, quiet, work, quiet), 0
+			s.Visibility, s.Load, policy.Min = visibility, simulate.Phases(quiet, work, quiet, work, quiet), 0
 			if run := ageSimulate(t, s, policy); run.LatePercent > 1 || *run.last.Replicas != 0 {
 				t.Errorf("%.2f%% late, and in the end %s", run.LatePercent, run.last.Reason)
 			}
@@ -178,9 +178,9 @@ func TestAgeRuleTellsAFloodFromAFamiliarBatch(t *testing.T) {
 }
 
 func TestAgeRuleLearnsThePlant(t *testing.T) {
-	for name, sight := range map[string]simulate.Sight{"fresh": {}, "late": {StatsDelay: 3 * time.Minute}} {
+	for name, visibility := range map[string]simulate.Visibility{"fresh": {}, "late": {StatsDelay: 3 * time.Minute}} {
 		s, policy := ageScenario()
-		s.Sight, s.Duration, policy.Concurrency = sight, 45*time.Minute, 0
+		s.Visibility, s.Duration, policy.Concurrency = visibility, 45*time.Minute, 0
 		learnt := ageSimulate(t, s, policy).last.Learnt
 		for figure, c := range map[string]struct {
 			got  *float64
@@ -216,7 +216,7 @@ func ageRules(t *testing.T, test func(*testing.T, simulate.Scenario, scaler.Poli
 
 func TestNoBottleneckWithoutOne(t *testing.T) {
 	slower := func(at time.Duration, times float64) simulate.Change {
-		return simulate.Change{At: at, Apply: func(p *simulate.Plant) { p.Service = time.Duration(float64(p.Service) * times) }}
+		return simulate.Change{At: at, Apply: func(p *simulate.WorkerModel) { p.Service = time.Duration(float64(p.Service) * times) }}
 	}
 	var creeping []simulate.Change
 	for at := 25 * time.Minute; at < 45*time.Minute; at += time.Minute {
@@ -249,7 +249,7 @@ func TestABottleneckIsDiagnosedOnceAndLifts(t *testing.T) {
 	ageRules(t, func(t *testing.T, s simulate.Scenario, policy scaler.Policy) {
 		// The dependency serves six workers, until it is mended.
 		s.Load = simulate.Phases(simulate.Phase{For: rush, PerSecond: 4}, simulate.Phase{For: 100 * time.Minute, PerSecond: 20})
-		s.DependencyLimit, s.Changes = 48, []simulate.Change{{At: mended, Apply: func(p *simulate.Plant) { p.DependencyLimit = 0 }}}
+		s.DependencyLimit, s.Changes = 48, []simulate.Change{{At: mended, Apply: func(p *simulate.WorkerModel) { p.DependencyLimit = 0 }}}
 		most := 0
 		s.Watch = func(elapsed time.Duration, _ scaler.Observation, d scaler.Decision) {
 			if elapsed > mended-15*time.Minute && elapsed < mended {

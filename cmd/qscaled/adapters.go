@@ -155,18 +155,18 @@ func (c *connectors) openTarget(settings config.Settings) (target scaler.Target,
 }
 
 // curesFor names the settings that would give a pool's sources the readings that they lack.
-func curesFor(p config.Pool) map[int]check.Cures {
-	cures := map[int]check.Cures{}
+func curesFor(p config.Pool) map[int]check.Hints {
+	hints := map[int]check.Hints{}
 	for i, adapter := range p.Sources {
 		if s, ok := adapter.Settings.(*redis.Config); ok && (s.Layout == "" || s.Layout == "list") {
-			cure := check.Cures{InFlight: "If workers move the messages they hold to another list, name it in processing_list"}
+			hint := check.Hints{InFlight: "If workers move the messages they hold to another list, name it in processing_list"}
 			if s.TimestampField == "" {
-				cure.Age = "If messages are JSON with the time they were sent, name that field in timestamp_field"
+				hint.Age = "If messages are JSON with the time they were sent, name that field in timestamp_field"
 			}
-			cures[i] = cure
+			hints[i] = hint
 		}
 	}
-	return cures
+	return hints
 }
 
 func openLease(settings config.Settings) (lease.Store, error) {

@@ -55,7 +55,7 @@ func (a *app) checkOnline(ctx context.Context, c *config.Config, out io.Writer) 
 			continue
 		}
 		defer ends.Close()
-		subjects = append(subjects, check.Subject{Config: pool, Ends: ends, Cures: curesFor(pool)})
+		subjects = append(subjects, check.Subject{Config: pool, Ends: ends, Hints: curesFor(pool)})
 	}
 	if err := problems.Err(); err != nil {
 		return configError(a.findConfig(), err)

@@ -127,8 +127,8 @@ func (a *app) simulate(ctx context.Context, flags *simulateFlags, input string, 
 		candidates = builtin.Candidates()
 		r.Notes = append(r.Notes, "To try your own settings, add --config FILE, once for each.")
 	}
-	if len(candidates) > report.MostOutcomes {
-		return nil, fmt.Errorf("%d pools are too many to compare: choose up to %d with --pool", len(pools), report.MostOutcomes-len(builtin.Baseline))
+	if len(candidates) > report.MaxOutcomes {
+		return nil, fmt.Errorf("%d pools are too many to compare: choose up to %d with --pool", len(pools), report.MaxOutcomes-len(builtin.Baseline))
 	}
 	flags.settle(candidates)
 	r.Outcomes, err = simulate.Compare(ctx, r.Scenario, candidates)

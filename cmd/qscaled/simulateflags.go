@@ -145,7 +145,7 @@ func (f *simulateFlags) traceOptions(pools trialPools) trace.Options {
 	options := trace.Options{
 		TimeColumn: f.timeColumn, CountColumn: f.countColumn, TimeUnit: timeUnits[f.timeUnit],
 		DateOrder: trace.DateOrder(f.dateOrder), Decimal: decimalMarks[f.decimal],
-		Pools: slices.Clone(f.pools), Service: cmp.Or(f.scenario.Service, assumedPlant.Service), Concurrency: f.scenario.Concurrency,
+		Pools: slices.Clone(f.pools), Service: cmp.Or(f.scenario.Service, assumedModel.Service), Concurrency: f.scenario.Concurrency,
 		ServiceIsAssumed: !f.given("service"),
 	}
 	for _, pool := range pools {
@@ -154,7 +154,7 @@ func (f *simulateFlags) traceOptions(pools trialPools) trace.Options {
 		}
 		options.Concurrency = cmp.Or(options.Concurrency, pool.Concurrency)
 	}
-	options.Concurrency = cmp.Or(options.Concurrency, assumedPlant.Concurrency)
+	options.Concurrency = cmp.Or(options.Concurrency, assumedModel.Concurrency)
 	return options
 }
 

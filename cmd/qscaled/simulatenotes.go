@@ -11,13 +11,13 @@ import (
 	"github.com/qscaled/qscaled/internal/simulate"
 )
 
-// assumedPlant stands in for what neither a file nor a flag says.
-var assumedPlant = simulate.Plant{Service: 5 * time.Second, Spread: 0.5, Concurrency: 1, Startup: 30 * time.Second}
+// assumedModel stands in for what neither a file nor a flag says.
+var assumedModel = simulate.WorkerModel{Service: 5 * time.Second, Spread: 0.5, Concurrency: 1, Startup: 30 * time.Second}
 
 // assumeTheRest completes a scenario from a file, and lets it run on so that a closing burst counts in full.
 func assumeTheRest(s simulate.Scenario) simulate.Scenario {
-	s.Service, s.Spread = cmp.Or(s.Service, assumedPlant.Service), assumedPlant.Spread
-	s.Concurrency, s.Startup = cmp.Or(s.Concurrency, assumedPlant.Concurrency), cmp.Or(s.Startup, assumedPlant.Startup)
+	s.Service, s.Spread = cmp.Or(s.Service, assumedModel.Service), assumedModel.Spread
+	s.Concurrency, s.Startup = cmp.Or(s.Concurrency, assumedModel.Concurrency), cmp.Or(s.Startup, assumedModel.Startup)
 	s.LateAfter, s.Overtime = simulate.DefaultLateAfter, 24*time.Hour
 	return s
 }
@@ -56,15 +56,15 @@ func (f *simulateFlags) describe(s simulate.Scenario, recorded *simulate.Scenari
 	if s.InitialWorkers == nil {
 		notes = append(notes, "The run begins with the workers that its opening load needs, from min to max (--workers).")
 	}
-	return append(notes, describeSight(s.Sight)...)
+	return append(notes, describeVisibility(s.Visibility)...)
 }
 
-func describeSight(sight simulate.Sight) (notes []string) {
-	if sight.StatsDelay > 0 {
-		notes = append(notes, fmt.Sprintf("Age and totals come once a minute, %s late.", prose.Duration(sight.StatsDelay)))
+func describeVisibility(visibility simulate.Visibility) (notes []string) {
+	if visibility.StatsDelay > 0 {
+		notes = append(notes, fmt.Sprintf("Age and totals come once a minute, %s late.", prose.Duration(visibility.StatsDelay)))
 	}
 	var lacking []string
-	for reading, lacks := range map[string]bool{"totals": sight.NoTotals, "in_flight": sight.NoInFlight, "age": sight.NoAge} {
+	for reading, lacks := range map[string]bool{"totals": visibility.NoTotals, "in_flight": visibility.NoInFlight, "age": visibility.NoAge} {
 		if lacks {
 			lacking = append(lacking, reading)
 		}

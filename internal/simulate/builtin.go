@@ -27,7 +27,7 @@ func Custom(s Scenario) Builtin {
 	const stretch = 5 * time.Minute
 	busiest := slices.Max(s.Load.Rates(stretch, s.Load.Length))
 	needed := math.Ceil(2 * busiest * s.Service.Seconds() / float64(s.Concurrency))
-	return Builtin{Scenario: s, Min: 1, Max: int(min(max(needed, 4), mostWorkers))}
+	return Builtin{Scenario: s, Min: 1, Max: int(min(max(needed, 4), maxWorkers))}
 }
 
 // AgePolicy is the age rule, set to the scenario's bounds and longest wait.
@@ -51,24 +51,24 @@ func (b Builtin) Candidates() []Candidate {
 // Builtins lists the built-in scenarios.
 func Builtins() []Builtin {
 	const second, minute, hour = time.Second, time.Minute, time.Hour
-	usual := Plant{Service: 5 * second, Spread: 0.5, Concurrency: 8, Startup: 40 * second, IdleCPU: 3, MessageCPU: 5}
+	usual := WorkerModel{Service: 5 * second, Spread: 0.5, Concurrency: 8, Startup: 40 * second, IdleCPU: 3, MessageCPU: 5}
 	behindDependency := usual
 	behindDependency.DependencyLimit = 60
 	return []Builtin{
 		incident(),
 		{Name: "steady", About: "20 messages a second for three hours", Min: 1, Max: 40, Scenario: Scenario{
-			Plant: usual, LateAfter: minute, Load: Phases(Phase{For: 3 * hour, PerSecond: 20}),
+			WorkerModel: usual, LateAfter: minute, Load: Phases(Phase{For: 3 * hour, PerSecond: 20}),
 		}},
 		{Name: "ramp", About: "from 2 to 50 a second over an hour, and back", Min: 1, Max: 50, Scenario: Scenario{
-			Plant: usual, LateAfter: minute, Load: Phases(
+			WorkerModel: usual, LateAfter: minute, Load: Phases(
 				Phase{For: 15 * minute, PerSecond: 2}, Phase{For: hour, PerSecond: 50, Ramp: true}, Phase{For: 30 * minute, PerSecond: 50},
 				Phase{For: hour, PerSecond: 2, Ramp: true}, Phase{For: 15 * minute, PerSecond: 2}),
 		}},
 		{Name: "daily", About: "a day, from 2 a second at night to 40 in the afternoon", Min: 1, Max: 40, Scenario: Scenario{
-			Plant: usual, LateAfter: minute, Load: day(2, 40),
+			WorkerModel: usual, LateAfter: minute, Load: day(2, 40),
 		}},
 		{Name: "bursts", About: "a trickle, with a batch of thousands every 20 to 50 minutes", Min: 1, Max: 60, Scenario: Scenario{
-			Plant: usual, LateAfter: 3 * minute, Load: Phases(
+			WorkerModel: usual, LateAfter: 3 * minute, Load: Phases(
 				Phase{For: 20 * minute, PerSecond: 1}, Phase{For: minute, PerSecond: 80},
 				Phase{For: 35 * minute, PerSecond: 1}, Phase{For: 20 * second, PerSecond: 400},
 				Phase{For: 20 * minute, PerSecond: 1}, Phase{For: 4 * minute, PerSecond: 45},
@@ -76,20 +76,20 @@ func Builtins() []Builtin {
 				Phase{For: 49 * minute, PerSecond: 1}),
 		}},
 		{Name: "long-jobs", About: "four-minute jobs, one to a worker, with quiet spells at zero workers", Min: 0, Max: 50, Scenario: Scenario{
-			Plant:     Plant{Service: 4 * minute, Spread: 0.6, Concurrency: 1, Startup: 75 * second, IdleCPU: 2, MessageCPU: 85},
-			LateAfter: 10 * minute, Load: Phases(
+			WorkerModel: WorkerModel{Service: 4 * minute, Spread: 0.6, Concurrency: 1, Startup: 75 * second, IdleCPU: 2, MessageCPU: 85},
+			LateAfter:   10 * minute, Load: Phases(
 				Phase{For: 90 * minute, PerSecond: 1.0 / 60}, Phase{For: 45 * minute}, Phase{For: 2 * hour, PerSecond: 0.1},
 				Phase{For: 2 * hour, PerSecond: 0.01, Ramp: true}, Phase{For: 105 * minute}),
 		}},
 		{Name: "slow-dependency", About: "a rush of 20 a second, where the workers' database can serve only 12", Min: 1, Max: 50, Scenario: Scenario{
-			Plant: behindDependency, LateAfter: 2 * minute, Load: Phases(
+			WorkerModel: behindDependency, LateAfter: 2 * minute, Load: Phases(
 				Phase{For: 30 * minute, PerSecond: 4}, Phase{For: 25 * minute, PerSecond: 20}, Phase{For: 95 * minute, PerSecond: 4}),
 		}},
 		{Name: "slower-jobs", About: "a steady 10 a second, whose jobs take three times as long in the second hour", Min: 1, Max: 40, Scenario: Scenario{
-			Plant: usual, LateAfter: 90 * second, Load: Phases(Phase{For: 3 * hour, PerSecond: 10}),
+			WorkerModel: usual, LateAfter: 90 * second, Load: Phases(Phase{For: 3 * hour, PerSecond: 10}),
 			Changes: []Change{
-				{At: hour, Apply: func(p *Plant) { p.Service *= 3 }},
-				{At: 2 * hour, Apply: func(p *Plant) { p.Service /= 3 }},
+				{At: hour, Apply: func(p *WorkerModel) { p.Service *= 3 }},
+				{At: 2 * hour, Apply: func(p *WorkerModel) { p.Service /= 3 }},
 			},
 		}},
 	}
@@ -106,9 +106,9 @@ func incident() Builtin {
 	return Builtin{
 		Name: "incident", About: "50,000 documents in ten minutes, for workers that wait on a conversion service", Min: 4, Max: 30,
 		Scenario: Scenario{
-			Plant:     Plant{Service: 6 * time.Second, Spread: 0.5, Concurrency: 16, Startup: 40 * time.Second, IdleCPU: 7, MessageCPU: 4},
-			LateAfter: 5 * time.Minute,
-			Load:      Phases(trickle(15*time.Minute), Phase{For: 10 * time.Minute, PerSecond: 50_000.0 / 600}, trickle(95*time.Minute)),
+			WorkerModel: WorkerModel{Service: 6 * time.Second, Spread: 0.5, Concurrency: 16, Startup: 40 * time.Second, IdleCPU: 7, MessageCPU: 4},
+			LateAfter:   5 * time.Minute,
+			Load:        Phases(trickle(15*time.Minute), Phase{For: 10 * time.Minute, PerSecond: 50_000.0 / 600}, trickle(95*time.Minute)),
 		},
 		Baseline: []Candidate{onCPU},
 		rivals:   []Candidate{onCPU, rival("backlog 30", 1, 30), rival("backlog 30, 16 at once", 16, 30)},

@@ -12,8 +12,8 @@ const publishEvery = time.Minute
 
 // An observer reads the world as a source and a target would.
 type observer struct {
-	sight Sight
-	start time.Time
+	visibility Visibility
+	start      time.Time
 	// Both are oldest first, and begin with the entry now being reported.
 	published []statistics
 	cpu       []cpuSample
@@ -36,20 +36,20 @@ func (o *observer) observe(w *world, now time.Duration) scaler.Observation {
 
 func (o *observer) queue(w *world, now time.Duration) *scaler.Queue {
 	q := &scaler.Queue{Ready: w.waiting()}
-	if !o.sight.NoInFlight {
+	if !o.visibility.NoInFlight {
 		q.InFlight = new(int64(len(w.inFlight)))
 	}
 	stats, known := o.delay(statistics{now, w.oldestAge(), w.arrived, w.completed})
 	if !known {
 		return q
 	}
-	if !o.sight.NoAge {
+	if !o.visibility.NoAge {
 		q.OldestAgeSeconds = &stats.oldestAge
 	}
-	if !o.sight.NoTotals {
+	if !o.visibility.NoTotals {
 		q.EnqueuedTotal, q.CompletedTotal = &stats.enqueued, &stats.completed
 	}
-	if !o.sight.NoAge || !o.sight.NoTotals {
+	if !o.visibility.NoAge || !o.visibility.NoTotals {
 		q.StatsLagSeconds = (now - stats.at).Seconds()
 	}
 	return q
@@ -57,13 +57,13 @@ func (o *observer) queue(w *world, now time.Duration) *scaler.Queue {
 
 // delay takes the statistics of this moment, and returns the newest that have had time to arrive.
 func (o *observer) delay(fresh statistics) (stats statistics, known bool) {
-	if o.sight.StatsDelay == 0 {
+	if o.visibility.StatsDelay == 0 {
 		return fresh, true
 	}
 	if n := len(o.published); n == 0 || fresh.at/publishEvery > o.published[n-1].at/publishEvery {
 		o.published = append(o.published, fresh)
 	}
-	arrived := func(s statistics) bool { return fresh.at-s.at >= o.sight.StatsDelay }
+	arrived := func(s statistics) bool { return fresh.at-s.at >= o.visibility.StatsDelay }
 	for len(o.published) > 1 && arrived(o.published[1]) {
 		o.published = o.published[1:]
 	}

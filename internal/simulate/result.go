@@ -8,8 +8,8 @@ import (
 
 // Bounds on the detail that a Result keeps.
 const (
-	mostSamples = 800
-	mostActions = 1000
+	maxSamples = 800
+	maxActions = 1000
 )
 
 // A Result is what came of one run. A message still waiting at the end counts with its wait so far.
@@ -71,7 +71,7 @@ type recorder struct {
 
 func (r *recorder) sample(w *world, now time.Duration, cpu *float64, diagnosis *scaler.Diagnosis) {
 	r.add(Sample{now, w.waiting(), w.oldestAge(), w.fleet.desired(), cpu})
-	if len(r.Samples) > mostSamples {
+	if len(r.Samples) > maxSamples {
 		fine := r.Samples
 		r.Samples, r.slice = nil, 2*r.slice
 		for _, s := range fine {
@@ -104,7 +104,7 @@ func (r *recorder) action(a Action) {
 	} else {
 		r.ScaleDowns++
 	}
-	if len(r.Actions) < mostActions {
+	if len(r.Actions) < maxActions {
 		r.Actions = append(r.Actions, a)
 	}
 }

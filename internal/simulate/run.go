@@ -26,7 +26,7 @@ func Run(ctx context.Context, s Scenario, policy scaler.Policy) (*Result, error)
 	}
 	r := run{
 		Scenario: s, decider: decider, world: newWorld(s, workers),
-		observer: observer{sight: s.Sight, start: s.Load.Start},
+		observer: observer{visibility: s.Visibility, start: s.Load.Start},
 		recorder: recorder{slice: s.Interval},
 	}
 	if err := r.play(ctx); err != nil {
@@ -46,8 +46,8 @@ func (s Scenario) initialWorkers() int {
 }
 
 func checkWorkers(count int) error {
-	if count > mostWorkers {
-		return fmt.Errorf("%s workers is over the %s that can be simulated: lower max", prose.Count(count), prose.Count(mostWorkers))
+	if count > maxWorkers {
+		return fmt.Errorf("%s workers is over the %s that can be simulated: lower max", prose.Count(count), prose.Count(maxWorkers))
 	}
 	return nil
 }
@@ -84,14 +84,14 @@ func (r *run) play(ctx context.Context) error {
 func (r *run) advance(to time.Duration) error {
 	for ; len(r.Changes) > 0 && r.Changes[0].At <= to; r.Changes = r.Changes[1:] {
 		r.world.runUntil(max(r.Changes[0].At.Seconds(), r.world.now))
-		r.Changes[0].Apply(&r.Plant)
-		if err := r.Plant.validate(); err != nil {
+		r.Changes[0].Apply(&r.WorkerModel)
+		if err := r.WorkerModel.validate(); err != nil {
 			return err
 		}
-		r.world.setPlant(r.Plant)
+		r.world.setModel(r.WorkerModel)
 	}
 	if r.world.runUntil(to.Seconds()); r.world.overfull() {
-		return fmt.Errorf("over %s messages in flight cannot be simulated: lower max or the concurrency, or scale the load down", prose.Count(mostInFlight))
+		return fmt.Errorf("over %s messages in flight cannot be simulated: lower max or the concurrency, or scale the load down", prose.Count(maxInFlight))
 	}
 	return nil
 }

@@ -51,7 +51,7 @@ func builtin(t testing.TB, name string) Builtin {
 func TestABatchIsWorkedOffInOrder(t *testing.T) {
 	// Ten slots take 100 ten-second messages in ten rounds, which wait 0, 10, ... 90 seconds.
 	r := mustRun(t, Scenario{
-		Load: atOnce(100, time.Hour), Plant: Plant{Service: 10 * time.Second, Concurrency: 5}, LateAfter: 65 * time.Second,
+		Load: atOnce(100, time.Hour), WorkerModel: WorkerModel{Service: 10 * time.Second, Concurrency: 5}, LateAfter: 65 * time.Second,
 	}, fixed(2))
 	if r.Messages != 100 || r.Completed != 100 || r.Late != 30 || r.Starts != 0 || r.PeakWaiting != 90 {
 		t.Errorf("got %+v", r)
@@ -65,7 +65,7 @@ func TestABatchIsWorkedOffInOrder(t *testing.T) {
 
 func TestOvertimeLastsWhileMessagesWait(t *testing.T) {
 	for overtime, want := range map[time.Duration]float64{0: 5, 40 * time.Second: 46, time.Hour: 100} {
-		r := mustRun(t, Scenario{Load: atOnce(10, 5*time.Second), Overtime: overtime, Plant: Plant{Service: 11 * time.Second, Concurrency: 1}}, fixed(1))
+		r := mustRun(t, Scenario{Load: atOnce(10, 5*time.Second), Overtime: overtime, WorkerModel: WorkerModel{Service: 11 * time.Second, Concurrency: 1}}, fixed(1))
 		near(t, "duration", r.DurationSeconds, want, 0)
 	}
 }
@@ -75,8 +75,8 @@ func TestMeanWaitAgreesWithQueueingTheory(t *testing.T) {
 	const busy = 0.7
 	for _, spread := range []float64{0, 0.5, 1} {
 		r := mustRun(t, Scenario{
-			Load:  Phases(Phase{For: 200 * time.Hour, PerSecond: busy}),
-			Plant: Plant{Service: time.Second, Spread: spread, Concurrency: 1}, Sight: Sight{Interval: time.Hour},
+			Load:        Phases(Phase{For: 200 * time.Hour, PerSecond: busy}),
+			WorkerModel: WorkerModel{Service: time.Second, Spread: spread, Concurrency: 1}, Visibility: Visibility{Interval: time.Hour},
 		}, fixed(1))
 		near(t, "mean wait", r.Wait.Mean, busy*(1+spread*spread)/(2*(1-busy)), 0.04)
 	}
@@ -85,7 +85,7 @@ func TestMeanWaitAgreesWithQueueingTheory(t *testing.T) {
 func TestWorkersArePaidForWhileStartingAndDraining(t *testing.T) {
 	// The worker is asked for at 0s, starts its message at 30s, is stopped at 60s and finishes at 130s.
 	r := mustRun(t, Scenario{
-		Load: atOnce(1, time.Hour), Plant: Plant{Service: 100 * time.Second, Concurrency: 1, Startup: 30 * time.Second},
+		Load: atOnce(1, time.Hour), WorkerModel: WorkerModel{Service: 100 * time.Second, Concurrency: 1, Startup: 30 * time.Second},
 		Alter: func(elapsed time.Duration, seen *scaler.Observation) {
 			if elapsed >= time.Minute {
 				seen.Override = &scaler.Override{Pin: new(0)}
@@ -100,7 +100,7 @@ func TestWorkersArePaidForWhileStartingAndDraining(t *testing.T) {
 }
 
 func TestThroughputIsBoundByWhatRunsOutFirst(t *testing.T) {
-	halfway := func(apply func(*Plant)) []Change { return []Change{{500 * time.Second, apply}} }
+	halfway := func(apply func(*WorkerModel)) []Change { return []Change{{500 * time.Second, apply}} }
 	for name, c := range map[string]struct {
 		limit      int
 		messageCPU float64
@@ -110,24 +110,24 @@ func TestThroughputIsBoundByWhatRunsOutFirst(t *testing.T) {
 		"slots":           {want: 40_000},
 		"dependency":      {limit: 10, want: 10_000},
 		"cpu":             {messageCPU: 20, want: 20_000},
-		"limit lifts":     {limit: 10, changes: halfway(func(p *Plant) { p.DependencyLimit = 0 }), want: 25_000},
-		"jobs lengthen":   {changes: halfway(func(p *Plant) { p.Service *= 4 }), want: 25_000},
-		"fewer slots":     {changes: halfway(func(p *Plant) { p.Concurrency = 5 }), want: 30_000},
-		"everything ends": {changes: halfway(func(p *Plant) { p.Stalled = true }), want: 20_000},
+		"limit lifts":     {limit: 10, changes: halfway(func(p *WorkerModel) { p.DependencyLimit = 0 }), want: 25_000},
+		"jobs lengthen":   {changes: halfway(func(p *WorkerModel) { p.Service *= 4 }), want: 25_000},
+		"fewer slots":     {changes: halfway(func(p *WorkerModel) { p.Concurrency = 5 }), want: 30_000},
+		"everything ends": {changes: halfway(func(p *WorkerModel) { p.Stalled = true }), want: 20_000},
 	} {
 		r := mustRun(t, Scenario{
 			Load: atOnce(100_000, 1000*time.Second), Changes: c.changes,
-			Plant: Plant{Service: time.Second, Spread: 0.3, Concurrency: 10, DependencyLimit: c.limit, MessageCPU: c.messageCPU},
+			WorkerModel: WorkerModel{Service: time.Second, Spread: 0.3, Concurrency: 10, DependencyLimit: c.limit, MessageCPU: c.messageCPU},
 		}, fixed(4))
 		near(t, name, float64(r.Completed), c.want, 0.01)
 		near(t, name+": wait of those left", r.Wait.Longest, 1000, 1e-9)
 	}
 }
 
-func observations(t *testing.T, sight Sight) map[time.Duration]scaler.Observation {
+func observations(t *testing.T, visibility Visibility) map[time.Duration]scaler.Observation {
 	all := map[time.Duration]scaler.Observation{}
 	mustRun(t, Scenario{
-		Load: atOnce(1000, 10*time.Minute), Sight: sight, Plant: Plant{Service: 7 * time.Second, Concurrency: 1, IdleCPU: 7, MessageCPU: 4},
+		Load: atOnce(1000, 10*time.Minute), Visibility: visibility, WorkerModel: WorkerModel{Service: 7 * time.Second, Concurrency: 1, IdleCPU: 7, MessageCPU: 4},
 		Watch: func(elapsed time.Duration, seen scaler.Observation, _ scaler.Decision) { all[elapsed] = seen },
 	}, fixed(1))
 	return all
@@ -136,23 +136,23 @@ func observations(t *testing.T, sight Sight) map[time.Duration]scaler.Observatio
 func TestWhatThePolicySees(t *testing.T) {
 	const at = 200 * time.Second
 	for name, c := range map[string]struct {
-		sight Sight
-		want  scaler.Queue
+		visibility Visibility
+		want       scaler.Queue
 	}{
-		"everything": {Sight{}, scaler.Queue{
+		"everything": {Visibility{}, scaler.Queue{
 			Ready: 971, InFlight: new(int64(1)), OldestAgeSeconds: new(200.0), EnqueuedTotal: new(int64(1000)), CompletedTotal: new(int64(28)),
 		}},
-		"late": {Sight{StatsDelay: 2 * time.Minute}, scaler.Queue{
+		"late": {Visibility{StatsDelay: 2 * time.Minute}, scaler.Queue{
 			Ready: 971, InFlight: new(int64(1)), OldestAgeSeconds: new(60.0), EnqueuedTotal: new(int64(1000)), CompletedTotal: new(int64(8)), StatsLagSeconds: 140,
 		}},
-		"not yet published": {Sight{StatsDelay: 5 * time.Minute}, scaler.Queue{Ready: 971, InFlight: new(int64(1))}},
-		"depth alone":       {Sight{NoTotals: true, NoInFlight: true, NoAge: true}, scaler.Queue{Ready: 971}},
+		"not yet published": {Visibility{StatsDelay: 5 * time.Minute}, scaler.Queue{Ready: 971, InFlight: new(int64(1))}},
+		"depth alone":       {Visibility{NoTotals: true, NoInFlight: true, NoAge: true}, scaler.Queue{Ready: 971}},
 	} {
-		if diff := cmp.Diff(c.want, *observations(t, c.sight)[at].Queue); diff != "" {
+		if diff := cmp.Diff(c.want, *observations(t, c.visibility)[at].Queue); diff != "" {
 			t.Errorf("%s: %s", name, diff)
 		}
 	}
-	seen := observations(t, Sight{})
+	seen := observations(t, Visibility{})
 	if cpu := seen[28*time.Second].Workers.CPUPercent; cpu != nil {
 		t.Errorf("CPU is %g before it has been watched for 30s", *cpu)
 	}
@@ -167,13 +167,13 @@ func TestTheIncident(t *testing.T) {
 		s.Concurrency = c.Policy.Concurrency
 		return mustRun(t, s, c.Policy)
 	}
-	before, cure := run(b.Candidates()[0]), run(b.Candidates()[2])
+	before, hint := run(b.Candidates()[0]), run(b.Candidates()[2])
 	if before.PeakWorkers != 4 || before.Wait.Longest < 3600 || before.PeakWaiting < 49_000 {
 		t.Errorf("on CPU alone: %d workers, %d waiting, for %gs", before.PeakWorkers, before.PeakWaiting, before.Wait.Longest)
 	}
 	near(t, "CPU", *before.Samples[len(before.Samples)-1].CPUPercent, 11, 1e-6)
-	if cure.PeakWorkers != 30 || cure.Late != 0 || cure.Messages != before.Messages {
-		t.Errorf("cured: %d workers, %d of %d late", cure.PeakWorkers, cure.Late, cure.Messages)
+	if hint.PeakWorkers != 30 || hint.Late != 0 || hint.Messages != before.Messages {
+		t.Errorf("cured: %d workers, %d of %d late", hint.PeakWorkers, hint.Late, hint.Messages)
 	}
 }
 
@@ -224,9 +224,9 @@ func TestNoMessageIsLostOrMade(t *testing.T) {
 		}
 		count := rapid.IntRange(0, 2000).Draw(rt, "count")
 		s := Scenario{
-			Load:  Load{Spans: []Span{{0, seconds(0, 300, "span"), float64(count)}}, Length: 10 * time.Minute},
-			Plant: Plant{Service: seconds(1, 60, "service"), Spread: 1, Concurrency: rapid.IntRange(1, 8).Draw(rt, "concurrency"), Startup: seconds(0, 60, "startup")},
-			Sight: Sight{Interval: seconds(3, 40, "interval")},
+			Load:        Load{Spans: []Span{{0, seconds(0, 300, "span"), float64(count)}}, Length: 10 * time.Minute},
+			WorkerModel: WorkerModel{Service: seconds(1, 60, "service"), Spread: 1, Concurrency: rapid.IntRange(1, 8).Draw(rt, "concurrency"), Startup: seconds(0, 60, "startup")},
+			Visibility:  Visibility{Interval: seconds(3, 40, "interval")},
 		}
 		s.Watch = func(_ time.Duration, seen scaler.Observation, _ scaler.Decision) {
 			q := seen.Queue
@@ -254,7 +254,7 @@ func TestAbsurdInputIsRefused(t *testing.T) {
 		"spread":            func(s *Scenario, _ *scaler.Policy) { s.Spread = math.NaN() },
 		"service time must": func(s *Scenario, _ *scaler.Policy) { s.Service = 0 },
 	} {
-		s, policy := Scenario{Load: atOnce(100, time.Hour), Plant: Plant{Service: time.Second, Concurrency: 1}}, fixed(1)
+		s, policy := Scenario{Load: atOnce(100, time.Hour), WorkerModel: WorkerModel{Service: time.Second, Concurrency: 1}}, fixed(1)
 		spoil(&s, &policy)
 		if _, err := Run(t.Context(), s, policy); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -14,10 +14,10 @@ import (
 
 // Bounds on the time and memory that one run takes.
 const (
-	mostMessages = 250_000_000
-	mostPolls    = 5_000_000
-	mostWorkers  = 100_000
-	mostInFlight = 2_000_000
+	maxMessages = 250_000_000
+	maxPolls    = 5_000_000
+	maxWorkers  = 100_000
+	maxInFlight = 2_000_000
 )
 
 // LongestRun bounds a run's virtual time.
@@ -35,9 +35,9 @@ var defaultStart = time.Date(2026, time.January, 5, 0, 0, 0, 0, time.UTC)
 // A Scenario is everything about a run except the policy.
 type Scenario struct {
 	Load Load
-	Plant
-	Sight
-	// Changes alter the plant as the run goes. They are in order of time.
+	WorkerModel
+	Visibility
+	// Changes alter the worker model as the run goes. They are in order of time.
 	Changes []Change
 
 	// Duration is the load's length if zero.
@@ -57,8 +57,8 @@ type Scenario struct {
 	Watch func(elapsed time.Duration, seen scaler.Observation, d scaler.Decision)
 }
 
-// A Plant is how the workers really behave, whatever the policy believes.
-type Plant struct {
+// A WorkerModel is how the workers really behave, whatever the policy believes.
+type WorkerModel struct {
 	// Service is the mean time that a message takes when nothing slows it.
 	Service time.Duration
 	// Spread is that time's standard deviation over its mean. The distribution is log-normal.
@@ -78,8 +78,8 @@ type Plant struct {
 	IdleCPU, MessageCPU float64
 }
 
-// Sight is what the policy gets to see.
-type Sight struct {
+// Visibility is what the policy gets to see.
+type Visibility struct {
 	// Interval is the time between polls.
 	Interval time.Duration
 	// StatsDelay makes the age and the totals arrive this late, and only once a minute, as on SQS.
@@ -88,17 +88,17 @@ type Sight struct {
 	NoTotals, NoInFlight, NoAge bool
 }
 
-// A Change alters the plant at a time. A new Service applies to messages that start afterwards.
+// A Change alters the worker model at a time. A new Service applies to messages that start afterwards.
 type Change struct {
 	At    time.Duration
-	Apply func(*Plant)
+	Apply func(*WorkerModel)
 }
 
-func (p Plant) messageCPU() float64 {
+func (p WorkerModel) messageCPU() float64 {
 	return cmp.Or(p.MessageCPU, (100-p.IdleCPU)/2/float64(p.Concurrency))
 }
 
-func (p Plant) validate() error {
+func (p WorkerModel) validate() error {
 	switch {
 	case p.Service <= 0:
 		return errors.New("the service time must be above 0")
@@ -136,11 +136,11 @@ func (s Scenario) validate() error {
 		return fmt.Errorf("the duration and the poll interval must be at most %s", prose.Duration(LongestRun))
 	case s.StatsDelay < 0:
 		return errors.New("the statistics' delay must not be negative")
-	case max(s.Duration, s.Overtime)/s.Interval > mostPolls:
+	case max(s.Duration, s.Overtime)/s.Interval > maxPolls:
 		return fmt.Errorf("%s with a poll every %s is over %s polls: shorten the duration or lengthen the interval",
-			prose.Duration(max(s.Duration, s.Overtime)), prose.Duration(s.Interval), prose.Count(mostPolls))
-	case !(messages <= mostMessages):
-		return fmt.Errorf("%.3g messages is over the %s that one run takes: scale the load down or shorten the duration", messages, prose.Count(mostMessages))
+			prose.Duration(max(s.Duration, s.Overtime)), prose.Duration(s.Interval), prose.Count(maxPolls))
+	case !(messages <= maxMessages):
+		return fmt.Errorf("%.3g messages is over the %s that one run takes: scale the load down or shorten the duration", messages, prose.Count(maxMessages))
 	}
-	return s.Plant.validate()
+	return s.WorkerModel.validate()
 }

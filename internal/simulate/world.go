@@ -7,7 +7,7 @@ import (
 
 // A world is a first-in, first-out queue and its workers. Its times are seconds from the start.
 type world struct {
-	plant Plant
+	model WorkerModel
 	fleet fleet
 	now   float64
 
@@ -20,7 +20,7 @@ type world struct {
 	// progress is a clock that slows as the messages in flight do, so that none need be rescheduled.
 	progress float64
 	lengths  *rand.Rand
-	// Derived from plant.
+	// Derived from model.
 	logMean, logSpread, messageCPU float64
 
 	// workerSeconds is what is paid for. CPU is cpuUsed over runningSeconds.
@@ -29,15 +29,15 @@ type world struct {
 
 func newWorld(s Scenario, workers int) *world {
 	w := &world{next: newCursor(s.Load, s.Seed), lengths: rand.New(rand.NewPCG(s.Seed, 2)), waits: newWaits(s.LateAfter)}
-	w.setPlant(s.Plant)
+	w.setModel(s.WorkerModel)
 	w.fleet.resize(workers, math.Inf(-1))
 	w.fleet.admit(0)
 	w.fleet.starts = 0
 	return w
 }
 
-func (w *world) setPlant(p Plant) {
-	w.plant, w.messageCPU = p, p.messageCPU()
+func (w *world) setModel(p WorkerModel) {
+	w.model, w.messageCPU = p, p.messageCPU()
 	w.logSpread = math.Sqrt(math.Log1p(p.Spread * p.Spread))
 	w.logMean = math.Log(p.Service.Seconds()) - w.logSpread*w.logSpread/2
 	w.fleet.setConcurrency(p.Concurrency)
@@ -52,7 +52,7 @@ func (w *world) oldestAge() float64 {
 	return w.now - w.oldest.at
 }
 
-func (w *world) overfull() bool { return len(w.inFlight) > mostInFlight }
+func (w *world) overfull() bool { return len(w.inFlight) > maxInFlight }
 
 // runUntil plays everything up to and including a time, unless the world becomes overfull.
 func (w *world) runUntil(until float64) {
@@ -90,13 +90,13 @@ func (w *world) step(until float64) (played bool) {
 
 // speed is the share of full speed at which messages run, given the dependency and the workers' CPU.
 func (w *world) speed() float64 {
-	if w.plant.Stalled {
+	if w.model.Stalled {
 		return 0
 	}
 	held := float64(len(w.inFlight))
-	room := float64(w.fleet.running()) * (100 - w.plant.IdleCPU) / w.messageCPU
-	if w.plant.DependencyLimit > 0 {
-		room = min(room, float64(w.plant.DependencyLimit))
+	room := float64(w.fleet.running()) * (100 - w.model.IdleCPU) / w.messageCPU
+	if w.model.DependencyLimit > 0 {
+		room = min(room, float64(w.model.DependencyLimit))
 	}
 	if held <= room {
 		return 1
@@ -110,7 +110,7 @@ func (w *world) elapse(to, speed float64) {
 	w.progress += seconds * speed
 	w.workerSeconds += seconds * (running + float64(len(w.fleet.starting)))
 	w.runningSeconds += seconds * running
-	w.cpuUsed += seconds * (running*w.plant.IdleCPU + float64(len(w.inFlight))*speed*w.messageCPU)
+	w.cpuUsed += seconds * (running*w.model.IdleCPU + float64(len(w.inFlight))*speed*w.messageCPU)
 }
 
 func (w *world) arrive() {

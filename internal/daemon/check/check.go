@@ -28,12 +28,12 @@ const poolsAtOnce = 16
 type Subject struct {
 	Config config.Pool
 	Ends   pool.Adapters
-	// Cures are by the position of the source. One that has none may be left out.
-	Cures map[int]Cures
+	// Hints are by the position of the source. One that has none may be left out.
+	Hints map[int]Hints
 }
 
-// Cures say how to get a reading that a source does not give as it is set up.
-type Cures struct{ InFlight, Age string }
+// Hints say how to get a reading that a source does not give as it is set up.
+type Hints struct{ InFlight, Age string }
 
 // A Tally counts the pools that fall short.
 type Tally struct {
@@ -111,7 +111,7 @@ func examine(ctx context.Context, s Subject) (f finding, err error) {
 	}
 	for i, source := range s.Ends.Sources {
 		if reading := recorders[i].reading; reading != nil {
-			f.add(source.Label, lackingSignals(*reading, s.Config, s.Cures[i]))
+			f.add(source.Label, lackingSignals(*reading, s.Config, s.Hints[i]))
 		}
 	}
 	f.add(s.Ends.TargetLabel, targetWarnings(f.pool.Workers, s.Config))

@@ -8,13 +8,13 @@ import (
 )
 
 // lackingSignals says what a source did not give, and what follows from that.
-func lackingSignals(q scaler.Queue, c config.Pool, cures Cures) []string {
+func lackingSignals(q scaler.Queue, c config.Pool, hints Hints) []string {
 	var warnings []string
 	if q.InFlight == nil {
-		warnings = append(warnings, withCure("gives no in_flight count, so busy workers cannot be told from idle ones: scale_down_window must outlast the longest job", cures.InFlight))
+		warnings = append(warnings, withHint("gives no in_flight count, so busy workers cannot be told from idle ones: scale_down_window must outlast the longest job", hints.InFlight))
 	}
 	if q.OldestAgeSeconds == nil {
-		warnings = append(warnings, withCure("gave no oldest age; while it gives none, the age is estimated from the history of counts", cures.Age))
+		warnings = append(warnings, withHint("gave no oldest age; while it gives none, the age is estimated from the history of counts", hints.Age))
 	}
 	if c.TargetAge > 0 && q.EnqueuedTotal == nil && q.CompletedTotal == nil {
 		warnings = append(warnings, "gave no totals; while it gives none, target_age learns from the counts alone, which is slower and costs more workers")
@@ -25,11 +25,11 @@ func lackingSignals(q scaler.Queue, c config.Pool, cures Cures) []string {
 	return warnings
 }
 
-func withCure(warning, cure string) string {
-	if cure == "" {
+func withHint(warning, hint string) string {
+	if hint == "" {
 		return warning
 	}
-	return warning + ". " + cure
+	return warning + ". " + hint
 }
 
 func targetWarnings(w *scaler.Workers, c config.Pool) []string {

@@ -11,13 +11,13 @@ import (
 	"github.com/qscaled/qscaled/internal/simulate"
 )
 
-// MostOutcomes is how many policies the page has colours for.
-const MostOutcomes = 10
+// MaxOutcomes is how many policies the page has colours for.
+const MaxOutcomes = 10
 
 const (
 	arrivalSteps = 360
-	// mostMarks is about as many changes of count as a pointer can tell apart.
-	mostMarks = 300
+	// maxMarks is about as many changes of count as a pointer can tell apart.
+	maxMarks = 300
 )
 
 type page struct {
@@ -124,7 +124,7 @@ func (r Report) workersChart(length time.Duration) chart {
 	y := linearAxis(highestOf(workers), 1)
 	c := newChart("Workers", workers, y, prose.Number, length)
 	for i, o := range r.Outcomes {
-		if o.ScaleUps+o.ScaleDowns > mostMarks {
+		if o.ScaleUps+o.ScaleDowns > maxMarks {
 			continue
 		}
 		for _, a := range o.Actions {

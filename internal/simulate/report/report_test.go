@@ -15,8 +15,8 @@ import (
 // batch has 100 ten-second messages arrive at once, for two pools whose waits can be worked out by hand.
 func batch(t *testing.T, name string) Report {
 	r := Report{Name: name, Notes: []string{name}, Scenario: simulate.Scenario{
-		Load:  simulate.Load{Spans: []simulate.Span{{Count: 100}}, Length: 3 * time.Minute},
-		Plant: simulate.Plant{Service: 10 * time.Second, Concurrency: 5}, LateAfter: 65 * time.Second,
+		Load:        simulate.Load{Spans: []simulate.Span{{Count: 100}}, Length: 3 * time.Minute},
+		WorkerModel: simulate.WorkerModel{Service: 10 * time.Second, Concurrency: 5}, LateAfter: 65 * time.Second,
 	}}
 	var err error
 	r.Outcomes, err = simulate.Compare(t.Context(), r.Scenario, []simulate.Candidate{

@@ -175,7 +175,7 @@ func (t table) timeColumns(choice string) ([]int, error) {
 	values = append(without(values, t.saying(detailWords, values)...), t.saying([]string{"offset"}, values)...)
 	stamps := t.holding(func(cell string) bool {
 		number, _ := parseNumber(cell, '.')
-		return isDate(cell) || number >= leastEpoch
+		return isDate(cell) || number >= minEpoch
 	}, values)
 	if withClock := without(stamps, dates...); len(withClock) > 0 {
 		stamps = withClock

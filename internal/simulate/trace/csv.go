@@ -115,7 +115,7 @@ func newSheet(t table, separator rune, options Options) (s *sheet, err error) {
 		s.times.decimal = '.'
 	}
 	// A time since 1970 shows its unit by its size, more surely than a name such as "minute" does.
-	if unit := unitNamed(t.header.cell(s.timeIn[0])); s.times.unit == 0 && (largest < leastEpoch || (unit < time.Second && largest < mostEpoch)) && largest > 0 {
+	if unit := unitNamed(t.header.cell(s.timeIn[0])); s.times.unit == 0 && (largest < minEpoch || (unit < time.Second && largest < maxEpoch)) && largest > 0 {
 		s.times.unit = unit
 	}
 	return s, nil

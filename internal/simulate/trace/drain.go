@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// leastDrainPolls keeps one lucky poll from passing for a drain.
-const leastDrainPolls = 3
+// minDrainPolls keeps one lucky poll from passing for a drain.
+const minDrainPolls = 3
 
 // serviceFromDrain is the time that a message takes, as shown by stretches in which a backlog only fell, or zero if there are none.
 // Arrivals can only slow a fall, so it goes by the lower quartile.
@@ -36,7 +36,7 @@ func serviceFromDrain(readings []reading, concurrency int) time.Duration {
 		current.fall += before.held() - r.held()
 		current.slotSeconds += slots * r.time.Sub(before.time).Seconds()
 		// Workers that began together finish together, so a stretch spans more than one round.
-		if current.polls >= leastDrainPolls && current.fall >= max(leastCompletions, 2*slots) {
+		if current.polls >= minDrainPolls && current.fall >= max(minCompletions, 2*slots) {
 			seconds, current = append(seconds, current.slotSeconds/current.fall), stretch{}
 		}
 	}

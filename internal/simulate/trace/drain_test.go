@@ -22,7 +22,7 @@ func TestServiceTimeShowsOnlyInABacklogThatDrains(t *testing.T) {
 	} {
 		var readings []reading
 		s := simulate.Scenario{
-			Load: c.load, Plant: simulate.Plant{Service: c.service, Spread: 0.5, Concurrency: 2}, Sight: simulate.Sight{NoTotals: true, NoInFlight: c.noInFlight},
+			Load: c.load, WorkerModel: simulate.WorkerModel{Service: c.service, Spread: 0.5, Concurrency: 2}, Visibility: simulate.Visibility{NoTotals: true, NoInFlight: c.noInFlight},
 			Watch: func(_ time.Duration, seen scaler.Observation, _ scaler.Decision) {
 				readings = append(readings, readingOf(seen, 0))
 			},

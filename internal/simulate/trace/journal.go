@@ -15,7 +15,7 @@ import (
 )
 
 // Bounds on what is kept of a journal.
-const mostReadings, mostPoolNames = 2_000_000, 100
+const maxReadings, maxPoolNames = 2_000_000, 100
 
 // unknown stands for a figure that a reading lacks. No real one is negative.
 const unknown = -1
@@ -72,9 +72,9 @@ func readJournal(text io.Reader, options Options) (*Trace, error) {
 	if t.Pool != "" {
 		t.note("The journal's pool is %.100q.", t.Pool)
 	}
-	t.measureSight(readings)
+	t.measureVisibility(readings)
 	t.deriveLoad(readings, options)
-	t.measurePlant(readings)
+	t.measureModel(readings)
 	return t, nil
 }
 
@@ -98,7 +98,7 @@ func (t *Trace) readPool(lines *journal.Reader, wanted []string) ([]reading, err
 		} else if err != nil {
 			return nil, err
 		}
-		if match := slices.Contains(wanted, seen.Pool); !pools[seen.Pool] && (match || len(pools) < mostPoolNames) {
+		if match := slices.Contains(wanted, seen.Pool); !pools[seen.Pool] && (match || len(pools) < maxPoolNames) {
 			if match {
 				matches++
 			}
@@ -111,8 +111,8 @@ func (t *Trace) readPool(lines *journal.Reader, wanted []string) ([]reading, err
 		if seen.Pool != t.Pool || seen.Queue == nil || seen.QueueError != "" {
 			continue
 		}
-		if len(readings) == mostReadings {
-			return nil, fmt.Errorf("line %d: the pool has over %s readings: cut the journal shorter", lines.Line(), prose.Count(mostReadings))
+		if len(readings) == maxReadings {
+			return nil, fmt.Errorf("line %d: the pool has over %s readings: cut the journal shorter", lines.Line(), prose.Count(maxReadings))
 		}
 		readings = append(readings, readingOf(seen, lines.Line()))
 	}

@@ -14,15 +14,15 @@ import (
 )
 
 // recordRush writes the journal of a pool whose load and workers are known.
-func recordRush(t *testing.T, sight simulate.Sight, edit func(time.Duration, *scaler.Observation)) (string, simulate.Scenario) {
+func recordRush(t *testing.T, visibility simulate.Visibility, edit func(time.Duration, *scaler.Observation)) (string, simulate.Scenario) {
 	dir := t.TempDir()
 	lines := journal.NewWriter(dir, 64<<20)
-	sight.Interval = 5 * time.Second
+	visibility.Interval = 5 * time.Second
 	s := simulate.Scenario{
 		Load: simulate.Phases(
 			simulate.Phase{For: 10 * time.Minute, PerSecond: 10}, simulate.Phase{For: 10 * time.Minute, PerSecond: 40}, simulate.Phase{For: 20 * time.Minute, PerSecond: 10}),
-		Plant: simulate.Plant{Service: 3 * time.Second, Spread: 0.5, Concurrency: 6, Startup: 45 * time.Second, MessageCPU: 8},
-		Sight: sight,
+		WorkerModel: simulate.WorkerModel{Service: 3 * time.Second, Spread: 0.5, Concurrency: 6, Startup: 45 * time.Second, MessageCPU: 8},
+		Visibility:  visibility,
 		Watch: func(elapsed time.Duration, seen scaler.Observation, d scaler.Decision) {
 			if edit != nil {
 				edit(elapsed, &seen)
@@ -52,14 +52,14 @@ func near(t *testing.T, what string, got, want, share float64) {
 
 func TestAJournalGivesBackTheLoadThatMadeIt(t *testing.T) {
 	for name, c := range map[string]struct {
-		sight simulate.Sight
-		edit  func(time.Duration, *scaler.Observation)
-		note  string
+		visibility simulate.Visibility
+		edit       func(time.Duration, *scaler.Observation)
+		note       string
 	}{
 		"totals":      {note: "from enqueued_total"},
-		"late totals": {sight: simulate.Sight{StatsDelay: 2 * time.Minute}, note: "from enqueued_total"},
+		"late totals": {visibility: simulate.Visibility{StatsDelay: 2 * time.Minute}, note: "from enqueued_total"},
 		"completions": {edit: func(_ time.Duration, o *scaler.Observation) { o.Queue.EnqueuedTotal = nil }, note: "completed_total plus"},
-		"counts":      {sight: simulate.Sight{NoTotals: true, NoAge: true}, note: "only as right as --service"},
+		"counts":      {visibility: simulate.Visibility{NoTotals: true, NoAge: true}, note: "only as right as --service"},
 		"a reset": {note: "from enqueued_total", edit: func(elapsed time.Duration, o *scaler.Observation) {
 			if elapsed < 15*time.Minute {
 				o.Queue.EnqueuedTotal = new(*o.Queue.EnqueuedTotal + 1e6)
@@ -72,7 +72,7 @@ func TestAJournalGivesBackTheLoadThatMadeIt(t *testing.T) {
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			text, truth := recordRush(t, c.sight, c.edit)
+			text, truth := recordRush(t, c.visibility, c.edit)
 			got, err := Read(strings.NewReader(text), Options{Service: truth.Service})
 			if err != nil {
 				t.Fatal(err)
@@ -81,8 +81,8 @@ func TestAJournalGivesBackTheLoadThatMadeIt(t *testing.T) {
 			for _, at := range []time.Duration{10 * time.Minute, 20 * time.Minute, 40 * time.Minute} {
 				near(t, "arrivals by "+at.String(), s.Load.Before(at), truth.Load.Before(at), 0.04)
 			}
-			if s.Sight != truth.Sight || s.Concurrency != truth.Concurrency || s.Startup != truth.Startup || *s.InitialWorkers != 5 {
-				t.Errorf("got %+v, %+v, %d workers", s.Sight, s.Plant, *s.InitialWorkers)
+			if s.Visibility != truth.Visibility || s.Concurrency != truth.Concurrency || s.Startup != truth.Startup || *s.InitialWorkers != 5 {
+				t.Errorf("got %+v, %+v, %d workers", s.Visibility, s.WorkerModel, *s.InitialWorkers)
 			}
 			near(t, "CPU", s.MessageCPU, truth.MessageCPU, 0.04)
 			if truth.NoTotals {

@@ -8,11 +8,11 @@ import (
 	"github.com/qscaled/qscaled/internal/prose"
 )
 
-// leastCompletions is how many messages it takes for their mean length to mean something.
-const leastCompletions = 10
+// minCompletions is how many messages it takes for their mean length to mean something.
+const minCompletions = 10
 
-// measureSight gives the simulated policy the same view as the recorded one had.
-func (t *Trace) measureSight(readings []reading) {
+// measureVisibility gives the simulated policy the same view as the recorded one had.
+func (t *Trace) measureVisibility(readings []reading) {
 	s := &t.Scenario
 	s.Interval = max(median(gaps(readings)).Round(100*time.Millisecond), 100*time.Millisecond)
 	s.NoInFlight = !slices.ContainsFunc(readings, func(r reading) bool { return r.inFlight != unknown })
@@ -25,7 +25,7 @@ func (t *Trace) measureSight(readings []reading) {
 	s.StatsDelay = max(0, median(lags)-30*time.Second).Round(10 * time.Second)
 }
 
-func (t *Trace) measurePlant(readings []reading) {
+func (t *Trace) measureModel(readings []reading) {
 	s := &t.Scenario
 	var slotSeconds, workerSeconds, cpu, cpuSlots float64
 	var slots []float64
@@ -45,7 +45,7 @@ func (t *Trace) measurePlant(readings []reading) {
 	}
 	// Little's law. Without totals the arrivals were derived from a service time, so they cannot show it.
 	completed := s.Load.Before(s.Load.Length) - readings[len(readings)-1].held()
-	if !s.NoTotals && completed >= leastCompletions {
+	if !s.NoTotals && completed >= minCompletions {
 		s.Service = time.Duration(min(slotSeconds/completed, 1e9) * float64(time.Second))
 	}
 	s.Concurrency = int(math.Round(min(median(slots), 1e9)))

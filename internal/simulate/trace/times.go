@@ -18,7 +18,7 @@ const (
 )
 
 // Numbers between these, in some unit of a second, are times since 1970.
-const leastEpoch, mostEpoch = 1e8, 1e11
+const minEpoch, maxEpoch = 1e8, 1e11
 
 // A timeReader reads one column of times.
 type timeReader struct {
@@ -122,16 +122,16 @@ func (r *timeReader) fromNumber(text string, number float64) (time.Time, timeKin
 		seconds = number * r.unit.Seconds()
 	}
 	// Nanoseconds are three steps of a thousand from seconds.
-	for step := 0; step < 3 && r.unit == 0 && seconds >= mostEpoch; step++ {
+	for step := 0; step < 3 && r.unit == 0 && seconds >= maxEpoch; step++ {
 		seconds /= 1000
 	}
-	if math.Abs(seconds) >= mostEpoch {
+	if math.Abs(seconds) >= maxEpoch {
 		return time.Time{}, "", fmt.Errorf("%.40q is too large for a time: check --time-column and --time-unit", text)
 	}
 	full, fraction := math.Modf(seconds)
 	t := time.Unix(int64(full), int64(fraction*1e9)).Round(time.Microsecond)
 	// Minutes, hours and days are never counted from 1970.
-	if seconds < leastEpoch || r.unit > time.Second {
+	if seconds < minEpoch || r.unit > time.Second {
 		return t, offsetNumber, nil
 	}
 	if digits, _, scientific := strings.Cut(strings.ToLower(text), "e"); scientific && len(digits) < len("1.234567") {
