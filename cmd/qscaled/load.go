@@ -12,6 +12,7 @@ import (
 	"github.com/qscaled/qscaled/internal/config"
 	"github.com/qscaled/qscaled/internal/prose"
 	"github.com/qscaled/qscaled/internal/setting"
+	"github.com/qscaled/qscaled/internal/setting/utf8text"
 )
 
 const (
@@ -75,9 +76,9 @@ func (a *app) salvageDaemonSettings(path string) (config.Daemon, error) {
 	load := func(text string) (config.Daemon, error) {
 		return config.LoadDaemon(config.Options{Text: []byte(text), Environ: a.environ})
 	}
-	kept, lines := "\n", bufio.NewScanner(file)
+	kept, lines := "\n", bufio.NewScanner(utf8text.NewReader(file))
 	for lines.Scan() {
-		line := strings.TrimSpace(strings.TrimPrefix(lines.Text(), "\ufeff"))
+		line := strings.TrimSpace(lines.Text())
 		if strings.HasPrefix(line, "[") {
 			break
 		}

@@ -1,6 +1,8 @@
 package config_test
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -21,11 +23,10 @@ func (end) Validate() error { return nil }
 
 var kinds = config.Kinds{"sqs": func() config.Settings { return new(end) }}
 
+var catalog = config.Catalog{Sources: kinds, Targets: kinds, Notifiers: kinds, Leases: kinds}
+
 func load(text string, environ ...string) (*config.Config, error) {
-	return config.Load(config.Options{
-		Text: []byte(text), Environ: append(environ, "HOME=/home/app"),
-		Catalog: config.Catalog{Sources: kinds, Targets: kinds, Notifiers: kinds, Leases: kinds},
-	})
+	return config.Load(config.Options{Text: []byte(text), Environ: append(environ, "HOME=/home/app"), Catalog: catalog})
 }
 
 func mustLoad(t *testing.T, text string, environ ...string) *config.Config {
@@ -94,7 +95,15 @@ func TestReadsTheSameHoweverItWasSavedOrTyped(t *testing.T) {
 		"list of one":      with("[pools.ingest.source]", "[[pools.ingest.source]]"),
 	} {
 		t.Run(name, func(t *testing.T) {
-			if diff := cmp.Diff(sampleConfig, mustLoad(t, text)); diff != "" {
+			path := filepath.Join(t.TempDir(), "qscaled.toml")
+			if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			got, err := config.Load(config.Options{Path: path, Environ: []string{"HOME=/home/app"}, Catalog: catalog})
+			if err != nil {
+				t.Fatal(err)
+			}
+			if diff := cmp.Diff(sampleConfig, got); diff != "" {
 				t.Error(diff)
 			}
 		})

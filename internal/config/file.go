@@ -11,8 +11,8 @@ import (
 	koanftoml "github.com/knadh/koanf/parsers/toml/v2"
 	"github.com/knadh/koanf/v2"
 	"github.com/pelletier/go-toml/v2"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/qscaled/qscaled/internal/setting/utf8text"
 )
 
 const maxFileBytes = 8 << 20
@@ -26,7 +26,7 @@ func readFile(path string) ([]byte, error) {
 		return nil, errors.Unwrap(err)
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	data, err := io.ReadAll(io.LimitReader(utf8text.NewReader(file), maxFileBytes+1))
 	if err != nil {
 		return nil, errors.Unwrap(err)
 	}
@@ -36,17 +36,14 @@ func readFile(path string) ([]byte, error) {
 	return data, nil
 }
 
-// parse reads TOML however an editor saved it.
-func parse(data []byte) (table, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return nil, err
-	}
+// parse reads TOML from UTF-8 text.
+func parse(text []byte) (table, error) {
+	// The manual allows any line ending. TOML refuses a lone CR, and would keep CRLF inside a multi-line string.
 	text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
 
 	// Pool names may hold dots, so koanf's path separator is one that no name can.
 	k := koanf.New("\x00")
-	err = k.Load(provider(text), koanftoml.Parser())
+	err := k.Load(provider(text), koanftoml.Parser())
 	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
 		// The line itself is not shown, because it may hold a password.
 		line, column := syntax.Position()

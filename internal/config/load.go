@@ -23,7 +23,7 @@ const (
 type Options struct {
 	// Path is the file. Empty means that the environment is the whole configuration.
 	Path string
-	// Text, if not nil, stands in for the file.
+	// Text, if not nil, is UTF-8 that is read in place of the file.
 	Text    []byte
 	Environ []string
 	Catalog Catalog

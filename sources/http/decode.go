@@ -5,10 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 
 	"github.com/qscaled/qscaled/internal/adapter/signals"
+	"github.com/qscaled/qscaled/internal/setting/utf8text"
 	"github.com/qscaled/qscaled/scaler"
 )
 
@@ -22,7 +24,8 @@ const (
 // decode reads the queue object. Its errors never quote a value, since a wrong url could answer with anything.
 func decode(body []byte) (queue scaler.Queue, ignored []string, err error) {
 	var fields map[string]json.RawMessage
-	if json.Unmarshal(bytes.TrimPrefix(body, []byte("\ufeff")), &fields) != nil {
+	text, err := io.ReadAll(utf8text.NewReader(bytes.NewReader(body)))
+	if err != nil || json.Unmarshal(text, &fields) != nil {
 		return queue, nil, errors.New("the reply is not a JSON object: answer like " + example)
 	}
 	maps.DeleteFunc(fields, func(_ string, value json.RawMessage) bool { return string(value) == "null" })

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/qscaled/qscaled/internal/setting"
+	"github.com/qscaled/qscaled/internal/setting/utf8text"
 )
 
 const maxFileBytes = 1 << 20
@@ -58,14 +59,14 @@ func readFile(path string) (string, error) {
 		return "", err
 	}
 	defer func() { _ = file.Close() }()
-	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	data, err := io.ReadAll(io.LimitReader(utf8text.NewReader(file), maxFileBytes+1))
 	if err != nil {
 		return "", err
 	}
 	if len(data) > maxFileBytes {
 		return "", fmt.Errorf("%s is over 1 MiB", path)
 	}
-	text := strings.TrimSpace(strings.TrimPrefix(string(data), "\ufeff"))
+	text := strings.TrimSpace(string(data))
 	if text == "" {
 		return "", fmt.Errorf("%s is empty", path)
 	}

@@ -17,7 +17,7 @@ func TestFileIsReadAgainWhenItChanges(t *testing.T) {
 	if _, err := value.Get(); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("a missing file: %v", err)
 	}
-	for _, c := range [][2]string{{"\ufefffirst\r\n", "first"}, {"rotated\n", "rotated"}, {"\n", ""}} {
+	for _, c := range [][2]string{{"\ufefffirst\r\n", "first"}, {"rotated\n", "rotated"}, {"\xff\xfe1\x006\x00\n\x00", "16"}, {"\n", ""}} {
 		if err := os.WriteFile(path, []byte(c[0]), 0o600); err != nil {
 			t.Fatal(err)
 		}

@@ -43,44 +43,51 @@ func TestCountsAsPeopleExportThem(t *testing.T) {
 	const plain = "time,count\n2026-01-05T09:00:00Z,5\n2026-01-05T09:01:00Z,1200\n2026-01-05T09:02:00Z,0\n"
 	with := func(old, replacement string) string { return strings.ReplaceAll(plain, old, replacement) }
 	for name, text := range map[string]string{
-		"plain":            plain,
-		"no header":        with("time,count\n", ""),
-		"unknown names":    with("time,count", "Zeit,Anzahl"),
-		"semicolons":       with(",", ";"),
-		"tabs":             with(",", "\t"),
-		"spaces":           with(",", "   "),
-		"padding":          with(",", " , "),
-		"CRLF":             with("\n", "\r\n"),
-		"CR":               with("\n", "\r"),
-		"empty rows":       with("\n", "\n,\n\n"),
-		"byte-order mark":  "\ufeff" + plain,
-		"UTF-16":           utf16(plain, unicode.LittleEndian, unicode.UseBOM),
-		"UTF-16, unmarked": utf16(plain, unicode.BigEndian, unicode.IgnoreBOM),
-		"gzip":             gzipped(plain),
-		"title":            "Arrivals over time\nExported,2026-01-06\n\n" + plain,
-		"separator hint":   "sep=;\n" + with(",", ";"),
-		"comment":          "# from the load balancer, 2026\n" + plain,
-		"totals row":       plain + "Total,1205\n",
-		"header again":     with("2026-01-05T09:02", "time,count\n2026-01-05T09:02"),
-		"thousands":        with("1200", `"1,200"`),
-		"grouped":          strings.NewReplacer(",", ";", "1200", "1.200,0").Replace(plain),
-		"spaced":           with("1200", "1\u00a0200"),
-		"blank count":      with(",0", ","),
-		"unsorted":         "t,n\n120,0\n0,5\n60,1200\n",
-		"count first":      "count,time\n5,1767603600\n1200,1767603660\n0,1767603720\n",
-		"two queues":       "time,queue,count\n0,a,2\n0,b,3\n60,a,1200\n120,a,0\n",
-		"row numbers":      "#,time,count\n1,09:00,5\n2,09:01,1200\n3,09:02,0\n",
-		"minutes":          "minute,jobs\n0,5\n1,1200\n2,0\n",
-		"epoch minute":     "minute,jobs\n1767603600,5\n1767603660,1200\n1767603720,0\n",
-		"date and time":    "Date;Time;Count\n05.01.2026;09:00;5\n05.01.2026;09:01;1200\n05.01.2026;09:02;0\n",
-		"per minute":       "time,messages/min\n0,5\n60,1200\n120,0\n",
-		"running total":    "time,jobs_total\n0,100\n60,105\n120,1305\n180,1305\n",
-		"psql":             "  minute  | count\n----------+------\n 09:00:00 |     5\n 09:01:00 |  1200\n 09:02:00 |     0\n(3 rows)\n",
-		"CloudWatch":       "Id,m1\nStatusCode,Complete\nLabel,NumberOfMessagesSent\n2026/01/05 09:00:00,5\n2026/01/05 09:01:00,1200\n2026/01/05 09:02:00,0\n",
+		"plain":           plain,
+		"no header":       with("time,count\n", ""),
+		"unknown names":   with("time,count", "Zeit,Anzahl"),
+		"semicolons":      with(",", ";"),
+		"tabs":            with(",", "\t"),
+		"spaces":          with(",", "   "),
+		"padding":         with(",", " , "),
+		"CRLF":            with("\n", "\r\n"),
+		"CR":              with("\n", "\r"),
+		"empty rows":      with("\n", "\n,\n\n"),
+		"byte-order mark": "\ufeff" + plain,
+		"UTF-16":          utf16(plain, unicode.LittleEndian, unicode.UseBOM),
+		"big-endian":      utf16(plain, unicode.BigEndian, unicode.UseBOM),
+		"gzip":            gzipped(plain),
+		"title":           "Arrivals over time\nExported,2026-01-06\n\n" + plain,
+		"separator hint":  "sep=;\n" + with(",", ";"),
+		"comment":         "# from the load balancer, 2026\n" + plain,
+		"totals row":      plain + "Total,1205\n",
+		"header again":    with("2026-01-05T09:02", "time,count\n2026-01-05T09:02"),
+		"thousands":       with("1200", `"1,200"`),
+		"grouped":         strings.NewReplacer(",", ";", "1200", "1.200,0").Replace(plain),
+		"spaced":          with("1200", "1\u00a0200"),
+		"blank count":     with(",0", ","),
+		"unsorted":        "t,n\n120,0\n0,5\n60,1200\n",
+		"count first":     "count,time\n5,1767603600\n1200,1767603660\n0,1767603720\n",
+		"two queues":      "time,queue,count\n0,a,2\n0,b,3\n60,a,1200\n120,a,0\n",
+		"row numbers":     "#,time,count\n1,09:00,5\n2,09:01,1200\n3,09:02,0\n",
+		"minutes":         "minute,jobs\n0,5\n1,1200\n2,0\n",
+		"epoch minute":    "minute,jobs\n1767603600,5\n1767603660,1200\n1767603720,0\n",
+		"date and time":   "Date;Time;Count\n05.01.2026;09:00;5\n05.01.2026;09:01;1200\n05.01.2026;09:02;0\n",
+		"per minute":      "time,messages/min\n0,5\n60,1200\n120,0\n",
+		"running total":   "time,jobs_total\n0,100\n60,105\n120,1305\n180,1305\n",
+		"psql":            "  minute  | count\n----------+------\n 09:00:00 |     5\n 09:01:00 |  1200\n 09:02:00 |     0\n(3 rows)\n",
+		"CloudWatch":      "Id,m1\nStatusCode,Complete\nLabel,NumberOfMessagesSent\n2026/01/05 09:00:00,5\n2026/01/05 09:01:00,1200\n2026/01/05 09:02:00,0\n",
 	} {
 		if got, want := spans(t, text, Options{}), "0-60:5 60-120:1200 120-180:0"; got != want {
 			t.Errorf("%s: got %s, want %s", name, got, want)
 		}
+	}
+}
+
+func TestUTF16WithNoMarkIsRefusedByName(t *testing.T) {
+	text := utf16("t,count\n0,5\n", unicode.LittleEndian, unicode.IgnoreBOM)
+	if _, err := Read(strings.NewReader(text), Options{}); err == nil || !strings.Contains(err.Error(), "UTF-16 with no byte-order mark") {
+		t.Errorf("got %v", err)
 	}
 }
 

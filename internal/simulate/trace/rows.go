@@ -124,9 +124,9 @@ func swallowedRows(cell string) bool {
 	return end > 0 && isValue(rest[:end])
 }
 
-// isPadding includes what a spreadsheet puts round a value to keep it as text.
+// isPadding includes invisible characters, and what a spreadsheet puts round a value to keep it as text.
 func isPadding(r rune) bool {
-	return unicode.IsSpace(r) || r == '\ufeff' || r == '\u200b' || r == '\'' || r == '"' || r == '=' || r == '\x1a'
+	return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) || r == '\'' || r == '"' || r == '=' || r == '\x1a'
 }
 
 var errLongRow = errors.New("is over 1 MiB: look for a quotation mark that is not closed")

@@ -11,10 +11,8 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/qscaled/qscaled/internal/prose"
+	"github.com/qscaled/qscaled/internal/setting/utf8text"
 	"github.com/qscaled/qscaled/internal/simulate"
 )
 
@@ -61,10 +59,11 @@ func (t *Trace) note(format string, args ...any) {
 
 // Read reads a journal or a CSV, whichever it is given, gzipped or not.
 func Read(from io.Reader, options Options) (*Trace, error) {
-	text, err := decode(from)
+	from, err := decompress(from)
 	if err != nil {
 		return nil, err
 	}
+	text := bufio.NewReaderSize(utf8text.NewReader(from), peekBytes)
 	start, err := text.Peek(peekBytes)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
@@ -78,30 +77,18 @@ func Read(from io.Reader, options Options) (*Trace, error) {
 	case bytes.HasPrefix(start, []byte("PK\x03\x04")):
 		return nil, errors.New("is a workbook or a zip archive: save it as CSV")
 	case bytes.IndexByte(start, 0) >= 0:
-		return nil, errors.New("is not text: give a CSV of arrivals or a journal")
+		return nil, errors.New("is not text, or is UTF-16 with no byte-order mark: give a CSV of arrivals or a journal, saved as UTF-8")
 	}
 	return readCSV(text, sniffSeparator(string(start)), options)
 }
 
-// decode gives UTF-8 text with no byte-order mark.
-func decode(from io.Reader) (*bufio.Reader, error) {
+// decompress unpacks gzip, and returns other input unchanged.
+func decompress(from io.Reader) (io.Reader, error) {
 	raw := bufio.NewReader(from)
 	if start, _ := raw.Peek(2); string(start) == "\x1f\x8b" {
-		unzipped, err := gzip.NewReader(raw)
-		if err != nil {
-			return nil, err
-		}
-		raw = bufio.NewReader(unzipped)
+		return gzip.NewReader(raw)
 	}
-	var unmarked transform.Transformer = transform.Nop
-	switch start, _ := raw.Peek(4); {
-	case len(start) < 4:
-	case start[0] != 0 && start[1] == 0 && start[3] == 0:
-		unmarked = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder()
-	case start[0] == 0 && start[1] != 0 && start[2] == 0:
-		unmarked = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder()
-	}
-	return bufio.NewReaderSize(transform.NewReader(raw, unicode.BOMOverride(unmarked)), peekBytes), nil
+	return raw, nil
 }
 
 // checkLength catches the stray time, such as 1970, that would make a run last for years.

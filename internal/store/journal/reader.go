@@ -10,9 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"github.com/qscaled/qscaled/internal/setting/utf8text"
 	"github.com/qscaled/qscaled/scaler"
 )
 
@@ -38,8 +36,7 @@ var ErrCutShort = errors.New("the line is cut short")
 
 // NewReader never reads past the line it is asked for, so it can be driven through a pipe.
 func NewReader(from io.Reader) *Reader {
-	text := transform.NewReader(from, unicode.BOMOverride(transform.Nop))
-	return &Reader{lines: bufio.NewReaderSize(text, maxLineBytes)}
+	return &Reader{lines: bufio.NewReaderSize(utf8text.NewReader(from), maxLineBytes)}
 }
 
 // Line is the number of the line last read.
@@ -56,7 +53,7 @@ func (r *Reader) Next() (scaler.Observation, error) {
 			}
 			return scaler.Observation{}, &LineError{r.line, errors.New("the line is over 1 MiB")}
 		}
-		if text = bytes.Trim(text, " \t\r\n\x00\ufeff"); len(text) > 0 {
+		if text = bytes.Trim(text, " \t\r\n\x00"); len(text) > 0 {
 			seen, err := parse(text)
 			if err != nil {
 				return scaler.Observation{}, &LineError{r.line, err}
