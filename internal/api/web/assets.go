@@ -36,5 +36,5 @@ func serveAsset(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusNotModified)
 		return
 	}
-	writeBody(w, r, cmp.Or(assetTypes[path.Ext(name)], "text/plain; charset=utf-8"), body)
+	writeBody(w, cmp.Or(assetTypes[path.Ext(name)], "text/plain; charset=utf-8"), body)
 }

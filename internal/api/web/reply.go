@@ -1,20 +1,14 @@
 package web
 
 import (
-	"compress/gzip"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
-	"strings"
-	"sync"
 
 	"github.com/qscaled/qscaled/internal/api"
 )
-
-// Below this size, compressing saves less than a packet.
-const gzipFromBytes = 1400
 
 // A refusal is an error that knows its HTTP status.
 type refusal struct {
@@ -42,7 +36,7 @@ func asJSON[T any](answer func(*http.Request) (T, error)) http.HandlerFunc {
 			writeError(w, fmt.Errorf("encode the reply: %w; this is a bug in qscaled, please report it", err))
 			return
 		}
-		writeBody(w, r, "application/json", append(body, '\n'))
+		writeBody(w, "application/json", append(body, '\n'))
 	}
 }
 
@@ -72,58 +66,9 @@ func statusOf(err error) int {
 	}
 }
 
-var gzipWriters = sync.Pool{New: func() any {
-	writer, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed) // fails only on an unknown level
-	return writer
-}}
-
 // writeBody ignores write errors, which mean only that the caller has gone.
-func writeBody(w http.ResponseWriter, r *http.Request, contentType string, body []byte) {
-	header := w.Header()
-	header.Set("Content-Type", contentType)
-	header.Set("Vary", "Accept-Encoding")
-	if len(body) < gzipFromBytes || !acceptsGzip(r) {
-		header.Set("Content-Length", strconv.Itoa(len(body)))
-		_, _ = w.Write(body)
-		return
-	}
-	withGzip(w, func(w http.ResponseWriter) { _, _ = w.Write(body) })
-}
-
-// compressed gzips what a handler streams, for callers that accept it.
-func compressed(next http.Handler) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Vary", "Accept-Encoding")
-		if !acceptsGzip(r) {
-			next.ServeHTTP(w, r)
-			return
-		}
-		withGzip(w, func(w http.ResponseWriter) { next.ServeHTTP(w, r) })
-	}
-}
-
-func withGzip(w http.ResponseWriter, write func(http.ResponseWriter)) {
-	w.Header().Set("Content-Encoding", "gzip")
-	writer := gzipWriters.Get().(*gzip.Writer)
-	defer gzipWriters.Put(writer)
-	writer.Reset(w)
-	write(gzipResponse{w, writer})
-	_ = writer.Close()
-}
-
-type gzipResponse struct {
-	http.ResponseWriter
-	body *gzip.Writer
-}
-
-func (r gzipResponse) Write(p []byte) (int, error) { return r.body.Write(p) }
-
-func acceptsGzip(r *http.Request) bool {
-	for offer := range strings.SplitSeq(strings.ToLower(r.Header.Get("Accept-Encoding")), ",") {
-		coding, weight, weighted := strings.Cut(strings.ReplaceAll(offer, " ", ""), ";q=")
-		if coding == "gzip" {
-			return !weighted || strings.Trim(weight, "0.") != ""
-		}
-	}
-	return false
+func writeBody(w http.ResponseWriter, contentType string, body []byte) {
+	w.Header().Set("Content-Type", contentType)
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	_, _ = w.Write(body)
 }

@@ -6,6 +6,9 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/klauspost/compress/gzhttp"
+	"github.com/klauspost/compress/gzip"
+
 	"github.com/qscaled/qscaled/internal/api"
 )
 
@@ -31,7 +34,7 @@ type server struct {
 func Handler(options Options) http.Handler {
 	s := &server{options, http.NewServeMux()}
 	if s.Metrics != nil {
-		s.route(http.MethodGet, "/metrics", compressed(s.Metrics))
+		s.route(http.MethodGet, "/metrics", s.Metrics.ServeHTTP)
 	}
 	s.route(http.MethodGet, "/healthz", probe(s.Backend.Healthy))
 	s.route(http.MethodGet, "/readyz", probe(s.Backend.Ready))
@@ -50,7 +53,10 @@ func Handler(options Options) http.Handler {
 	s.route(http.MethodGet, "/dashboard/pool", asJSON(s.poolPage))
 
 	s.mux.HandleFunc("/", notFound)
-	return s
+
+	// Zstandard is off because its encoders need more memory than gzip's. Only an invalid option gives an error.
+	compress, _ := gzhttp.NewWrapper(gzhttp.CompressionLevel(gzip.BestSpeed), gzhttp.EnableZstd(false))
+	return compress(s)
 }
 
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
