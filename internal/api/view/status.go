@@ -10,8 +10,8 @@ import (
 
 const columnGap = 2
 
-// The columns before this one hold words, and the rest figures.
-const firstFigureColumn = 2
+// The first columns of the table hold text, and the rest hold figures.
+const statusTextColumns = 2
 
 type cell struct{ text, color string }
 
@@ -34,17 +34,18 @@ func (t Terminal) Status(pools []*api.Pool, now time.Time) string {
 	for _, pool := range pools {
 		rows = append(rows, poolRow(Summarize(pool, now)))
 	}
-	widths := make([]int, len(rows[0].cells))
-	for _, row := range rows {
-		for i, cell := range row.cells {
-			widths[i] = max(widths[i], columns(cell.text))
+	padded := make([][]string, len(rows))
+	for i, row := range rows {
+		for _, cell := range row.cells {
+			padded[i] = append(padded[i], cell.text)
 		}
 	}
+	Align(padded, statusTextColumns)
 
 	var text strings.Builder
 	lines := 0
 	for i, row := range rows {
-		drawn := t.drawRow(row, widths, i == 0)
+		drawn := t.drawRow(row, padded[i], i == 0)
 		lines += strings.Count(drawn, "\n")
 		isLast := i == total
 		if t.Height > 0 && i > 0 && (lines > t.Height || (lines == t.Height && !isLast)) {
@@ -83,22 +84,17 @@ func poolRow(summary Summary) statusRow {
 	}
 }
 
-// drawRow puts the reason beside the figures where it has room, and under them where not.
-func (t Terminal) drawRow(row statusRow, widths []int, isHeader bool) string {
+// drawRow puts the reason beside the figures if there is room, and otherwise on the next line.
+func (t Terminal) drawRow(row statusRow, padded []string, isHeader bool) string {
 	var line strings.Builder
 	used := 0
 	for i, cell := range row.cells {
-		if t.Height > 0 && t.Width > 0 && used+widths[i] > t.Width {
+		width := columns(padded[i])
+		if t.Height > 0 && t.Width > 0 && used+width > t.Width {
 			break
 		}
-		painted, padding := t.paint(cell.color, cell.text), spaces(widths[i]-columns(cell.text))
-		if i < firstFigureColumn {
-			line.WriteString(painted + padding)
-		} else {
-			line.WriteString(padding + painted)
-		}
-		line.WriteString(spaces(columnGap))
-		used += widths[i] + columnGap
+		line.WriteString(strings.Replace(padded[i], cell.text, t.paint(cell.color, cell.text), 1) + spaces(columnGap))
+		used += width + columnGap
 	}
 	start, reason := line.String(), row.reason
 	if t.Width > 0 && t.Width-used < 2*minWrapWidth {

@@ -5,10 +5,10 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"golang.org/x/text/width"
+	"github.com/mattn/go-runewidth"
 )
 
-// A Terminal says what text may make use of. Its zero value suits a pipe.
+// A Terminal describes where text will be shown. Its zero value suits a pipe.
 type Terminal struct {
 	Color bool
 	// Width is where lines wrap. Zero never wraps.
@@ -50,43 +50,16 @@ func Clean(text string) string {
 
 func isControl(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Bidi_Control) }
 
+// widths measures text the same way in every locale.
+var widths = runewidth.Condition{StrictEmojiNeutral: true}
+
 // columns is how many cells of a terminal the text fills.
-func columns(text string) int {
-	total := 0
-	for _, r := range text {
-		total += runeColumns(r)
-	}
-	return total
-}
+func columns(text string) int { return widths.StringWidth(text) }
 
-func runeColumns(r rune) int {
-	if r < utf8.RuneSelf {
-		return 1
-	}
-	if unicode.In(r, unicode.Mn, unicode.Cf) {
-		return 0
-	}
-	if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
-		return 2
-	}
-	return 1
-}
+// cut shortens text to limit columns, and ends it with an ellipsis if anything was removed.
+func cut(text string, limit int) string { return widths.Truncate(text, limit, "…") }
 
-// cut shortens text to fit, marking the loss.
-func cut(text string, limit int) string {
-	if columns(text) <= limit {
-		return text
-	}
-	used := 0
-	for i, r := range text {
-		if used += runeColumns(r); used >= limit {
-			return text[:i] + "…"
-		}
-	}
-	return text
-}
-
-// wrap folds text that starts at column indent, keeping later lines under the first.
+// wrap breaks text that starts at column indent into lines, and indents the later lines to match.
 func (t Terminal) wrap(text string, indent int) string {
 	room := t.Width - indent
 	if room < minWrapWidth {
@@ -112,7 +85,7 @@ func (t Terminal) wrap(text string, indent int) string {
 
 func spaces(n int) string { return strings.Repeat(" ", max(0, n)) }
 
-// Notices words each notice for a terminal, ending every one with a newline.
+// Notices formats the notices for the terminal. Each ends with a newline.
 func (t Terminal) Notices(notices []Notice) string {
 	var text strings.Builder
 	for _, notice := range notices {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/qscaled/qscaled/internal/api/view"
 	"github.com/qscaled/qscaled/internal/prose"
@@ -109,7 +108,12 @@ func (r Report) WriteTable(w io.Writer) error {
 	for _, o := range r.Outcomes {
 		rows = append(rows, cells(o))
 	}
-	lines = append(append(append(lines, ""), align(rows)...), "")
+	view.Align(rows, 1)
+	lines = append(lines, "")
+	for _, row := range rows {
+		lines = append(lines, strings.Join(row, "  "))
+	}
+	lines = append(lines, "")
 	for _, o := range r.Outcomes {
 		lines = append(lines, o.Name+": "+settings(o))
 		for _, finding := range findings(o) {
@@ -122,24 +126,6 @@ func (r Report) WriteTable(w io.Writer) error {
 	}
 	_, err := io.WriteString(w, strings.Join(lines, "\n")+"\n")
 	return err
-}
-
-// align sets the first column to the left and the figures to the right.
-func align(rows [][]string) []string {
-	widths := make([]int, len(rows[0]))
-	for _, row := range rows {
-		for i, cell := range row {
-			widths[i] = max(widths[i], utf8.RuneCountInString(cell))
-		}
-	}
-	lines := make([]string, len(rows))
-	for n, row := range rows {
-		lines[n] = fmt.Sprintf("%-*s", widths[0], row[0])
-		for i := 1; i < len(row); i++ {
-			lines[n] += fmt.Sprintf("  %*s", widths[i], row[i])
-		}
-	}
-	return lines
 }
 
 type jsonReport struct {
