@@ -8,8 +8,6 @@ import (
 	"os"
 	"strings"
 
-	koanftoml "github.com/knadh/koanf/parsers/toml/v2"
-	"github.com/knadh/koanf/v2"
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/qscaled/qscaled/internal/setting/utf8text"
@@ -17,7 +15,7 @@ import (
 
 const maxFileBytes = 8 << 20
 
-// table is a TOML table before it has been given types. Untyped values go no further than this package.
+// table is a TOML table before it has been given types. Untyped values never leave this package.
 type table = map[string]any
 
 func readFile(path string) ([]byte, error) {
@@ -41,22 +39,15 @@ func parse(text []byte) (table, error) {
 	// The manual allows any line ending. TOML refuses a lone CR, and would keep CRLF inside a multi-line string.
 	text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
 
-	// Pool names may hold dots, so koanf's path separator is one that no name can.
-	k := koanf.New("\x00")
-	err := k.Load(provider(text), koanftoml.Parser())
+	root := table{}
+	err := toml.Unmarshal(text, &root)
 	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
 		// The line itself is not shown, because it may hold a password.
 		line, column := syntax.Position()
 		return nil, fmt.Errorf("line %d, column %d: %s%s", line, column, strings.TrimPrefix(syntax.Error(), "toml: "), syntaxHint(text, line))
 	}
-	return k.Raw(), err
+	return root, err
 }
-
-// provider hands koanf a text that is already in memory.
-type provider []byte
-
-func (p provider) ReadBytes() ([]byte, error) { return p, nil }
-func (provider) Read() (table, error)         { return nil, errors.ErrUnsupported }
 
 // syntaxHint guesses why a line is not TOML.
 func syntaxHint(text []byte, number int) string {
