@@ -12,15 +12,15 @@ import (
 	"github.com/qscaled/qscaled/scaler"
 )
 
-// Defaults for what the file leaves out.
+// Defaults for keys that are not set.
 const (
-	DefaultPath     = "/etc/qscaled/config.toml"
-	DefaultListen   = "127.0.0.1:9712"
-	defaultInterval = 2 * time.Second
-	defaultTimeout  = 4 * time.Second
-	defaultAlertAge = 15 * time.Minute
-	defaultLeaseTTL = 15 * time.Second
-	defaultJournal  = 64 // MiB
+	DefaultPath       = "/etc/qscaled/config.toml"
+	DefaultListen     = "127.0.0.1:9712"
+	defaultInterval   = 2 * time.Second
+	defaultTimeout    = 4 * time.Second
+	defaultAlertAge   = 15 * time.Minute
+	defaultLeaseTTL   = 15 * time.Second
+	defaultJournalMiB = 64
 )
 
 // Config is a whole, valid configuration with its defaults filled in.
@@ -71,7 +71,7 @@ type Lease struct {
 	Store Adapter
 }
 
-// An Adapter is a table whose `type` chose the struct that its other keys fill.
+// An Adapter is the configuration of a source, target, notifier or lease store. Its `type` key selects the Settings struct.
 type Adapter struct {
 	Type     string
 	Settings Settings
@@ -90,7 +90,7 @@ type Catalog struct {
 	Sources, Targets, Notifiers, Leases Kinds
 }
 
-// TargetID names the workers that a pool scales, and is equal for two pools that would fight.
+// TargetID identifies the workers that a pool scales. Two pools with the same ID would scale the same workers.
 func (p Pool) TargetID() string {
 	if target, ok := p.Target.Settings.(interface{ ID() string }); ok {
 		return target.ID()
@@ -98,7 +98,7 @@ func (p Pool) TargetID() string {
 	return ""
 }
 
-// FillDefaults sets what depends on other keys, given the daemon's interval.
+// FillDefaults sets the defaults that depend on other keys. Its argument is the top-level interval.
 func (p *Pool) FillDefaults(interval time.Duration) {
 	p.Interval = cmp.Or(p.Interval, interval)
 	p.TargetInterval = cmp.Or(p.TargetInterval, max(p.Interval, min(3*p.Interval, 15*time.Second)))
@@ -107,7 +107,7 @@ func (p *Pool) FillDefaults(interval time.Duration) {
 }
 
 func defaultDaemon() Daemon {
-	return Daemon{Listen: DefaultListen, Interval: defaultInterval, LogLevel: "info", LogFormat: "text", JournalMiB: defaultJournal}
+	return Daemon{Listen: DefaultListen, Interval: defaultInterval, LogLevel: "info", LogFormat: "text", JournalMiB: defaultJournalMiB}
 }
 
 func (d *Daemon) fillStateDir(env environment) {

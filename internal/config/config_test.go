@@ -210,7 +210,7 @@ func FuzzLoadGivesAnErrorOrUsablePools(f *testing.F) {
 
 func TestFingerprints(t *testing.T) {
 	text := strings.Replace(sample, `"a"`, `"redis://app:old@host/0"`, 1)
-	ends, policy := mustLoad(t, text).Pools[0].Fingerprints()
+	adapters, policy := mustLoad(t, text).Pools[0].Fingerprints()
 	for variable, want := range map[string][2]bool{
 		"SOURCE__URL=redis://app:rotated@host/0": {true, true},
 		"ALERT_AGE=1m":                           {true, true},
@@ -218,9 +218,9 @@ func TestFingerprints(t *testing.T) {
 		"SCALE_DOWN_WINDOW=0s":                   {true, false},
 		"MAX_UP_PER_MINUTE=50":                   {true, false},
 	} {
-		otherEnds, otherPolicy := mustLoad(t, text, "QSCALED_POOLS__INGEST__"+variable).Pools[0].Fingerprints()
-		if got := [2]bool{otherEnds == ends, otherPolicy == policy}; got != want {
-			t.Errorf("%s: same ends and policy: %v, want %v", variable, got, want)
+		otherAdapters, otherPolicy := mustLoad(t, text, "QSCALED_POOLS__INGEST__"+variable).Pools[0].Fingerprints()
+		if got := [2]bool{otherAdapters == adapters, otherPolicy == policy}; got != want {
+			t.Errorf("%s: same adapters and policy: %v, want %v", variable, got, want)
 		}
 	}
 }

@@ -10,16 +10,18 @@ import (
 	"github.com/qscaled/qscaled/internal/setting"
 )
 
-// A decoder fills structs from tables by their koanf tags. Unlike koanf's own, it goes on
-// after a mistake, knows each key's full path, and never quotes a value that may be secret.
+// A decoder fills structs from tables, using their koanf tags, and collects every mistake under its key's full path.
+//
+// It is hand-written because mapstructure gives worse errors. Its hooks see neither a field's tag nor its
+// path, so it reports `"70%" is not a number` for cpu_percent, and "has invalid keys: targt_age" with no suggestion.
 //
 // A tag's options are: required; positive (zero is a mistake, not "off"); percent ("70%" is 70);
 // fraction ("10%" is 0.1); and lower (a keyword, in any case).
 type decoder struct {
 	env      environment
 	problems setting.Problems
-	// unread holds the paths whose values are unknown, and about which no more should be said.
-	unread map[string]bool
+	// invalid holds the paths whose values could not be read. Further mistakes under them are not reported.
+	invalid map[string]bool
 }
 
 type field struct {
@@ -54,9 +56,10 @@ func keys(fields []field) []string {
 	return names
 }
 
+// fail records a mistake that leaves the value at path unknown.
 func (d *decoder) fail(path, format string, args ...any) {
 	d.problems.Add(path, format, args...)
-	d.unread[path] = true
+	d.invalid[path] = true
 }
 
 // table returns node as a table, or records that it is not one.
@@ -68,7 +71,7 @@ func (d *decoder) table(path string, node any) (table, bool) {
 	return t, ok
 }
 
-// fill sets the struct that pointer refers to. The caller reads otherKeys itself.
+// fill sets the struct that pointer refers to. It allows otherKeys in the table, and leaves them for the caller to read.
 func (d *decoder) fill(path string, from table, pointer any, otherKeys ...string) {
 	fields := fieldsOf(reflect.ValueOf(pointer).Elem())
 	known := append(keys(fields), otherKeys...)
@@ -78,19 +81,19 @@ func (d *decoder) fill(path string, from table, pointer any, otherKeys ...string
 		}
 		near := setting.Nearest(key, known)
 		if near == "" {
-			d.fail(setting.Join(path, key), "unknown key; the keys here are %s", strings.Join(known, ", "))
+			d.fail(setting.Join(path, key), "unknown key; the valid keys are %s", strings.Join(known, ", "))
 			continue
 		}
 		d.fail(setting.Join(path, key), "unknown key; did you mean %s?", near)
 		if _, alsoSet := from[near]; !alsoSet {
-			d.unread[setting.Join(path, near)] = true
+			d.invalid[setting.Join(path, near)] = true
 		}
 	}
 	for _, f := range fields {
 		keyPath := setting.Join(path, f.key)
 		if node, isSet := from[f.key]; isSet {
 			d.set(keyPath, node, f)
-		} else if f.has("required") && !d.unread[keyPath] {
+		} else if f.has("required") && !d.invalid[keyPath] {
 			d.fail(keyPath, "is required")
 		}
 	}
@@ -101,7 +104,7 @@ func (d *decoder) set(path string, node any, f field) {
 	switch kind := f.value.Kind(); {
 	case kind == reflect.Pointer:
 		pointer := reflect.New(f.value.Type().Elem())
-		if d.set(path, node, field{f.key, f.options, pointer.Elem()}); !d.unread[path] {
+		if d.set(path, node, field{f.key, f.options, pointer.Elem()}); !d.invalid[path] {
 			f.value.Set(pointer)
 		}
 	case kind == reflect.Struct && !isText:
@@ -140,20 +143,20 @@ func (d *decoder) setList(path string, node any, f field) {
 	}
 }
 
-// validate records the mistakes that err finds below path, except those that follow from an unread value.
+// validate records the mistakes in err under path. It skips those about a value already reported as invalid.
 func (d *decoder) validate(path string, err error) {
 	var found setting.Problems
 	found.Nest(path, err)
 	for _, problem := range found {
-		if !d.isUnread(problem.Key) {
+		if !d.isInvalid(problem.Key) {
 			d.problems = append(d.problems, problem)
 		}
 	}
 }
 
-func (d *decoder) isUnread(path string) bool {
+func (d *decoder) isInvalid(path string) bool {
 	for end := len(path); end > 0; end = strings.LastIndexAny(path[:end], ".[") {
-		if d.unread[path[:end]] {
+		if d.invalid[path[:end]] {
 			return true
 		}
 	}

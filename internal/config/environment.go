@@ -31,7 +31,8 @@ func newEnvironment(entries []string) environment {
 // A literal is a value from the environment. Unlike a string in the file, it is not expanded.
 type literal string
 
-// override lays the QSCALED_ variables over the file's table.
+// override applies the QSCALED_ variables to the file's table. It is hand-written because koanf's
+// merge cannot address a list entry: QSCALED_NOTIFY__0__URL would silently replace every notifier.
 func (env environment) override(root table, problems *setting.Problems) {
 	for _, name := range slices.SortedFunc(maps.Keys(env), compareNaturally) {
 		rest, ours := strings.CutPrefix(name, envPrefix)
@@ -39,10 +40,10 @@ func (env environment) override(root table, problems *setting.Problems) {
 			continue
 		}
 		path := strings.Split(strings.ToLower(rest), envSeparator)
-		// Other variables share the prefix: a user's own secrets, and those a platform makes from a service's name.
+		// Not every QSCALED_ variable is a setting. Users keep secrets in them, and platforms derive them from a service's name.
 		if len(path) == 1 && !slices.Contains(keysOf(&Daemon{}), path[0]) {
-			if slip := likelySlip(path[0]); slip != "" {
-				problems.Add(name, "%s", slip)
+			if hint := typoHint(path[0]); hint != "" {
+				problems.Add(name, "%s", hint)
 			}
 			continue
 		}
@@ -60,8 +61,8 @@ func (env environment) override(root table, problems *setting.Problems) {
 	}
 }
 
-// likelySlip says what is wrong with a variable that looks meant as a setting and is none.
-func likelySlip(word string) string {
+// typoHint says how to correct a variable that looks like a mistyped setting. It returns "" for any other.
+func typoHint(word string) string {
 	switch {
 	case slices.Contains(poolKeys, word):
 		return fmt.Sprintf("is a pool's key: write %sPOOLS__NAME__%s", envPrefix, strings.ToUpper(word))
@@ -73,7 +74,7 @@ func likelySlip(word string) string {
 
 var singleUnderscores = regexp.MustCompile(`^(pools_|notify_\d|lease_(type|path|table|ttl)$)`)
 
-// compareNaturally puts shorter names first, so that list entry 2 is made before entry 10.
+// compareNaturally puts shorter parts first, so that list entry 2 is created before entry 10.
 func compareNaturally(a, b string) int {
 	return slices.CompareFunc(strings.Split(a, envSeparator), strings.Split(b, envSeparator), func(x, y string) int {
 		if len(x) != len(y) {
@@ -85,7 +86,7 @@ func compareNaturally(a, b string) int {
 
 var notInVariableNames = strings.NewReplacer(".", "_", "-", "_")
 
-// matchPool finds the pool that a variable means, given that shells allow no dot or hyphen in one.
+// matchPool finds the pool that a variable names. Shells allow no dot or hyphen in a name, so an underscore matches both.
 func matchPool(pools table, word string) (string, error) {
 	if _, exact := pools[word]; exact {
 		return word, nil
@@ -105,8 +106,8 @@ func matchPool(pools table, word string) (string, error) {
 	return "", fmt.Errorf("could mean any of the pools %s: rename one", strings.Join(matches, ", "))
 }
 
-// assign returns node with value put at path. With namesNext, the path's second word is a name even if it is a number.
-func assign(node any, path []string, value literal, namesNext bool) (any, error) {
+// assign returns node with value put at path. If inPools is set, path[1] is a pool's name even if it is a number.
+func assign(node any, path []string, value literal, inPools bool) (any, error) {
 	if len(path) == 0 {
 		return value, nil
 	}
@@ -115,12 +116,12 @@ func assign(node any, path []string, value literal, namesNext bool) (any, error)
 	}
 	if list, isList := node.([]any); isList {
 		if len(list) > 1 {
-			return nil, fmt.Errorf("says nothing of which of the %d entries it means: put an index, such as __0__, before %s", len(list), strings.ToUpper(path[0]))
+			return nil, fmt.Errorf("could mean any of %d entries: put an index, such as __0__, before %s", len(list), strings.ToUpper(path[0]))
 		}
 		return assignEntry(list, 0, path, value)
 	}
 	parent := asTable(node)
-	if namesNext && len(path) > 1 {
+	if inPools && len(path) > 1 {
 		named := asTable(parent[path[0]])
 		parent[path[0]] = named
 		return parent, assignKey(named, path[1:], value)
@@ -159,7 +160,7 @@ func asTable(node any) table {
 	return table{}
 }
 
-// asList lets a single table stand for a list of one.
+// asList treats a single value as a list with one entry.
 func asList(node any) []any {
 	switch node := node.(type) {
 	case nil:
@@ -172,7 +173,7 @@ func asList(node any) []any {
 
 var reference = regexp.MustCompile(`\$\$\{|\$\{[^}]*\}?`)
 
-// expand replaces each ${VAR}. $${ stands for a plain ${.
+// expand replaces each ${VAR}. $${ is the escape for a literal ${.
 func (env environment) expand(text string) (string, error) {
 	if !strings.Contains(text, "${") {
 		return text, nil

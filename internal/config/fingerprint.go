@@ -13,12 +13,12 @@ import (
 	"github.com/qscaled/qscaled/internal/setting/secret"
 )
 
-// loginKey matches the keys that say how to log in, and not what is read.
+// loginKey matches the keys that hold credentials. Changing them does not change which queue is read.
 var loginKey = regexp.MustCompile(`username|password|token|credentials|headers|^tls$`)
 
-// Fingerprints tell whether history was gathered from the same queues and workers, and under the same policy.
-// They are saved, so they cover only the keys that are set: one added by a later release changes nothing.
-func (p Pool) Fingerprints() (ends, policy string) {
+// Fingerprints returns two hashes: one of the pool's sources and target, and one of its policy. They show whether
+// saved state still applies. They cover only keys that are set, so a key added by a later release does not change them.
+func (p Pool) Fingerprints() (adapters, policy string) {
 	lines := []string{p.Target.Type, p.TargetID()}
 	for i, source := range p.Sources {
 		lines = append(lines, describe(setting.Index(source.Type, i), reflect.ValueOf(source.Settings))...)

@@ -15,23 +15,23 @@ import (
 )
 
 const (
-	leastInterval = 100 * time.Millisecond
-	leastLeaseTTL = time.Second
+	minInterval = 100 * time.Millisecond
+	minLeaseTTL = time.Second
 )
 
 // Options says where a configuration comes from and what it is for.
 type Options struct {
-	// Path is the file. Empty means that the environment is the whole configuration.
+	// Path is the file. If it is empty, the environment is the whole configuration.
 	Path string
 	// Text, if not nil, is UTF-8 that is read in place of the file.
 	Text    []byte
 	Environ []string
 	Catalog Catalog
-	// PolicyOnly reads the pools' scaling settings and no connection or secret, as replay and simulate need.
+	// PolicyOnly reads only the pools' scaling settings. Replay and simulate need no connections or secrets.
 	PolicyOnly bool
 }
 
-// Load reads and checks a configuration. Mistakes in its keys come as setting.Problems.
+// Load reads and checks a configuration. Mistakes in its keys are returned as setting.Problems.
 func Load(options Options) (*Config, error) {
 	d, root, err := open(options)
 	if err != nil {
@@ -77,7 +77,7 @@ func open(options Options) (d *decoder, root table, err error) {
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", cmp.Or(options.Path, "the configuration"), err)
 	}
-	d = &decoder{env: newEnvironment(options.Environ), unread: map[string]bool{}}
+	d = &decoder{env: newEnvironment(options.Environ), invalid: map[string]bool{}}
 	root["pools"] = d.poolsByName(root["pools"])
 	d.env.override(root, &d.problems)
 	return d, root, nil
@@ -93,7 +93,7 @@ func (d *decoder) daemon(root table) Daemon {
 	if _, badPort := strconv.ParseUint(port, 10, 16); err != nil || badPort != nil {
 		problems.Add("listen", "%q is not a host and port such as %q", daemon.Listen, DefaultListen)
 	}
-	checkAtLeast(&problems, "interval", daemon.Interval, leastInterval)
+	checkAtLeast(&problems, "interval", daemon.Interval, minInterval)
 	secret.Check(&problems, "token", daemon.Token, daemon.TokenFile)
 	problems.OneOf("log_level", daemon.LogLevel, "debug", "info", "warn", "error")
 	problems.OneOf("log_format", daemon.LogFormat, "text", "json")
@@ -104,7 +104,7 @@ func (d *decoder) daemon(root table) Daemon {
 	return daemon
 }
 
-// checkAtLeast passes over zero, which stands for a default.
+// checkAtLeast accepts zero, which means that the default applies.
 func checkAtLeast(problems *setting.Problems, key string, value, least time.Duration) {
 	if value != 0 && value < least {
 		problems.Add(key, "must be at least %s", least)
@@ -115,7 +115,7 @@ func (d *decoder) lease(node any, kinds Kinds) *Lease {
 	lease := &Lease{TTL: defaultLeaseTTL, Store: d.adapter("lease", node, kinds, "ttl")}
 	if ttl, isSet := asTable(node)["ttl"]; isSet {
 		d.fill("lease", table{"ttl": ttl}, lease)
-		checkAtLeast(&d.problems, "lease.ttl", lease.TTL, leastLeaseTTL)
+		checkAtLeast(&d.problems, "lease.ttl", lease.TTL, minLeaseTTL)
 	}
 	return lease
 }
@@ -136,7 +136,7 @@ func (d *decoder) adapter(path string, node any, kinds Kinds, otherKeys ...strin
 	}
 	d.fill(path, table{"type": from["type"]}, &head)
 	if kinds[head.Type] == nil {
-		if !d.unread[typePath] {
+		if !d.invalid[typePath] {
 			d.problems.OneOf(typePath, head.Type, names...)
 		}
 		return Adapter{}

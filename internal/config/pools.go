@@ -11,11 +11,11 @@ import (
 	"github.com/qscaled/qscaled/internal/setting"
 )
 
-const longestPoolName = 200
+const maxPoolNameBytes = 200
 
 var poolKeys = append(keysOf(&Pool{}), "source", "target")
 
-// poolsByName reads [pools.eu.ingest] as the pool "eu.ingest", which TOML sees as one table in another.
+// poolsByName flattens dotted names. TOML reads [pools.eu.ingest] as nested tables, but it means the pool "eu.ingest".
 func (d *decoder) poolsByName(node any) table {
 	byName := table{}
 	var collect func(prefix string, within table)
@@ -41,11 +41,11 @@ func (d *decoder) poolsByName(node any) table {
 	return byName
 }
 
-// takeNestedPools removes and returns the tables in parent that are pools of their own, and not misspelt keys.
+// takeNestedPools removes and returns the tables in parent that hold pools. A table under a misspelt key stays, to be reported.
 func takeNestedPools(parent table) table {
 	nested := table{}
 	for key, node := range parent {
-		if child, isTable := node.(table); isTable && !slices.Contains(poolKeys, key) && holdsPool(child) {
+		if child, isTable := node.(table); isTable && !slices.Contains(poolKeys, key) && containsPool(child) {
 			nested[key] = child
 			delete(parent, key)
 		}
@@ -53,9 +53,10 @@ func takeNestedPools(parent table) table {
 	return nested
 }
 
-func holdsPool(t table) bool {
+// containsPool reports whether t, or a table inside it, has a pool's keys. A schedule also has min and max, but only it has cron.
+func containsPool(t table) bool {
 	for key, node := range t {
-		if child, isTable := node.(table); slices.Contains(poolKeys, key) || isTable && holdsPool(child) {
+		if child, isTable := node.(table); slices.Contains(poolKeys, key) || isTable && containsPool(child) {
 			return t["cron"] == nil
 		}
 	}
@@ -71,7 +72,7 @@ func poolPath(name string) string {
 
 func (d *decoder) pools(node any, c *Config, options Options) {
 	byName := asTable(node)
-	if len(byName) == 0 && !d.unread["pools"] {
+	if len(byName) == 0 && !d.invalid["pools"] {
 		d.fail("pools", "none is configured: give a file with --config, or run `qscaled init` to write one")
 	}
 	type workers struct{ platform, id string }
@@ -99,20 +100,21 @@ func (d *decoder) pools(node any, c *Config, options Options) {
 	}
 }
 
+// failedSince reports whether any mistake from index first onwards is under path.
 func (d *decoder) failedSince(first int, path string) bool {
 	return slices.ContainsFunc(d.problems[first:], func(p setting.Problem) bool { return strings.HasPrefix(p.Key, path) })
 }
 
 func (d *decoder) pool(path, name string, from table) Pool {
 	pool := Pool{Name: name}
-	if name == "" || name == "." || name == ".." || len(name) > longestPoolName || strings.ContainsFunc(name, unicode.IsControl) {
-		d.problems.Add(path, "a pool's name needs 1 to %d printable characters, such as ingest", longestPoolName)
+	if name == "" || name == "." || name == ".." || len(name) > maxPoolNameBytes || strings.ContainsFunc(name, unicode.IsControl) {
+		d.problems.Add(path, "a pool's name needs 1 to %d printable characters, such as ingest", maxPoolNameBytes)
 	}
 	d.fill(path, from, &pool, "source", "target")
 
-	// Stand-ins for values that could not be read keep their mistakes from being reported twice.
+	// Replace values that could not be read with harmless ones, so that one mistake does not cause a second.
 	policy := pool.Policy
-	if d.unread[path+".max"] {
+	if d.invalid[path+".max"] {
 		policy.Max = max(policy.Min, policy.Fallback)
 		for _, schedule := range policy.Schedule {
 			if schedule.Min != nil {
@@ -120,11 +122,11 @@ func (d *decoder) pool(path, name string, from table) Pool {
 			}
 		}
 	}
-	if d.unread[path+".target_age"] || d.unread[path+".cpu_percent"] {
-		d.unread[path+".backlog_per_worker"] = d.unread[path+".backlog_per_worker"] || policy.BacklogPerWorker == 0
+	if d.invalid[path+".target_age"] || d.invalid[path+".cpu_percent"] {
+		d.invalid[path+".backlog_per_worker"] = d.invalid[path+".backlog_per_worker"] || policy.BacklogPerWorker == 0
 	}
 	d.validate(path, policy.Validate())
-	checkAtLeast(&d.problems, path+".interval", pool.Interval, leastInterval)
+	checkAtLeast(&d.problems, path+".interval", pool.Interval, minInterval)
 	return pool
 }
 
@@ -153,7 +155,7 @@ func (d *decoder) connections(path string, from table, pool *Pool, catalog Catal
 	d.validate(path, problems.Err())
 }
 
-// checkRunnable finds what replay would accept and the daemon must not.
+// checkRunnable reports settings that are fine in a replay, but unsafe in the daemon.
 func (d *decoder) checkRunnable(path string, pool Pool, lease *Lease) {
 	var problems setting.Problems
 	if pool.CPUPercent != 0 && pool.BacklogPerWorker == 0 && pool.TargetAge == 0 {

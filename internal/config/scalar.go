@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// text gives any single value as text, so that 30, "30" and a variable holding 30 are read alike.
+// text converts a single value to text, so that 30, "30" and a variable holding 30 are all parsed the same way.
 func (d *decoder) text(node any) (string, error) {
 	switch value := node.(type) {
 	case string:
@@ -63,7 +63,7 @@ func setScalar(f field, text string) (err error) {
 	case encoding.TextUnmarshaler:
 		err = target.UnmarshalText([]byte(word))
 	default:
-		err = fmt.Errorf("cannot be set, being a %s", reflect.TypeOf(target).Elem())
+		err = fmt.Errorf("cannot be set, because its Go type %s is not supported", reflect.TypeOf(target).Elem())
 	}
 	if err == nil && f.has("positive") && f.value.IsZero() {
 		return errors.New("must be above 0; leave it out for the default")

@@ -16,7 +16,7 @@ type Problem struct {
 	Message string
 }
 
-// Problems gathers mistakes so that all are reported in one go.
+// Problems gathers mistakes so that all are reported together.
 type Problems []Problem
 
 // Add records a mistake in key.
@@ -86,7 +86,7 @@ func Join(table, key string) string {
 	return table + "." + key
 }
 
-// Nearest returns the choice that word is most likely a slip for, or "" if none is close.
+// Nearest returns the choice that word is most likely a typo of, or "" if none is close.
 func Nearest(word string, choices []string) string {
 	word = strings.ToLower(word)
 	best, bestDistance := "", len(word)/2+2

@@ -10,7 +10,7 @@ import (
 	"github.com/qscaled/qscaled/internal/adapter/connect"
 )
 
-// parseAddress takes what a daemon listens on, or the URL of a proxy in front of one.
+// parseAddress accepts a daemon's listen address, or the URL of a proxy in front of one.
 func parseAddress(address string) (*url.URL, error) {
 	address = strings.TrimSpace(address)
 	if !strings.Contains(address, "://") {
@@ -31,7 +31,7 @@ func parseAddress(address string) (*url.URL, error) {
 	return base, nil
 }
 
-// dialable turns "every interface" into loopback. Go listens on both families for either spelling.
+// dialable replaces a wildcard address with loopback. Go listens on IPv4 for both 0.0.0.0 and [::].
 func dialable(host string) string {
 	if ip, err := netip.ParseAddr(host); host == "" || (err == nil && ip.IsUnspecified()) {
 		return "127.0.0.1"

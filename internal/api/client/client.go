@@ -19,11 +19,11 @@ import (
 
 const (
 	timeout = 15 * time.Second
-	// Ten thousand pools come to a tenth of this.
+	// The reply for 10,000 pools is about a tenth of this size.
 	maxReplyBytes = 256 << 20
 )
 
-// A Client asks one daemon.
+// A Client sends requests to one daemon.
 type Client struct {
 	base *url.URL
 	http *http.Client
@@ -48,7 +48,7 @@ func New(address string) (*Client, error) {
 	}}, nil
 }
 
-// Health returns nil while the daemon's loops are turning.
+// Health returns nil while the daemon's poll loops are running.
 func (c *Client) Health(ctx context.Context) error { return c.probe(ctx, "/healthz") }
 
 // Ready returns nil once the daemon has polled every pool, or is standing by.
@@ -58,7 +58,7 @@ func (c *Client) Ready(ctx context.Context) error { return c.probe(ctx, "/readyz
 func (c *Client) Daemon(ctx context.Context) (api.Daemon, error) {
 	daemon, _, err := get[api.Daemon](ctx, c, "/v1/daemon")
 	if err == nil && daemon.Time.IsZero() {
-		err = c.notQscaled("JSON of another kind")
+		err = c.notQscaled("unexpected JSON")
 	}
 	return daemon, err
 }
@@ -92,10 +92,10 @@ type Change struct {
 	For      string `json:"for,omitempty"`
 }
 
-// Pause keeps a pool's count for a time or, given zero, until it is resumed.
+// Pause keeps a pool's count for length. Zero means until it is resumed.
 func Pause(length time.Duration) Change { return Change{action: "pause", For: lengthText(length)} }
 
-// Pin holds a pool at a count for a time or, given zero, until it is resumed.
+// Pin holds a pool at a count for length. Zero means until it is resumed.
 func Pin(replicas int, length time.Duration) Change {
 	return Change{action: "pin", Replicas: &replicas, For: lengthText(length)}
 }
@@ -133,7 +133,7 @@ func (c *Client) Apply(ctx context.Context, token, name string, change Change) (
 	return reply.Override, nil
 }
 
-// poolPath escapes dots as well, so that no name is taken for a step up the path.
+// poolPath escapes dots as well, so that a name such as ".." is not read as the parent path.
 func poolPath(name string) string {
 	if strings.Trim(name, ".") == "" {
 		return "/v1/pools/" + strings.Repeat("%2E", len(name))

@@ -1,4 +1,4 @@
-// Package metrics serves a daemon's state to Prometheus. What is unknown is absent, never zero.
+// Package metrics serves a daemon's state to Prometheus. An unknown value is left out, never reported as zero.
 package metrics
 
 import (
@@ -13,14 +13,14 @@ import (
 	"github.com/qscaled/qscaled/internal/api"
 )
 
-// mostScrapes bounds the memory that scrapes of many pools can take at once.
-const mostScrapes = 4
+// maxConcurrentScrapes limits the memory that scrapes can use at once.
+const maxConcurrentScrapes = 4
 
 // Handler serves the metrics, reading the backend afresh for each scrape.
 func Handler(backend api.Backend) http.Handler {
 	process := prometheus.NewRegistry()
 	process.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	scrapes := make(chan struct{}, mostScrapes)
+	scrapes := make(chan struct{}, maxConcurrentScrapes)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		select {
 		case scrapes <- struct{}{}:
@@ -32,7 +32,7 @@ func Handler(backend api.Backend) http.Handler {
 		w.Header().Set("Content-Type", string(format))
 		buffered := bufio.NewWriter(w)
 		encoder := expfmt.NewEncoder(buffered, format)
-		// What could be gathered is still worth serving, and a failed write means only that the scraper has gone.
+		// Serve whatever was gathered, even after an error. A failed write means only that the scraper has disconnected.
 		families, _ := process.Gather()
 		for _, family := range families {
 			_ = encoder.Encode(family)
@@ -56,12 +56,12 @@ var (
 func collect(backend api.Backend) output {
 	out, daemon, pools := output{}, backend.Daemon(), backend.Pools()
 	out.put(buildInfo, 1, runtime.Version(), daemon.Version)
-	out.put(active, truth(daemon.Role != api.RoleStandby))
+	out.put(active, oneIf(daemon.Role != api.RoleStandby))
 	out.put(poolCount, float64(len(pools)))
-	out.put(reloadError, truth(daemon.ReloadError != ""))
-	out.put(stateError, truth(daemon.StateError != ""))
-	out.put(leaseError, truth(daemon.LeaseError != ""))
-	// A standby says nothing of pools, so that two copies never count one twice.
+	out.put(reloadError, oneIf(daemon.ReloadError != ""))
+	out.put(stateError, oneIf(daemon.StateError != ""))
+	out.put(leaseError, oneIf(daemon.LeaseError != ""))
+	// A standby reports no pool metrics, so that a sum over both copies counts each pool once.
 	if daemon.Role == api.RoleStandby {
 		return out
 	}
@@ -71,8 +71,8 @@ func collect(backend api.Backend) output {
 	return out
 }
 
-func truth(holds bool) float64 {
-	if holds {
+func oneIf(condition bool) float64 {
+	if condition {
 		return 1
 	}
 	return 0

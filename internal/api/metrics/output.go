@@ -48,7 +48,7 @@ func putKnown[T int | int64 | float64](out output, m *metric, value *T, pool str
 	}
 }
 
-// families yields each metric in order of name. A family is good only until the next, which reuses its memory.
+// families yields each metric in order of name. Each family is valid only until the next is yielded, because they share memory.
 func (out output) families() iter.Seq[*dto.MetricFamily] {
 	return func(yield func(*dto.MetricFamily) bool) {
 		var series []*dto.Metric
@@ -68,7 +68,7 @@ func (out output) families() iter.Seq[*dto.MetricFamily] {
 	}
 }
 
-// describe sets both kinds of value, of which the encoder reads the one that the family's type names.
+// describe sets both the gauge and the counter value. The encoder reads only the one that matches the family's type.
 func (m *metric) describe(s *sample, into *dto.Metric) {
 	into.Gauge.Value, into.Counter.Value = &s.value, &s.value
 	into.Label = into.Label[:len(m.labels)]

@@ -35,7 +35,7 @@ var (
 	scaleActions   = counter("scale_actions_total", "Changes of count that qscaled made.", "direction", "pool")
 	outsideChanges = counter("outside_changes_total", "Changes of count that something else made.", "pool")
 	polls          = counter("polls_total", "Polls made.", "pool")
-	missedPolls    = counter("missed_polls_total", "Polls left out because the one before ran late.", "pool")
+	missedPolls    = counter("missed_polls_total", "Polls skipped because the previous poll ran late.", "pool")
 )
 
 func collectPool(out output, p *api.Pool, now time.Time) {
@@ -49,7 +49,7 @@ func collectPool(out output, p *api.Pool, now time.Time) {
 	collectWorkers(out, p)
 	for _, name := range api.AlertNames {
 		firing := slices.ContainsFunc(p.Alerts, func(a api.Alert) bool { return a.Name == name })
-		out.put(alertFiring, truth(firing), string(name), p.Pool)
+		out.put(alertFiring, oneIf(firing), string(name), p.Pool)
 	}
 	if p.Override.ActiveAt(now) {
 		kind := "pause"
@@ -65,7 +65,7 @@ func collectSettings(out output, pool string, s api.Settings) {
 	out.put(workersMax, float64(s.Max), pool)
 	out.put(alertAge, s.AlertAgeSeconds, pool)
 	out.put(interval, s.IntervalSeconds, pool)
-	out.put(dryRun, truth(s.DryRun), pool)
+	out.put(dryRun, oneIf(s.DryRun), pool)
 	if s.TargetAgeSeconds > 0 {
 		out.put(targetAge, s.TargetAgeSeconds, pool)
 	}
@@ -81,11 +81,11 @@ func collectCounters(out output, pool string, c api.Counters) {
 
 func collectQueue(out output, p *api.Pool) {
 	q := p.Queue
-	out.put(sourceUp, truth(q != nil && p.QueueError == ""), p.Pool)
+	out.put(sourceUp, oneIf(q != nil && p.QueueError == ""), p.Pool)
 	if q == nil {
 		return
 	}
-	// With one of several queues unread the age is only a lower bound, but one that is still worth a page.
+	// If one of several queues could not be read, the age is only a lower bound. It is still worth alerting on.
 	putKnown(out, oldestAge, q.OldestAgeSeconds, p.Pool)
 	if p.QueueError != "" {
 		return
@@ -99,7 +99,7 @@ func collectQueue(out output, p *api.Pool) {
 }
 
 func collectWorkers(out output, p *api.Pool) {
-	out.put(targetUp, truth(p.Workers != nil), p.Pool)
+	out.put(targetUp, oneIf(p.Workers != nil), p.Pool)
 	if w := p.Workers; w != nil {
 		out.put(workersDesired, float64(w.Desired), p.Pool)
 		out.put(workersReady, float64(w.Ready), p.Pool)

@@ -13,7 +13,7 @@ import (
 //go:embed assets
 var assets embed.FS
 
-// The system's own table of types varies, and a browser refuses a module of the wrong one.
+// The system's MIME table varies between hosts, and a browser refuses a script served with the wrong type.
 var assetTypes = map[string]string{
 	".html": "text/html; charset=utf-8",
 	".css":  "text/css; charset=utf-8",

@@ -9,7 +9,7 @@ import (
 	"github.com/qscaled/qscaled/internal/api/view"
 )
 
-// The replies in this file are the dashboard's own, and change with it.
+// The replies in this file are private to the dashboard, and may change in any release.
 
 const defaultRows = 100
 
@@ -18,7 +18,7 @@ type page struct {
 	Notices []view.Notice `json:"notices"`
 }
 
-// An overview holds only the rows on show, so its size does not grow with the number of pools.
+// An overview holds only the visible rows, so its size does not grow with the number of pools.
 type overview struct {
 	page
 	Total   int               `json:"total"`

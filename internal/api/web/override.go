@@ -17,7 +17,7 @@ const maxRequestBytes = 4 << 10
 
 type overrideRequest struct {
 	Replicas *int `json:"replicas"`
-	// For is a pointer so that an empty one, as from an unset variable, is not taken to mean for ever.
+	// For is a pointer so that "", as an unset shell variable gives, is refused and does not mean "until resumed".
 	For *string `json:"for"`
 }
 
@@ -56,7 +56,7 @@ func (s *server) checkToken(r *http.Request) error {
 		return refuse(http.StatusServiceUnavailable, "the daemon cannot read its own token (%v): repair that file, or set token or token_file", err)
 	}
 	if token = strings.TrimSpace(token); token == "" {
-		return refuse(http.StatusServiceUnavailable, "the daemon has no token, so it takes no changes: set token or token_file")
+		return refuse(http.StatusServiceUnavailable, "the daemon has no token, so it refuses pause, pin and resume: set token or token_file")
 	}
 	// Comparing digests keeps the token's length from showing in the time taken.
 	got, want := sha256.Sum256([]byte(given)), sha256.Sum256([]byte(token))
@@ -74,7 +74,7 @@ func (s *server) pause(r *http.Request) (overrideReply, error) {
 	if request.Replicas != nil {
 		return overrideReply{}, refuse(http.StatusBadRequest, "pause keeps the count as it is: use pin to set replicas")
 	}
-	return s.hold(r, request)
+	return s.applyOverride(r, request)
 }
 
 func (s *server) pin(r *http.Request) (overrideReply, error) {
@@ -86,7 +86,7 @@ func (s *server) pin(r *http.Request) (overrideReply, error) {
 	if request.Replicas == nil || *request.Replicas < 0 {
 		return overrideReply{}, refuse(http.StatusBadRequest, "pin needs replicas of 0 or more: send a body such as %s", example)
 	}
-	return s.hold(r, request)
+	return s.applyOverride(r, request)
 }
 
 func (s *server) resume(r *http.Request) (overrideReply, error) {
@@ -95,18 +95,18 @@ func (s *server) resume(r *http.Request) (overrideReply, error) {
 		return overrideReply{}, err
 	}
 	if request != (overrideRequest{}) {
-		return overrideReply{}, refuse(http.StatusBadRequest, "resume takes neither replicas nor for: send no body")
+		return overrideReply{}, refuse(http.StatusBadRequest, `resume takes neither "replicas" nor "for": send no body`)
 	}
 	return s.setOverride(r, nil)
 }
 
-func (s *server) hold(r *http.Request, request overrideRequest) (overrideReply, error) {
+func (s *server) applyOverride(r *http.Request, request overrideRequest) (overrideReply, error) {
 	override := &scaler.Override{Pin: request.Replicas}
 	if request.For != nil {
 		length, err := time.ParseDuration(*request.For)
 		if err != nil || length <= 0 {
 			return overrideReply{}, refuse(http.StatusBadRequest,
-				`for must be a duration above zero, such as "30m" or "2h": leave it out to hold until resumed`)
+				`"for" must be a duration above zero, such as "30m" or "2h": leave it out to hold until resumed`)
 		}
 		override.Until = s.Backend.Daemon().Time.Add(length)
 	}
@@ -118,7 +118,7 @@ func (s *server) setOverride(r *http.Request, override *scaler.Override) (overri
 	return overrideReply{name, override}, s.Backend.SetOverride(r.Context(), name, override)
 }
 
-// readRequest reads an optional JSON body. A misspelt field is refused: it could turn two hours into for ever.
+// readRequest reads an optional JSON body. A misspelt field is refused: ignoring it could make a two-hour pause permanent.
 func readRequest(r *http.Request, example string) (overrideRequest, error) {
 	var request overrideRequest
 	if r.URL.RawQuery != "" {

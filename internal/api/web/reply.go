@@ -22,7 +22,7 @@ func refuse(status int, format string, args ...any) error {
 	return refusal{status, fmt.Sprintf(format, args...)}
 }
 
-// asJSON makes a route of a function that returns its reply.
+// asJSON returns a handler that sends answer's result, or its error, as JSON.
 func asJSON[T any](answer func(*http.Request) (T, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		r.Body = http.MaxBytesReader(w, r.Body, maxRequestBytes)
@@ -66,7 +66,7 @@ func statusOf(err error) int {
 	}
 }
 
-// writeBody ignores write errors, which mean only that the caller has gone.
+// writeBody ignores write errors, which mean only that the client has disconnected.
 func writeBody(w http.ResponseWriter, contentType string, body []byte) {
 	w.Header().Set("Content-Type", contentType)
 	w.Header().Set("Content-Length", strconv.Itoa(len(body)))

@@ -17,11 +17,11 @@ type Options struct {
 	Backend api.Backend
 	// Metrics serves /metrics. Nil leaves the route out.
 	Metrics http.Handler
-	// Token returns the bearer token that changes need. It is called for each one, so it may rotate.
+	// Token returns the bearer token for pause, pin and resume. It is called for each request, so the token can be rotated.
 	Token func() (string, error)
 }
 
-// contentPolicy lets a page load from, and talk to, only the server it came from, and never make markup of a string.
+// contentPolicy lets a page contact only the server it came from, and stops scripts from turning strings into HTML.
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 

@@ -13,8 +13,8 @@ var (
 	urlQuery    = regexp.MustCompile(`(://[^\s"'?]*\?)[^\s"']+`)
 )
 
-// Scrub returns err with the given secrets, and the credentials and query of
-// any URL, hidden in its text. errors.Is and errors.As still see through it.
+// Scrub hides the given secrets in err's text, along with the credentials and
+// query of any URL. errors.Is and errors.As still find the original error.
 func Scrub(err error, secrets ...string) error {
 	if err == nil {
 		return nil

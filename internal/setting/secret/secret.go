@@ -18,9 +18,9 @@ const maxFileBytes = 1 << 20
 type Value struct {
 	file string
 
-	mu     sync.Mutex
-	text   string
-	readAs os.FileInfo
+	mu       sync.Mutex
+	text     string
+	lastRead os.FileInfo // the file as it was when text was read
 }
 
 // New returns the secret held in file or, if file is empty, in inline.
@@ -39,14 +39,14 @@ func (v *Value) Get() (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("read secret: %w", err)
 	}
-	if v.readAs != nil && os.SameFile(v.readAs, info) && v.readAs.ModTime().Equal(info.ModTime()) && v.readAs.Size() == info.Size() {
+	if v.lastRead != nil && os.SameFile(v.lastRead, info) && v.lastRead.ModTime().Equal(info.ModTime()) && v.lastRead.Size() == info.Size() {
 		return v.text, nil
 	}
 	text, err := readFile(v.file)
 	if err != nil {
 		return "", fmt.Errorf("read secret: %w", err)
 	}
-	v.text, v.readAs = text, info
+	v.text, v.lastRead = text, info
 	return text, nil
 }
 

@@ -16,13 +16,13 @@ import (
 
 const maxLineBytes = 1 << 20
 
-// A Reader reads observations, one a line. A journal's decisions are passed over.
+// A Reader reads observations, one a line. It ignores the decisions in a journal.
 type Reader struct {
 	lines *bufio.Reader
 	line  int
 }
 
-// A LineError is a line that is not an observation. Reading may go on after it.
+// A LineError is a line that is not an observation. Reading can continue after it.
 type LineError struct {
 	Line int
 	Err  error
@@ -31,7 +31,7 @@ type LineError struct {
 func (e *LineError) Error() string { return fmt.Sprintf("line %d: %v", e.Line, e.Err) }
 func (e *LineError) Unwrap() error { return e.Err }
 
-// ErrCutShort is a line that stops part-way, as a crash or a full disk leaves one.
+// ErrCutShort is the error for an incomplete line, such as a crash or a full disk leaves behind.
 var ErrCutShort = errors.New("the line is cut short")
 
 // NewReader never reads past the line it is asked for, so it can be driven through a pipe.
@@ -66,7 +66,7 @@ func (r *Reader) Next() (scaler.Observation, error) {
 	}
 }
 
-// strictObservation tells a required count that is absent from one that is zero.
+// strictObservation uses pointers for the required counts, so that a missing one is not read as zero.
 type strictObservation struct {
 	scaler.Observation
 	Queue *struct {

@@ -18,7 +18,7 @@ const (
 	// FileName is the newest file. Older ones add .1, .2 and .3.
 	FileName = "journal.jsonl"
 	files    = 4
-	// maxPendingBytes bounds what is kept for a disk that has stopped answering.
+	// maxPendingBytes limits the lines kept in memory while the disk is not responding.
 	maxPendingBytes = 4 << 20
 )
 
@@ -31,17 +31,17 @@ type Writer struct {
 	pending *bytes.Buffer
 	dropped int
 
-	// The rest belongs to whoever calls Flush.
+	// spare is used only by Flush, so it needs no lock.
 	spare *bytes.Buffer
 }
 
 type entry struct {
 	*scaler.Observation
-	Decision brief `json:"decision"`
+	Decision decisionSummary `json:"decision"`
 }
 
-// brief is a decision without the working, which replay can give again.
-type brief struct {
+// decisionSummary leaves out how the decision was calculated, because replay can recompute that.
+type decisionSummary struct {
 	Replicas *int         `json:"replicas,omitempty"`
 	Rule     scaler.Rule  `json:"rule,omitempty"`
 	Limit    scaler.Limit `json:"limit,omitempty"`
@@ -57,7 +57,7 @@ func NewWriter(dir string, maxBytes int64) *Writer {
 func (w *Writer) Add(seen *scaler.Observation, d *scaler.Decision) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.pending.Len() > maxPendingBytes || json.NewEncoder(w.pending).Encode(entry{seen, brief{d.Replicas, d.Rule, d.Limit, d.Reason}}) != nil {
+	if w.pending.Len() > maxPendingBytes || json.NewEncoder(w.pending).Encode(entry{seen, decisionSummary{d.Replicas, d.Rule, d.Limit, d.Reason}}) != nil {
 		w.dropped++
 	}
 }
@@ -100,7 +100,7 @@ func (w *Writer) Flush() error {
 	return nil
 }
 
-// appendWhatFits opens the file each time, so that one moved or deleted by hand is simply made again.
+// appendWhatFits opens the file each time, so that one moved or deleted by hand is created again.
 func (w *Writer) appendWhatFits(lines []byte) (written int, err error) {
 	if err := os.MkdirAll(filepath.Dir(w.path), 0o700); err != nil {
 		return 0, err
@@ -122,7 +122,7 @@ func (w *Writer) appendWhatFits(lines []byte) (written int, err error) {
 	return file.Write(lines[:end])
 }
 
-// dropUnfinishedLine cuts off what a crash or a full disk left of a last line, and returns the file's size.
+// dropUnfinishedLine removes an incomplete last line, left by a crash or a full disk, and returns the file's size.
 func dropUnfinishedLine(file *os.File) (int64, error) {
 	info, err := file.Stat()
 	if err != nil {
