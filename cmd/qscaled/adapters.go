@@ -1,23 +1,21 @@
 package main
 
 import (
-	"fmt"
+	"cmp"
 	"log/slog"
+	"net"
+	"net/url"
 	"path"
-	"slices"
+	"regexp"
 	"strings"
 
-	"github.com/qscaled/qscaled/internal/config"
+	"github.com/qscaled/qscaled/internal/config/starter"
 	"github.com/qscaled/qscaled/internal/daemon/check"
-	"github.com/qscaled/qscaled/internal/daemon/lease"
 	"github.com/qscaled/qscaled/internal/daemon/lease/dynamostore"
 	"github.com/qscaled/qscaled/internal/daemon/lease/filestore"
 	"github.com/qscaled/qscaled/internal/daemon/lease/nomadstore"
 	"github.com/qscaled/qscaled/internal/daemon/notify"
-	"github.com/qscaled/qscaled/internal/daemon/pool"
-	"github.com/qscaled/qscaled/internal/daemon/queues"
-	"github.com/qscaled/qscaled/internal/setting"
-	"github.com/qscaled/qscaled/scaler"
+	"github.com/qscaled/qscaled/internal/prose"
 	"github.com/qscaled/qscaled/sources/http"
 	"github.com/qscaled/qscaled/sources/kafka"
 	"github.com/qscaled/qscaled/sources/nats"
@@ -31,156 +29,167 @@ import (
 	"github.com/qscaled/qscaled/targets/nomad"
 )
 
-var catalog = config.Catalog{
-	Sources: config.Kinds{
-		"http":       func() config.Settings { return new(http.Config) },
-		"kafka":      func() config.Settings { return new(kafka.Config) },
-		"nats":       func() config.Settings { return new(nats.Config) },
-		"postgres":   func() config.Settings { return new(postgres.Config) },
-		"prometheus": func() config.Settings { return new(prometheus.Config) },
-		"rabbitmq":   func() config.Settings { return new(rabbitmq.Config) },
-		"redis":      func() config.Settings { return new(redis.Config) },
-		"sqs":        func() config.Settings { return new(sqs.Config) },
-	},
-	Targets: config.Kinds{
-		"compose": func() config.Settings { return new(compose.Config) },
-		"ecs":     func() config.Settings { return new(ecs.Config) },
-		"nomad":   func() config.Settings { return new(nomad.Config) },
-	},
-	Notifiers: config.Kinds{
-		"alertmanager": func() config.Settings { return new(notify.AlertmanagerConfig) },
-		"slack":        func() config.Settings { return new(notify.SlackConfig) },
-		"webhook":      func() config.Settings { return new(notify.WebhookConfig) },
-	},
-	Leases: config.Kinds{
-		"dynamodb": func() config.Settings { return new(dynamostore.Config) },
-		"file":     func() config.Settings { return new(filestore.Config) },
-		"nomad":    func() config.Settings { return new(nomadstore.Config) },
-	},
-}
+// adapterTable has one row for each adapter. The pools that a row opens share its connector.
+// `qscaled init` tries the rows in this order, and takes its examples from the first of each kind.
+func adapterTable(log *slog.Logger) []row {
+	return []row{
+		sourceRow[redis.Config]{
+			name: "redis", page: "docs/sources/redis.md", open: (&redis.Connector{Logger: log}).Open,
+			label: func(c redis.Config) string { return joinNames(c.Layout, c.Queue, c.Group) },
+			hints: redisHints,
+			init: starter.Source{
+				Schemes: []string{"redis", "rediss"}, Example: "redis://localhost:6379", Layouts: redisLayouts, Write: redisKeys,
+			},
+		},
+		sourceRow[rabbitmq.Config]{
+			name: "rabbitmq", page: "docs/sources/rabbitmq.md", open: new(rabbitmq.Connector).Open,
+			label: func(c rabbitmq.Config) string { return c.Queue },
+			init: starter.Source{
+				Schemes: []string{"amqp", "amqps"}, Example: "amqp://user:password@localhost", Write: rabbitmqKeys,
+				Ports:   map[string]string{"5672": "amqp", "5671": "amqps", "15672": "http", "15671": "https"},
+				Matches: func(u *url.URL) bool { return rabbitmqQueuePage.MatchString(u.EscapedFragment()) },
+			},
+		},
+		sourceRow[sqs.Config]{
+			name: "sqs", page: "docs/sources/sqs.md", open: (&sqs.Connector{Logger: log}).Open,
+			label: func(c sqs.Config) string { return path.Base(strings.Split(c.URL, "?")[0]) },
+			init: starter.Source{
+				Example: "an SQS queue URL", Matches: func(u *url.URL) bool { return sqsPath.MatchString(u.Path) },
+				Write: func(f *starter.Form) {
+					f.Set("url", f.URL)
+					if host := f.Address.Host; !strings.Contains(host, "amazonaws.") && !strings.HasSuffix(host, ".aws") {
+						f.Set("region", "us-east-1")
+						f.Set("endpoint", f.Address.Scheme+"://"+host)
+					}
+				},
+			},
+		},
+		sourceRow[nats.Config]{
+			name: "nats", page: "docs/sources/nats.md", open: new(nats.Connector).Open,
+			label: func(c nats.Config) string { return joinNames(c.Stream, c.Consumer) },
+			init: starter.Source{Schemes: []string{"nats"}, Ports: map[string]string{"4222": "nats"}, Write: func(f *starter.Form) {
+				f.Set("url", f.URL)
+				f.Set("stream", f.NeedStream("the JetStream stream"))
+				f.Set("consumer", f.NeedGroup("the durable consumer's name"))
+			}},
+		},
+		sourceRow[kafka.Config]{
+			name: "kafka", page: "docs/sources/kafka.md", open: new(kafka.Connector).Open,
+			label: func(c kafka.Config) string { return joinNames(strings.Join(c.Topics, ","), c.Group) },
+			init: starter.Source{Schemes: []string{"kafka"}, Ports: map[string]string{"9092": "kafka"}, HostList: true, Write: func(f *starter.Form) {
+				f.SetList("brokers", f.Address.Host)
+				f.SetList("topics", f.NeedQueue("the topics, separated by commas"))
+				f.Set("group", f.NeedGroup("the consumer group"))
+			}},
+		},
+		sourceRow[postgres.Config]{
+			name: "postgres", page: "docs/sources/postgres.md", open: new(postgres.Connector).Open,
+			label: func(c postgres.Config) string { return joinNames(c.Layout, c.Queue) },
+			init: starter.Source{
+				Schemes: []string{"postgres", "postgresql"}, Ports: map[string]string{"5432": "postgres"}, Layouts: postgresLayouts,
+				Write: func(f *starter.Form) {
+					f.Set("url", f.URL)
+					f.Set("layout", f.NeedLayout("the job library: "+prose.List(postgresLayouts, "or")))
+					f.Set("queue", f.NeedQueue("the queue's name"))
+				},
+			},
+		},
+		sourceRow[prometheus.Config]{
+			name: "prometheus", page: "docs/sources/prometheus.md", open: new(prometheus.Connector).Open,
+			init: starter.Source{Ports: map[string]string{"9090": "http"}, Write: func(f *starter.Form) {
+				f.Set("url", f.URL)
+				f.Set("ready", f.NeedQueue("a query that gives the number of waiting messages"))
+			}},
+		},
+		sourceRow[http.Config]{
+			name: "http", page: "docs/sources/http.md", open: new(http.Connector).Open,
+			init: starter.Source{Schemes: []string{"http", "https"}, Write: func(f *starter.Form) { f.Set("url", f.URL) }},
+		},
 
-// connectors opens sources and targets, sharing connections between pools.
-type connectors struct {
-	http       http.Connector
-	kafka      kafka.Connector
-	nats       nats.Connector
-	postgres   postgres.Connector
-	prometheus prometheus.Connector
-	rabbitmq   rabbitmq.Connector
-	redis      redis.Connector
-	sqs        sqs.Connector
+		targetRow[nomad.Config]{
+			name: "nomad", page: "docs/targets/nomad.md", open: new(nomad.Connector).Open,
+			label: func(c nomad.Config) string { return joinNames(c.Namespace, c.Job, c.Group) },
+			init:  starter.Target{NameKey: "job", PartKey: "group", Comment: "NOMAD_ADDR, NOMAD_TOKEN and the rest work as they do for nomad itself."},
+		},
+		targetRow[compose.Config]{
+			name: "compose", page: "docs/targets/compose.md", open: new(compose.Connector).Open,
+			label: func(c compose.Config) string { return joinNames(c.Project, c.Service) },
+			init: starter.Target{
+				ParentKey: "project", NameKey: "service", ListParents: "docker compose ls",
+				Comment: "DOCKER_HOST and the rest work as they do for docker itself.",
+			},
+		},
+		targetRow[ecs.Config]{
+			name: "ecs", page: "docs/targets/ecs.md", open: (&ecs.Connector{Logger: log}).Open,
+			label: func(c ecs.Config) string { return joinNames(c.Cluster, c.Service) },
+			init: starter.Target{
+				ParentKey: "cluster", NameKey: "service", ListParents: "aws ecs list-clusters",
+				Comment: "AWS_REGION and credentials work as they do for the AWS CLI.",
+			},
+		},
 
-	compose compose.Connector
-	ecs     ecs.Connector
-	nomad   nomad.Connector
-}
+		notifierRow[notify.WebhookConfig]{name: "webhook", page: "docs/reference/monitoring.md"},
+		notifierRow[notify.SlackConfig]{name: "slack", page: "docs/reference/monitoring.md", exampleURL: "${SLACK_WEBHOOK_URL}"},
+		notifierRow[notify.AlertmanagerConfig]{name: "alertmanager", page: "docs/reference/monitoring.md"},
 
-func newConnectors(log *slog.Logger) *connectors {
-	return &connectors{redis: redis.Connector{Logger: log}, sqs: sqs.Connector{Logger: log}, ecs: ecs.Connector{Logger: log}}
-}
-
-func (c *connectors) open(p config.Pool) (pool.Adapters, error) {
-	var (
-		ends     pool.Adapters
-		problems setting.Problems
-	)
-	for i, adapter := range p.Sources {
-		source, name, err := c.openSource(adapter.Settings)
-		switch {
-		case err == nil:
-			ends.Sources = append(ends.Sources, queues.Source{Source: source, Label: strings.TrimSpace(adapter.Type + " " + name)})
-		case len(p.Sources) == 1:
-			problems.Nest("source", err)
-		default:
-			problems.Nest(setting.Index("source", i), err)
-		}
+		leaseRow[filestore.Config]{name: "file", page: "docs/operations.md", open: filestore.Open},
+		leaseRow[nomadstore.Config]{name: "nomad", page: "docs/targets/nomad.md", open: nomadstore.Open},
+		leaseRow[dynamostore.Config]{name: "dynamodb", page: "docs/targets/ecs.md", open: dynamostore.Open},
 	}
-	target, name, err := c.openTarget(p.Target.Settings)
-	problems.Nest("target", err)
-	ends.Target, ends.TargetLabel = target, strings.TrimSpace(p.Target.Type+" "+name)
-	if err := problems.Err(); err != nil {
-		_ = ends.Close()
-		return pool.Adapters{}, err
-	}
-	return ends, nil
 }
 
-// openSource also names the queue, from settings that cannot hold a secret.
-func (c *connectors) openSource(settings config.Settings) (source scaler.Source, name string, err error) {
-	switch s := settings.(type) {
-	case *http.Config:
-		source, err = c.http.Open(*s)
-	case *kafka.Config:
-		source, err = c.kafka.Open(*s)
-		name = joinNames(strings.Join(s.Topics, ","), s.Group)
-	case *nats.Config:
-		source, err = c.nats.Open(*s)
-		name = joinNames(s.Stream, s.Consumer)
-	case *postgres.Config:
-		source, err = c.postgres.Open(*s)
-		name = joinNames(s.Layout, s.Queue)
-	case *prometheus.Config:
-		source, err = c.prometheus.Open(*s)
-	case *rabbitmq.Config:
-		source, err = c.rabbitmq.Open(*s)
-		name = s.Queue
-	case *redis.Config:
-		source, err = c.redis.Open(*s)
-		name = joinNames(s.Layout, s.Queue, s.Group)
-	case *sqs.Config:
-		source, err = c.sqs.Open(*s)
-		address, _, _ := strings.Cut(s.URL, "?")
-		name = path.Base(address)
-	default:
-		err = fmt.Errorf("%T is not a source", s)
-	}
-	return source, name, err
-}
+// What follows is too long to stand in its row.
 
-func (c *connectors) openTarget(settings config.Settings) (target scaler.Target, name string, err error) {
-	switch s := settings.(type) {
-	case *compose.Config:
-		target, err = c.compose.Open(*s)
-		name = joinNames(s.Project, s.Service)
-	case *ecs.Config:
-		target, err = c.ecs.Open(*s)
-		name = joinNames(s.Cluster, s.Service)
-	case *nomad.Config:
-		target, err = c.nomad.Open(*s)
-		name = joinNames(s.Namespace, s.Job, s.Group)
-	default:
-		err = fmt.Errorf("%T is not a target", s)
-	}
-	return target, name, err
-}
+var (
+	redisLayouts      = []string{"list", "stream", "sidekiq", "celery", "rq", "bullmq", "asynq"}
+	postgresLayouts   = []string{"river", "pg_boss", "graphile"}
+	sqsPath           = regexp.MustCompile(`^/\d{12}/[^/]+$`)
+	rabbitmqQueuePage = regexp.MustCompile(`^/queues/([^/]+)/([^/]+)$`)
+)
 
-// curesFor names the settings that would give a pool's sources the readings that they lack.
-func curesFor(p config.Pool) map[int]check.Hints {
-	hints := map[int]check.Hints{}
-	for i, adapter := range p.Sources {
-		if s, ok := adapter.Settings.(*redis.Config); ok && (s.Layout == "" || s.Layout == "list") {
-			hint := check.Hints{InFlight: "If workers move the messages they hold to another list, name it in processing_list"}
-			if s.TimestampField == "" {
-				hint.Age = "If messages are JSON with the time they were sent, name that field in timestamp_field"
-			}
-			hints[i] = hint
+func redisHints(c redis.Config) (hints check.Hints) {
+	if cmp.Or(c.Layout, "list") == "list" {
+		hints.InFlight = "If workers move the messages they hold to another list, name it in processing_list"
+		if c.TimestampField == "" {
+			hints.Age = "If messages are JSON with the time they were sent, name that field in timestamp_field"
 		}
 	}
 	return hints
 }
 
-func openLease(settings config.Settings) (lease.Store, error) {
-	switch s := settings.(type) {
-	case *dynamostore.Config:
-		return dynamostore.Open(*s)
-	case *filestore.Config:
-		return filestore.Open(*s)
-	case *nomadstore.Config:
-		return nomadstore.Open(*s)
+func redisKeys(f *starter.Form) {
+	queue, layout := f.NeedQueue("the name of the list, stream or queue"), cmp.Or(f.Layout, "list")
+	if strings.EqualFold(layout, "stream") {
+		f.NeedGroup("the stream's consumer group")
 	}
-	return nil, fmt.Errorf("%T is not a lease", settings)
+	f.Set("url", f.URL)
+	f.Set("queue", queue)
+	f.Comment("One of " + prose.List(redisLayouts, "and") + ".")
+	f.Set("layout", layout)
+	f.Set("group", f.Group)
+	if strings.EqualFold(layout, "list") {
+		f.Suggest("processing_list", queue+":processing", "If workers move the messages they hold to another list, naming it shows when they are busy.")
+		f.Suggest("timestamp_field", "sent_at", "If messages are JSON with the time they were sent, naming that field gives their true age.")
+	}
 }
 
-func joinNames(names ...string) string {
-	return strings.Join(slices.DeleteFunc(names, func(name string) bool { return name == "" }), "/")
+// rabbitmqKeys turns the URL that workers use, or that of the queue's web page, into the management API's.
+func rabbitmqKeys(f *starter.Form) {
+	address, vhost := *f.Address, ""
+	switch page := rabbitmqQueuePage.FindStringSubmatch(address.EscapedFragment()); {
+	case address.Scheme == "amqp":
+		vhost = strings.TrimPrefix(address.Path, "/")
+		address = url.URL{Scheme: "http", User: address.User, Host: net.JoinHostPort(address.Hostname(), "15672")}
+	case address.Scheme == "amqps":
+		vhost = strings.TrimPrefix(address.Path, "/")
+		address = url.URL{Scheme: "https", User: address.User, Host: net.JoinHostPort(address.Hostname(), "15671")}
+	case page != nil:
+		queue, _ := url.PathUnescape(page[2])
+		vhost, _ = url.PathUnescape(page[1])
+		f.Queue, address.Fragment, address.RawFragment = cmp.Or(f.Queue, queue), "", ""
+	}
+	f.Comment("The management API, not AMQP, with a user tagged monitoring.")
+	f.Set("url", address.String())
+	f.Set("vhost", vhost)
+	f.Set("queue", f.NeedQueue("the queue's name"))
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -44,18 +43,17 @@ func (a *app) checkCommand() *cobra.Command {
 
 func (a *app) checkOnline(ctx context.Context, c *config.Config, out io.Writer) error {
 	var (
-		connectors = newConnectors(slog.New(slog.DiscardHandler))
-		subjects   []check.Subject
-		problems   setting.Problems
+		subjects []check.Subject
+		problems setting.Problems
 	)
 	for _, pool := range c.Pools {
-		ends, err := connectors.open(pool)
+		ends, err := adapters.openPool(pool)
 		if err != nil {
 			problems.Nest("pools."+pool.Name, err)
 			continue
 		}
 		defer ends.Close()
-		subjects = append(subjects, check.Subject{Config: pool, Ends: ends, Hints: curesFor(pool)})
+		subjects = append(subjects, check.Subject{Config: pool, Ends: ends, Hints: adapters.hintsFor(pool)})
 	}
 	if err := problems.Err(); err != nil {
 		return configError(a.findConfig(), err)
@@ -81,9 +79,9 @@ func (a *app) checkOnline(ctx context.Context, c *config.Config, out io.Writer) 
 }
 
 func checkLease(ctx context.Context, c *config.Lease) error {
-	store, err := openLease(c.Store.Settings)
+	store, err := adapters.openLease(c)
 	if err != nil {
-		return usageError{fmt.Errorf("lease: %w", err)}
+		return err
 	}
 	defer store.Close()
 	ctx, cancel := context.WithTimeout(ctx, leaseCheckTimeout)

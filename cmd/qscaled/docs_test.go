@@ -70,33 +70,33 @@ func TestEveryLinkLeadsSomewhere(t *testing.T) {
 }
 
 func TestEveryKeyIsInTheManual(t *testing.T) {
-	all := ""
-	for _, text := range manual(t) {
-		all += text
-	}
-	var check func(reflect.Type)
-	check = func(table reflect.Type) {
+	const reference = "docs/reference/configuration.md"
+	var check func(table reflect.Type, page string)
+	pages := manual(t)
+	check = func(table reflect.Type, page string) {
 		if table.Kind() == reflect.Slice || table.Kind() == reflect.Pointer {
 			table = table.Elem()
 		}
 		if table.Kind() != reflect.Struct {
 			return
 		}
+		text := pages[repository+"/"+page]
 		for field := range table.Fields() {
 			key, _, _ := strings.Cut(field.Tag.Get("koanf"), ",")
-			if key != "" && !regexp.MustCompile("[`.]"+key+"[`. ]").MatchString(all) {
-				t.Errorf("no page names the key %s of %s", key, table)
+			if key != "" && !regexp.MustCompile("[`.]"+key+"[`. ]").MatchString(text) {
+				t.Errorf("%s does not name the key %s of %s", page, key, table)
 			}
-			if key != "" || field.Anonymous {
-				check(field.Type)
+			// The TLS keys are the same everywhere, so a link to their section will do.
+			if key == "tls" && strings.Contains(text, "configuration.md#secrets-and-tls") {
+				check(field.Type, reference)
+			} else if key != "" || field.Anonymous {
+				check(field.Type, page)
 			}
 		}
 	}
-	check(reflect.TypeFor[config.Daemon]())
-	check(reflect.TypeFor[config.Pool]())
-	for _, kinds := range []config.Kinds{catalog.Sources, catalog.Targets, catalog.Notifiers, catalog.Leases} {
-		for _, settings := range kinds {
-			check(reflect.TypeOf(settings()))
-		}
+	check(reflect.TypeFor[config.Daemon](), reference)
+	check(reflect.TypeFor[config.Pool](), reference)
+	for settings, page := range adapters.pages {
+		check(settings, page)
 	}
 }

@@ -6,12 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
-	"path/filepath"
-	"slices"
 
-	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
@@ -44,7 +40,7 @@ func (a *app) initCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&answers.URL, "url", "", "the queue's `URL`")
-	flags.StringVar(&answers.Target, "target", "", "the `WORKERS`: nomad:JOB[/GROUP], compose:PROJECT/SERVICE or ecs:CLUSTER/SERVICE")
+	flags.StringVar(&answers.Target, "target", "", "the `WORKERS`: "+adapters.starter.TargetForms())
 	flags.StringVar(&answers.SourceType, "type", "", "the source's `TYPE`, where the URL does not show it")
 	flags.StringVar(&answers.Queue, "queue", "", "the queue's `NAME`, Kafka topics, or a Prometheus query")
 	flags.StringVar(&answers.Layout, "layout", "", "the job `LIBRARY` on Redis or PostgreSQL, such as sidekiq or river")
@@ -55,17 +51,21 @@ func (a *app) initCommand() *cobra.Command {
 	flags.IntVar(&answers.Min, "min", 1, "the fewest workers")
 	flags.IntVar(&answers.Max, "max", 10, "the most workers")
 	flags.BoolVar(&force, "force", false, "replace the file if it exists")
-	completeFlag(cmd, "type", slices.Sorted(maps.Keys(catalog.Sources))...)
-	completeFlag(cmd, "layout", "list", "stream", "sidekiq", "celery", "rq", "bullmq", "asynq", "river", "pg_boss", "graphile")
+	var types, layouts []string
+	for _, source := range adapters.starter.Sources {
+		types, layouts = append(types, source.Type), append(layouts, source.Layouts...)
+	}
+	completeFlag(cmd, "type", types...)
+	completeFlag(cmd, "layout", layouts...)
 	return cmd
 }
 
 func (a *app) writeStarter(cmd *cobra.Command, answers starter.Answers, path string) error {
-	draft, err := starter.Write(answers, askOnTerminal(cmd))
+	draft, err := adapters.starter.Write(answers, askOnTerminal(cmd))
 	if err != nil {
 		return usageError{err}
 	}
-	if _, err := config.Load(config.Options{Text: []byte(draft.Text), Environ: a.environ, Catalog: catalog}); err != nil {
+	if _, err := config.Load(config.Options{Text: []byte(draft.Text), Environ: a.environ, Catalog: adapters.catalog}); err != nil {
 		return configError("that configuration", err)
 	}
 	if path == "-" {
@@ -76,7 +76,7 @@ func (a *app) writeStarter(cmd *cobra.Command, answers starter.Answers, path str
 		return err
 	}
 
-	if err := saveDraft(path, draft); err != nil {
+	if err := draft.Save(path); err != nil {
 		return fmt.Errorf("%w: name a file that you can write with --config", err)
 	}
 	out := cmd.OutOrStdout()
@@ -90,26 +90,6 @@ func (a *app) writeStarter(cmd *cobra.Command, answers starter.Answers, path str
 	}
 	fmt.Fprintf(out, "Next: `qscaled check%s`, then `qscaled run%[1]s`.\n", flag)
 	return nil
-}
-
-// saveDraft keeps the mode of a file that it replaces, unless there is a secret to guard.
-func saveDraft(path string, draft starter.Draft) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return err
-	}
-	mode := []renameio.Option{renameio.WithStaticPermissions(0o644), renameio.WithExistingPermissions()}
-	if draft.HoldsSecret {
-		mode = []renameio.Option{renameio.WithStaticPermissions(0o600)}
-	}
-	file, err := renameio.NewPendingFile(path, mode...)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Cleanup() }()
-	if _, err := file.WriteString(draft.Text); err != nil {
-		return err
-	}
-	return file.CloseAtomicallyReplace()
 }
 
 // askOnTerminal returns nil if there is no terminal to ask on.

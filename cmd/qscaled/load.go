@@ -40,7 +40,7 @@ func (a *app) findConfig() string {
 
 func (a *app) loadConfig() (*config.Config, error) {
 	path := a.findConfig()
-	loaded, err := config.Load(config.Options{Path: path, Environ: a.environ, Catalog: catalog})
+	loaded, err := config.Load(config.Options{Path: path, Environ: a.environ, Catalog: adapters.catalog})
 	return loaded, configError(path, err)
 }
 

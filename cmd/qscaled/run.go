@@ -50,10 +50,10 @@ func (a *app) run(ctx context.Context, dryRun bool, stderr io.Writer) error {
 	}
 	level := new(slog.LevelVar)
 	log := newLogger(stderr, c.Daemon, level)
-	options := daemon.Options{Config: c, Open: newConnectors(log).open, Log: log, Version: buildVersion()}
+	options := daemon.Options{Config: c, Open: newRegistry(log).openPool, Log: log, Version: buildVersion()}
 	if c.Lease != nil {
-		if options.Lease, err = openLease(c.Lease.Store.Settings); err != nil {
-			return usageError{fmt.Errorf("lease: %w", err)}
+		if options.Lease, err = adapters.openLease(c.Lease); err != nil {
+			return err
 		}
 		defer options.Lease.Close()
 	}

@@ -3,13 +3,13 @@ package starter
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"regexp"
-	"slices"
-	"strconv"
-	"strings"
-	"unicode"
+	"os"
+	"path/filepath"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/qscaled/qscaled/internal/prose"
 )
 
 // Answers is what the user has said so far. The flags of `qscaled init` fill it.
@@ -30,145 +30,82 @@ type Draft struct {
 	HoldsSecret bool
 }
 
-type entry struct {
-	key, value, comment string
+// Adapters lists what a configuration can be written for. Earlier ones are tried first.
+type Adapters struct {
+	Sources   []Source
+	Targets   []Target
+	Notifiers []Notifier
 }
 
-// An interview fills in missing answers, and keeps the first that it could not get.
-type interview struct {
-	ask Ask
-	err error
-}
+// A Notifier is mentioned in a comment, with an example if it has an ExampleURL.
+type Notifier struct{ Type, ExampleURL string }
 
-func (i *interview) need(answer *string, flag, question string) string {
-	for i.err == nil && strings.TrimSpace(*answer) == "" {
-		if i.ask == nil {
-			i.err = fmt.Errorf("--%s is required: %s", flag, question)
-			break
-		}
-		*answer, i.err = i.ask(capital(question))
-	}
-	return strings.TrimSpace(*answer)
-}
+const outline = `# Try this with ` + "`qscaled check`, which changes nothing, then start `qscaled run`" + `.
 
-func capital(text string) string { return strings.ToUpper(text[:1]) + text[1:] }
+[pools.%[1]s]
+# The fewest and the most workers. With min = 0 an idle pool stops altogether.
+min = %[2]d
+max = %[3]d
+# How long a message may wait. qscaled learns how many workers that takes.
+target_age = %[4]s
+# Messages that one worker holds at once. It is learnt if left out.
+# concurrency = 1
+# Or scale on a fixed number of waiting messages for each worker.
+# backlog_per_worker = 30
 
-// understand asks again, where it can, until read accepts the answer.
-// A mistake is said of the subject, not the flag, since the answer may have been an argument.
-func (i *interview) understand(answer *string, flag, subject, question string, read func(string) error) {
-	for prompt := question; i.need(answer, flag, prompt) != "" && i.err == nil; {
-		err := read(strings.TrimSpace(*answer))
-		if err == nil {
-			return
-		}
-		if i.ask == nil {
-			i.err = fmt.Errorf("%s %w", subject, err)
-		}
-		*answer, prompt = "", "That "+err.Error()+"\n"+capital(question)
-	}
-}
+[pools.%[1]s.source]
+%[5]s
+[pools.%[1]s.target]
+%[6]s
+# Alerts always go to the log. To be told as well (%[7]s):
+`
 
 // Write drafts the configuration, asking for whatever is missing.
-func Write(a Answers, ask Ask) (Draft, error) {
-	i := &interview{ask: ask}
-	source, holdsSecret := i.source(&a)
-	target, workers := i.target(&a)
-	if i.err != nil {
-		return Draft{}, i.err
+func (a Adapters) Write(answers Answers, ask Ask) (Draft, error) {
+	source := &Form{Answers: answers, ask: ask}
+	a.writeSource(source)
+	target := &Form{Answers: answers, ask: ask, err: source.err}
+	workers := a.writeTarget(target)
+	if target.err != nil {
+		return Draft{}, target.err
 	}
-	pool := "pools." + bareOrQuoted(cmp.Or(a.Name, workers))
-
-	var text strings.Builder
-	text.WriteString("# Try this with `qscaled check`, which changes nothing, then start `qscaled run`.\n")
-	writeTable(&text, pool, []entry{
-		{"min", strconv.Itoa(a.Min), "The fewest and the most workers. With min = 0 an idle pool stops altogether."},
-		{"max", strconv.Itoa(a.Max), ""},
-		{"target_age", quote(a.TargetAge), "How long a message may wait. qscaled learns how many workers that takes."},
-		{"# concurrency", "1", "Messages that one worker holds at once. It is learnt if left out."},
-		{"# backlog_per_worker", "30", "Or scale on a fixed number of waiting messages for each worker."},
-	})
-	writeTable(&text, pool+".source", source)
-	writeTable(&text, pool+".target", target)
-	text.WriteString("\n# Alerts always go to the log. To be told as well (webhook, slack or alertmanager):\n" +
-		"# [[notify]]\n# type = \"slack\"\n# url = \"${SLACK_WEBHOOK_URL}\"\n")
-	return Draft{text.String(), holdsSecret}, nil
-}
-
-func (i *interview) target(a *Answers) (entries []entry, workers string) {
-	const forms = "nomad:JOB[/GROUP], compose:PROJECT/SERVICE or ecs:CLUSTER/SERVICE"
-	i.understand(&a.Target, "target", "the target", "the workers to scale, as "+forms, func(answer string) error {
-		platform, names, _ := strings.Cut(answer, ":")
-		first, second, _ := strings.Cut(strings.TrimPrefix(names, "//"), "/")
-		switch platform = strings.ToLower(platform); {
-		case platform == "nomad" && first != "":
-			entries, workers = texts("type", platform, "job", first, "group", second), first
-			entries[0].comment = "NOMAD_ADDR, NOMAD_TOKEN and the rest work as they do for nomad itself."
-		case platform == "compose" && first != "" && second != "":
-			entries, workers = texts("type", platform, "project", first, "service", second), second
-			entries[0].comment = "DOCKER_HOST and the rest work as they do for docker itself."
-		case platform == "ecs" && first != "" && second != "":
-			entries, workers = texts("type", platform, "cluster", first, "service", second), second
-			entries[0].comment = "AWS_REGION and credentials work as they do for the AWS CLI."
-		case (platform == "compose" || platform == "ecs") && first != "" && strings.HasSuffix(names, "/"):
-			return fmt.Errorf("is missing the service: write %s:%s/SERVICE", platform, first)
-		case platform == "compose" && first+second != "":
-			return missingParent(first+second, "compose", "project", "docker compose ls")
-		case platform == "ecs" && first+second != "":
-			return missingParent(first+second, "ecs", "cluster", "aws ecs list-clusters")
-		default:
-			return errors.New("must be " + forms)
-		}
-		return nil
-	})
-	return entries, workers
-}
-
-func missingParent(service, platform, parent, listCommand string) error {
-	return fmt.Errorf("is missing the %s: write %s:%s/%s; `%s` lists the %[1]ss", parent, platform, strings.ToUpper(parent), service, listCommand)
-}
-
-// texts makes entries from keys and their text values in turn, leaving out the empty ones.
-func texts(keysAndValues ...string) []entry {
-	var entries []entry
-	for pair := range slices.Chunk(keysAndValues, 2) {
-		if pair[1] != "" {
-			entries = append(entries, entry{key: pair[0], value: quote(pair[1])})
+	text := fmt.Sprintf(outline, bareOrQuoted(cmp.Or(answers.Name, workers)), answers.Min, answers.Max, quote(answers.TargetAge),
+		source.lines, target.lines, prose.List(collect(a.Notifiers, func(n Notifier) string { return n.Type }), "or"))
+	for _, n := range a.Notifiers {
+		if n.ExampleURL != "" {
+			text += fmt.Sprintf("# [[notify]]\n# type = %s\n# url = %s\n", quote(n.Type), quote(n.ExampleURL))
 		}
 	}
-	return entries
+	// A token can be in the user's place, or in the query.
+	return Draft{text, source.Address.User != nil || source.Address.RawQuery != ""}, nil
 }
 
-func writeTable(text *strings.Builder, name string, entries []entry) {
-	fmt.Fprintf(text, "\n[%s]\n", name)
-	for _, e := range entries {
-		if e.comment != "" {
-			fmt.Fprintf(text, "# %s\n", e.comment)
-		}
-		fmt.Fprintf(text, "%s = %s\n", e.key, e.value)
+// Save keeps the mode of a file that it replaces, unless there is a secret to protect.
+func (d Draft) Save(path string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
 	}
-}
-
-var bareKey = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
-
-func bareOrQuoted(key string) string {
-	if bareKey.MatchString(key) {
-		return key
+	mode := []renameio.Option{renameio.WithStaticPermissions(0o644), renameio.WithExistingPermissions()}
+	if d.HoldsSecret {
+		mode = []renameio.Option{renameio.WithStaticPermissions(0o600)}
 	}
-	return quote(key)
+	file, err := renameio.NewPendingFile(path, mode...)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Cleanup() }()
+	if _, err := file.WriteString(d.Text); err != nil {
+		return err
+	}
+	return file.CloseAtomicallyReplace()
 }
 
-// quote writes a TOML string, whose escapes are fewer than Go's.
-func quote(value string) string {
-	var quoted strings.Builder
-	for _, r := range value {
-		switch {
-		case r == '"' || r == '\\':
-			quoted.WriteString(`\` + string(r))
-		case unicode.IsControl(r):
-			fmt.Fprintf(&quoted, `\u%04X`, r)
-		default:
-			quoted.WriteRune(r)
+// collect returns one text for each item, leaving out the empty ones.
+func collect[T any](items []T, text func(T) string) (texts []string) {
+	for _, item := range items {
+		if t := text(item); t != "" {
+			texts = append(texts, t)
 		}
 	}
-	return `"` + quoted.String() + `"`
+	return texts
 }
