@@ -21,22 +21,9 @@ const (
 	defaultGrace = 10 * time.Second // the Engine's
 	// refusalWait is how long Scale listens for a stop to be refused, so as to report that at once.
 	refusalWait = 200 * time.Millisecond
-	// spellGap is the longest break between two attempts at one scale-down.
-	spellGap = 5 * time.Minute
+	// maxAttemptGap is the longest break between two attempts at one scale-down.
+	maxAttemptGap = 5 * time.Minute
 )
-
-// A spell is a run of attempts. The zero value is none.
-type spell struct{ first, last time.Time }
-
-// extend records an attempt and returns how long the run has lasted. It starts
-// afresh after a break, such as a time on standby, in which nobody looked.
-func (s *spell) extend(now time.Time) time.Duration {
-	if s.first.IsZero() || now.Sub(s.last) > spellGap {
-		s.first = now
-	}
-	s.last = now
-	return now.Sub(s.first)
-}
 
 // shrink begins to stop n workers. They leave the count at once, and a later sweep removes them.
 func (t *target) shrink(ctx context.Context, svc service, n int) error {
@@ -48,7 +35,7 @@ func (t *target) shrink(ctx context.Context, svc service, n int) error {
 	if t.cfg.BusyProbe.IsSet() {
 		idle, busy := t.splitByProbe(ctx, candidates)
 		candidates = slices.Concat(idle, busy)
-		if left := t.cfg.BusyProbe.Patience() - t.waiting.extend(t.now()); left > 0 && len(idle) < n && len(busy) > 0 {
+		if left := t.cfg.BusyProbe.Patience() - t.idleWait.Attempt(t.now(), maxAttemptGap); left > 0 && len(idle) < n && len(busy) > 0 {
 			candidates = idle
 			blocked = fmt.Errorf("%w: waiting up to %s for %s to go idle; one that does not answer busy_probe counts as busy",
 				scaler.ErrBlocked, prose.Duration(left), prose.Plural(n-len(idle), "worker"))
@@ -62,7 +49,7 @@ func (t *target) shrink(ctx context.Context, svc service, n int) error {
 		_, _ = t.sweep(ctx, svc)
 		return blocked
 	}
-	t.waiting = spell{}
+	t.idleWait.End()
 	return nil
 }
 

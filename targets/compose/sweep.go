@@ -15,7 +15,7 @@ const sweepRetry = time.Minute
 
 // Maintain removes the containers that have finished stopping, and any that a crash left half made.
 func (t *target) Maintain(ctx context.Context) (done string, err error) {
-	t.waiting = spell{}
+	t.idleWait.End()
 	if err := t.work.takeFailure(); err != nil {
 		return "", t.engine.explain(err)
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/qscaled/qscaled/internal/adapter/busyprobe"
 	"github.com/qscaled/qscaled/internal/adapter/connect"
 	"github.com/qscaled/qscaled/scaler"
 )
@@ -47,8 +48,7 @@ type target struct {
 	retired map[string]bool
 	// unstartable holds the IDs of stopped containers that failed to start again.
 	unstartable map[string]bool
-	// waiting is the spell for which a scale-down has waited on busy workers.
-	waiting spell
+	idleWait    busyprobe.Wait
 	// sweepAfter puts off removals after one has failed.
 	sweepAfter time.Time
 }
@@ -88,7 +88,7 @@ func (t *target) scale(ctx context.Context, replicas int) error {
 	}
 	change := replicas - svc.desired()
 	if change >= 0 {
-		t.waiting = spell{}
+		t.idleWait.End()
 	}
 	switch arriving := svc.in(phaseArriving); {
 	case change == 0:

@@ -15,40 +15,17 @@ const (
 	probeBatch = 16
 	// probeBudget leaves the rest of a call's time for the write.
 	probeBudget = 2 * time.Second
-	// A wait is over once the pool has been read for this long with no wish to scale down, or not read for staleWait.
-	abandonedWait = time.Minute
-	staleWait     = time.Hour
+	// maxAttemptGap is the longest break between two attempts at one scale-down.
+	maxAttemptGap = time.Hour
 )
-
-// An idleWait is a scale-down that is waiting for busy workers. The zero value is none.
-type idleWait struct {
-	since, lastAttempt time.Time
-	// firstRead is the first Read after the last attempt.
-	firstRead time.Time
-	// addresses saves looking up the same allocations on every poll.
-	addresses map[string]string
-}
-
-func (w *idleWait) noteRead(now time.Time) {
-	if w.firstRead.IsZero() {
-		w.firstRead = now
-	}
-}
-
-// attempt returns how long the scale-down has been wanted.
-func (w *idleWait) attempt(now time.Time) time.Duration {
-	abandoned := !w.firstRead.IsZero() && now.Sub(w.firstRead) > abandonedWait
-	if w.since.IsZero() || abandoned || now.Sub(w.lastAttempt) > staleWait {
-		*w = idleWait{since: now, addresses: map[string]string{}}
-	}
-	w.lastAttempt, w.firstRead = now, time.Time{}
-	return now.Sub(w.since)
-}
 
 // scaleInWhenIdle goes as far towards replicas as stops no busy worker, and is
 // blocked for the rest of the way until the probe's deadline.
 func (t *target) scaleInWhenIdle(ctx context.Context, replicas int, reason string) error {
-	waited, patience := t.idleWait.attempt(t.now()), t.probe.Patience()
+	waited, patience := t.idleWait.Attempt(t.now(), maxAttemptGap), t.probe.Patience()
+	if waited == 0 {
+		t.addresses = map[string]string{}
+	}
 	count, obstacle := replicas, ""
 	if waited >= patience {
 		reason = fmt.Sprintf("after waiting %s for idle workers: %s", prose.Duration(waited), reason)
@@ -64,7 +41,7 @@ func (t *target) scaleInWhenIdle(ctx context.Context, replicas int, reason strin
 		}
 	}
 	if count == replicas {
-		t.idleWait = idleWait{}
+		t.idleWait.End()
 		return nil
 	}
 	return fmt.Errorf("%w: holding at %s: %s, and Nomad could stop it next; going ahead anyway in %s",
@@ -103,7 +80,7 @@ func (t *target) lowestIdleCount(ctx context.Context, replicas int) (count int, 
 	}
 	busy := slots[idle]
 	obstacle = busy.Name + " is busy or not answering"
-	if address, known := t.idleWait.addresses[busy.ID]; known && address == "" {
+	if address, known := t.addresses[busy.ID]; known && address == "" {
 		obstacle = fmt.Sprintf("%s has no port %q to probe", busy.Name, t.probe.Port)
 	}
 	return len(slots) - surplus, obstacle, nil
@@ -154,14 +131,14 @@ func (t *target) probeAddresses(ctx context.Context, batch []allocation) ([]stri
 		if !alloc.mayBeWorking() {
 			continue
 		}
-		if _, known := t.idleWait.addresses[alloc.ID]; !known {
+		if _, known := t.addresses[alloc.ID]; !known {
 			placed, err := t.api.placement(ctx, alloc.ID)
 			if err != nil {
 				return addresses, err
 			}
-			t.idleWait.addresses[alloc.ID] = placed.address(t.probe.Port)
+			t.addresses[alloc.ID] = placed.address(t.probe.Port)
 		}
-		addresses[i] = t.idleWait.addresses[alloc.ID]
+		addresses[i] = t.addresses[alloc.ID]
 	}
 	return addresses, nil
 }

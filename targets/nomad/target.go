@@ -32,8 +32,10 @@ type target struct {
 	rollout rollout
 
 	cpu        *cpuWatch // nil while nothing runs
-	idleWait   idleWait
 	lastPlaced time.Time
+	idleWait   busyprobe.Wait
+	// addresses holds, by allocation, where the latest wait probes. It saves looking them up on every poll.
+	addresses map[string]string
 	// nearestJob is nil until the job has been found missing.
 	nearestJob *string
 }
@@ -47,7 +49,7 @@ func (t *target) Read(ctx context.Context) (scaler.Workers, error) {
 	if err := t.refresh(ctx); err != nil {
 		return scaler.Workers{}, err
 	}
-	t.idleWait.noteRead(t.now())
+	t.idleWait.NoteRead(t.now())
 
 	workers := scaler.Workers{Desired: t.status.desired, Ready: t.status.running, HoldDown: t.rollout.hold}
 	if t.status.stopped {
@@ -120,7 +122,7 @@ func (t *target) Scale(ctx context.Context, replicas int, reason string) error {
 	case replicas < t.status.desired && t.probe.IsSet():
 		return t.scaleInWhenIdle(ctx, replicas, reason)
 	}
-	t.idleWait = idleWait{}
+	t.idleWait.End()
 	return t.write(ctx, replicas, reason)
 }
 
