@@ -22,10 +22,13 @@ type Config struct {
 	Password     string `koanf:"password"`
 	PasswordFile string `koanf:"password_file"`
 	// Headers are lines such as "X-Api-Key: secret". HeadersFile holds more of them.
-	Headers     []string    `koanf:"headers"`
-	HeadersFile string      `koanf:"headers_file"`
-	TLS         connect.TLS `koanf:"tls"`
+	Headers     []string `koanf:"headers"`
+	HeadersFile string   `koanf:"headers_file"`
+	TLS         TLS      `koanf:"tls"`
 }
+
+// TLS is the type of Config.TLS.
+type TLS = connect.TLS
 
 // Validate reports every mistake in the configuration.
 func (c Config) Validate() error { return fetch.Settings(c).Check().Err() }

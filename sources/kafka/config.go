@@ -48,9 +48,12 @@ type Config struct {
 	Password     string `koanf:"password"`
 	PasswordFile string `koanf:"password_file"`
 	// UseTLS turns TLS on with the system's authorities. Any TLS setting turns it on too.
-	UseTLS bool        `koanf:"use_tls"`
-	TLS    connect.TLS `koanf:"tls"`
+	UseTLS bool `koanf:"use_tls"`
+	TLS    TLS  `koanf:"tls"`
 }
+
+// TLS is the type of Config.TLS.
+type TLS = connect.TLS
 
 // Validate reports every mistake in the configuration.
 func (c Config) Validate() error {

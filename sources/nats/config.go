@@ -32,11 +32,14 @@ type Config struct {
 	Credentials     string `koanf:"credentials"`
 	CredentialsFile string `koanf:"credentials_file"`
 	// InboxPrefix replaces _INBOX, for a user that may subscribe only to its own replies.
-	InboxPrefix string      `koanf:"inbox_prefix"`
-	TLS         connect.TLS `koanf:"tls"`
+	InboxPrefix string `koanf:"inbox_prefix"`
+	TLS         TLS    `koanf:"tls"`
 	// TLSFirst is for a server with handshake_first set.
 	TLSFirst bool `koanf:"tls_first"`
 }
+
+// TLS is the type of Config.TLS.
+type TLS = connect.TLS
 
 // Validate reports every mistake in the configuration.
 func (c Config) Validate() error {

@@ -24,9 +24,9 @@ type Config struct {
 	URL     string `koanf:"url"`
 	URLFile string `koanf:"url_file"`
 	// Password replaces any in the URL.
-	Password     string      `koanf:"password"`
-	PasswordFile string      `koanf:"password_file"`
-	TLS          connect.TLS `koanf:"tls"`
+	Password     string `koanf:"password"`
+	PasswordFile string `koanf:"password_file"`
+	TLS          TLS    `koanf:"tls"`
 
 	// Layout is the job library: river, pg_boss or graphile.
 	Layout string `koanf:"layout,lower"`
@@ -41,6 +41,9 @@ type Config struct {
 	// Timeout is the statement timeout.
 	Timeout time.Duration `koanf:"timeout"`
 }
+
+// TLS is the type of Config.TLS.
+type TLS = connect.TLS
 
 // Validate reports every mistake in the configuration.
 func (c Config) Validate() error {

@@ -17,15 +17,18 @@ type Config struct {
 	URL     string `koanf:"url"`
 	URLFile string `koanf:"url_file"`
 	// Username and Password replace those in the URL.
-	Username     string      `koanf:"username"`
-	Password     string      `koanf:"password"`
-	PasswordFile string      `koanf:"password_file"`
-	TLS          connect.TLS `koanf:"tls"`
+	Username     string `koanf:"username"`
+	Password     string `koanf:"password"`
+	PasswordFile string `koanf:"password_file"`
+	TLS          TLS    `koanf:"tls"`
 
 	// VHost defaults to "/".
 	VHost string `koanf:"vhost"`
 	Queue string `koanf:"queue"`
 }
+
+// TLS is the type of Config.TLS.
+type TLS = connect.TLS
 
 // Validate reports every mistake that can be found without I/O.
 func (c Config) Validate() error {

@@ -23,10 +23,10 @@ type Config struct {
 	URL     string `koanf:"url"`
 	URLFile string `koanf:"url_file"`
 	// Username and Password replace those in the URL.
-	Username     string      `koanf:"username"`
-	Password     string      `koanf:"password"`
-	PasswordFile string      `koanf:"password_file"`
-	TLS          connect.TLS `koanf:"tls"`
+	Username     string `koanf:"username"`
+	Password     string `koanf:"password"`
+	PasswordFile string `koanf:"password_file"`
+	TLS          TLS    `koanf:"tls"`
 
 	// Cluster says that the URL names a node of a Redis Cluster.
 	Cluster bool `koanf:"cluster"`
@@ -54,6 +54,9 @@ type Config struct {
 	// PrioritySeparator is Celery's sep transport option.
 	PrioritySeparator string `koanf:"priority_separator"`
 }
+
+// TLS is the type of Config.TLS.
+type TLS = connect.TLS
 
 // Validate reports every mistake that can be found without I/O.
 func (c Config) Validate() error {

@@ -25,9 +25,12 @@ type Config struct {
 	// CloudWatch, true unless set, reads the oldest age and the totals, which AWS charges for.
 	CloudWatch *bool `koanf:"cloudwatch"`
 	// MessageGroups is how many groups a FIFO queue has, and so the most workers it can feed.
-	MessageGroups int         `koanf:"message_groups"`
-	TLS           connect.TLS `koanf:"tls"`
+	MessageGroups int `koanf:"message_groups"`
+	TLS           TLS `koanf:"tls"`
 }
+
+// TLS is the type of Config.TLS.
+type TLS = connect.TLS
 
 // Validate reports every mistake, without I/O.
 func (c Config) Validate() error {

@@ -24,12 +24,18 @@ type Config struct {
 	Project string `koanf:"project,lower"`
 	Service string `koanf:"service"`
 	// Host is the Engine's address. Empty means the Engine that the docker command would use.
-	Host string      `koanf:"host"`
-	TLS  connect.TLS `koanf:"tls"`
+	Host string `koanf:"host"`
+	TLS  TLS    `koanf:"tls"`
 	// CPUs is how many cores count as 100% for a worker with no CPU limit. Zero means one.
-	CPUs      float64          `koanf:"cpus"`
-	BusyProbe busyprobe.Config `koanf:"busy_probe"`
+	CPUs      float64   `koanf:"cpus"`
+	BusyProbe BusyProbe `koanf:"busy_probe"`
 }
+
+// TLS is the type of Config.TLS.
+type TLS = connect.TLS
+
+// BusyProbe is the type of Config.BusyProbe.
+type BusyProbe = busyprobe.Config
 
 // Validate reports every mistake in the configuration.
 func (c Config) Validate() error {

@@ -27,9 +27,12 @@ type Config struct {
 	// CloudWatch, true unless set, reads the service's CPU, which AWS charges for.
 	CloudWatch *bool `koanf:"cloudwatch"`
 	// TaskHealth counts a task as ready only once its health checks pass.
-	TaskHealth bool        `koanf:"task_health"`
-	TLS        connect.TLS `koanf:"tls"`
+	TaskHealth bool `koanf:"task_health"`
+	TLS        TLS  `koanf:"tls"`
 }
+
+// TLS is the type of Config.TLS.
+type TLS = connect.TLS
 
 // IsSidecar reports whether the target is the service that this process runs in, as it is
 // when Cluster and Service are both unset. Every task of that service then runs a copy.

@@ -16,15 +16,21 @@ type Config struct {
 	// Group may be empty if the job has only one.
 	Group string `koanf:"group"`
 
-	Address   string      `koanf:"address"`
-	Namespace string      `koanf:"namespace"`
-	Region    string      `koanf:"region"`
-	Token     string      `koanf:"token"`
-	TokenFile string      `koanf:"token_file"`
-	TLS       connect.TLS `koanf:"tls"`
+	Address   string `koanf:"address"`
+	Namespace string `koanf:"namespace"`
+	Region    string `koanf:"region"`
+	Token     string `koanf:"token"`
+	TokenFile string `koanf:"token_file"`
+	TLS       TLS    `koanf:"tls"`
 
-	BusyProbe busyprobe.Config `koanf:"busy_probe"`
+	BusyProbe BusyProbe `koanf:"busy_probe"`
 }
+
+// TLS is the type of Config.TLS.
+type TLS = connect.TLS
+
+// BusyProbe is the type of Config.BusyProbe.
+type BusyProbe = busyprobe.Config
 
 // Validate reports every mistake, with no I/O.
 func (c Config) Validate() error {
