@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/qscaled/qscaled/internal/testkit"
 	"github.com/qscaled/qscaled/internal/testkit/sourcetest"
 	"github.com/qscaled/qscaled/scaler"
 )
@@ -57,7 +58,7 @@ func TestContract(t *testing.T) {
 func answering(t *testing.T, body string) scaler.Source {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, body) }))
 	t.Cleanup(server.Close)
-	return sourcetest.Open(t, new(Connector).Open, Config{URL: server.URL})
+	return testkit.Open(t, new(Connector).Open, Config{URL: server.URL})
 }
 
 func TestRepliesAreReadAsMeant(t *testing.T) {

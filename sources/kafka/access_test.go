@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/qscaled/qscaled/internal/adapter/connect"
+	"github.com/qscaled/qscaled/internal/testkit"
 	"github.com/qscaled/qscaled/internal/testkit/sourcetest"
 	"github.com/qscaled/qscaled/internal/testkit/testserver"
 )
@@ -50,7 +51,7 @@ func TestSASLOverTLS(t *testing.T) {
 			cfg := startPlain(t, kfake.TLS(certificates.Server(t)), kfake.EnableSASL(), kfake.Superuser(strings.ToUpper(mechanism), "reader", password))
 			dir := t.TempDir()
 			cfg.SASL, cfg.Username, cfg.PasswordFile, cfg.TLS = mechanism, "reader", dir+"/password", certificates.Client()
-			source := sourcetest.Open(t, new(Connector).Open, cfg)
+			source := testkit.Open(t, new(Connector).Open, cfg)
 			sourcetest.ExpectError(t, source, "no such file")
 			testserver.WriteFile(t, dir, "password", "expired")
 			sourcetest.ExpectError(t, source, "SASL")
@@ -58,7 +59,7 @@ func TestSASLOverTLS(t *testing.T) {
 			sourcetest.Expect(t, source, sourcetest.Case{Want: lagging(0, 0, 1)})
 
 			cfg.TLS, cfg.UseTLS = connect.TLS{}, true
-			sourcetest.ExpectError(t, sourcetest.Open(t, new(Connector).Open, cfg), "unknown authority")
+			sourcetest.ExpectError(t, testkit.Open(t, new(Connector).Open, cfg), "unknown authority")
 		})
 	}
 }
@@ -69,7 +70,7 @@ func TestOlderProtocol(t *testing.T) {
 	check(t, err)
 	defer producer.Close()
 	written := produce(t, producer, "documents", 0, hour)
-	sourcetest.Expect(t, sourcetest.Open(t, new(Connector).Open, cfg), sourcetest.Case{Want: lagging(1, 1, 1), Oldest: written[0]})
+	sourcetest.Expect(t, testkit.Open(t, new(Connector).Open, cfg), sourcetest.Case{Want: lagging(1, 1, 1), Oldest: written[0]})
 }
 
 func TestValidate(t *testing.T) {

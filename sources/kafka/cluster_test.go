@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 
+	"github.com/qscaled/qscaled/internal/testkit"
 	"github.com/qscaled/qscaled/internal/testkit/faultproxy"
 	"github.com/qscaled/qscaled/internal/testkit/sourcetest"
 	"github.com/qscaled/qscaled/scaler"
@@ -114,7 +115,7 @@ func (c *cluster) open(t testing.TB, topic string, cfg Config) scaler.Source {
 	t.Helper()
 	cfg.Brokers, cfg.Topics = c.ListenAddrs(), append(cfg.Topics, topic)
 	cfg.Group, cfg.SASL, cfg.Username, cfg.Password = cmp.Or(cfg.Group, group), saslPlain, cmp.Or(cfg.Username, "reader"), password
-	return sourcetest.Open(t, new(Connector).Open, cfg)
+	return testkit.Open(t, new(Connector).Open, cfg)
 }
 
 // lagging is a reading, but for the age of any lag.

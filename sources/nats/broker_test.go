@@ -9,6 +9,7 @@ import (
 	natsgo "github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/qscaled/qscaled/internal/testkit"
 	"github.com/qscaled/qscaled/internal/testkit/sourcetest"
 	"github.com/qscaled/qscaled/internal/testkit/testserver"
 	"github.com/qscaled/qscaled/scaler"
@@ -94,7 +95,7 @@ func (b broker) open(t testing.TB, cfg Config) scaler.Source {
 	if cfg.Username == "" {
 		cfg.Username = "reader"
 	}
-	return sourcetest.Open(t, new(Connector).Open, cfg)
+	return testkit.Open(t, new(Connector).Open, cfg)
 }
 
 // needs skips a test of a feature that Debian's server is too old for.

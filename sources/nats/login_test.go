@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nkeys"
 
+	"github.com/qscaled/qscaled/internal/testkit"
 	"github.com/qscaled/qscaled/internal/testkit/faultproxy"
 	"github.com/qscaled/qscaled/internal/testkit/sourcetest"
 	"github.com/qscaled/qscaled/internal/testkit/testserver"
@@ -48,7 +49,7 @@ func TestAccess(t *testing.T) {
 
 	t.Run("a password file is reread", func(t *testing.T) {
 		dir := t.TempDir()
-		source := sourcetest.Open(t, new(Connector).Open, Config{URL: b.URL, Stream: "documents", Consumer: "workers", Username: "reader", PasswordFile: dir + "/password"})
+		source := testkit.Open(t, new(Connector).Open, Config{URL: b.URL, Stream: "documents", Consumer: "workers", Username: "reader", PasswordFile: dir + "/password"})
 		sourcetest.ExpectError(t, source, "no such file")
 		testserver.WriteFile(t, dir, "password", "expired")
 		sourcetest.ExpectError(t, source, "check username and password")
@@ -111,9 +112,9 @@ func TestLogins(t *testing.T) {
 			cfg := test.client
 			cfg.URL, cfg.Stream, cfg.Consumer = server.URL, "absent", "workers"
 			// Only a client that is logged in is told this.
-			sourcetest.ExpectError(t, sourcetest.Open(t, new(Connector).Open, cfg), `stream "absent" does not exist`)
+			sourcetest.ExpectError(t, testkit.Open(t, new(Connector).Open, cfg), `stream "absent" does not exist`)
 			if test.since == 0 {
-				sourcetest.ExpectError(t, sourcetest.Open(t, new(Connector).Open, Config{URL: server.URL, Stream: "absent", Consumer: "workers"}), "(check ")
+				sourcetest.ExpectError(t, testkit.Open(t, new(Connector).Open, Config{URL: server.URL, Stream: "absent", Consumer: "workers"}), "(check ")
 			}
 		})
 	}

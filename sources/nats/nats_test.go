@@ -8,6 +8,7 @@ import (
 	natsgo "github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/qscaled/qscaled/internal/testkit"
 	"github.com/qscaled/qscaled/internal/testkit/sourcetest"
 	"github.com/qscaled/qscaled/scaler"
 )
@@ -177,7 +178,7 @@ func TestNewerReplies(t *testing.T) {
 	})
 	answer("CONSUMER.INFO.hollow.workers", func(string) string { return `{}` })
 	open := func(domain, stream string) scaler.Source {
-		return sourcetest.Open(t, new(Connector).Open, Config{URL: b.URL, Username: "admin", Password: "admin", Domain: domain, Stream: stream, Consumer: "workers"})
+		return testkit.Open(t, new(Connector).Open, Config{URL: b.URL, Username: "admin", Password: "admin", Domain: domain, Stream: stream, Consumer: "workers"})
 	}
 
 	want := counts(2, 0, 0)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/qscaled/qscaled/internal/adapter/connect"
+	"github.com/qscaled/qscaled/internal/testkit"
 	"github.com/qscaled/qscaled/internal/testkit/sourcetest"
 	"github.com/qscaled/qscaled/internal/testkit/testserver"
 	"github.com/qscaled/qscaled/scaler"
@@ -74,7 +75,7 @@ func TestOwnQuery(t *testing.T) {
 	t.Run("the server ends a slow query, and the connection is kept", func(t *testing.T) {
 		connector := new(Connector)
 		open := func(query string, timeout time.Duration) scaler.Source {
-			return sourcetest.Open(t, connector.Open, Config{URL: s.URL("postgres"), Query: query, Timeout: timeout})
+			return testkit.Open(t, connector.Open, Config{URL: s.URL("postgres"), Query: query, Timeout: timeout})
 		}
 		backend := open("SELECT pg_backend_pid()", time.Minute)
 		before, err := backend.Read(t.Context())
@@ -110,7 +111,7 @@ func testLogins(t *testing.T, s server) {
 	one := sourcetest.Case{Want: scaler.Queue{Ready: 1}}
 	open := func(cfg Config) scaler.Source {
 		cfg.Query = "SELECT 1"
-		return sourcetest.Open(t, new(Connector).Open, cfg)
+		return testkit.Open(t, new(Connector).Open, cfg)
 	}
 	s.SQL(t, "postgres", "CREATE ROLE certified LOGIN PASSWORD '"+password+"';")
 	certified := "postgresql://certified@" + s.Addr + "/postgres"
@@ -135,7 +136,7 @@ func testLogins(t *testing.T, s server) {
 
 func TestUnusableURLKeepsItsPassword(t *testing.T) {
 	for _, url := range []string{"postgres://u:" + password + "@127.0.0.1:1/db?sslmode=always", "postgres://127.0.0.1:1/db?sslmode=always&password=" + password} {
-		_, err := sourcetest.Open(t, new(Connector).Open, Config{URL: url, Query: "SELECT 1"}).Read(t.Context())
+		_, err := testkit.Open(t, new(Connector).Open, Config{URL: url, Query: "SELECT 1"}).Read(t.Context())
 		if err == nil || !strings.Contains(err.Error(), "sslmode is invalid") || strings.Contains(err.Error(), password) {
 			t.Errorf("got %v, want the mistake without the password", err)
 		}

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/qscaled/qscaled/internal/testkit"
 	"github.com/qscaled/qscaled/internal/testkit/sourcetest"
 	"github.com/qscaled/qscaled/internal/testkit/testserver"
 	"github.com/qscaled/qscaled/scaler"
@@ -78,7 +79,7 @@ func (s server) fill(t testing.TB, l library) {
 func (s server) open(t testing.TB, database string, cfg Config) scaler.Source {
 	t.Helper()
 	cfg.URL, cfg.Password, cfg.Timeout = "postgres://reader@"+s.Addr+"/"+database, password, cmp.Or(cfg.Timeout, time.Minute)
-	return sourcetest.Open(t, new(Connector).Open, cfg)
+	return testkit.Open(t, new(Connector).Open, cfg)
 }
 
 // contract runs the suite on the queues "idle" and "documents".

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/qscaled/qscaled/internal/testkit"
 	"github.com/qscaled/qscaled/internal/testkit/sourcetest"
 	"github.com/qscaled/qscaled/internal/testkit/testserver"
 	"github.com/qscaled/qscaled/scaler"
@@ -60,7 +61,7 @@ func TestAgainstPrometheus(t *testing.T) {
 		"--web.config.file="+testserver.WriteFile(t, t.TempDir(), "web.yml", webConfig))
 	open := func(t *testing.T, cfg Config) scaler.Source {
 		cfg.URL, cfg.Username, cfg.Password = server.URL+cfg.URL, "reader", password
-		return sourcetest.Open(t, new(Connector).Open, cfg)
+		return testkit.Open(t, new(Connector).Open, cfg)
 	}
 	ready := func(count int64) sourcetest.Case { return sourcetest.Case{Want: scaler.Queue{Ready: count}} }
 	sourcetest.Expect(t, open(t, Config{Ready: "sum(queue_ready) + sum(mortal_ready) + sum(stamped_ready)"}), ready(18))
@@ -169,7 +170,7 @@ func TestPartialResults(t *testing.T) {
 			_, _ = fmt.Fprintf(w, `{"status": "success", "data": {"resultType": "vector", "result": [{"value": [1, "7"]}]}, %s}`, extra)
 		}))
 		t.Cleanup(server.Close)
-		return sourcetest.Open(t, new(Connector).Open, Config{URL: server.URL, Ready: "queue_ready", Token: password})
+		return testkit.Open(t, new(Connector).Open, Config{URL: server.URL, Ready: "queue_ready", Token: password})
 	}
 	sourcetest.ExpectError(t, open(`"isPartial": true`), "partial")
 	sourcetest.ExpectError(t, open(`"warnings": ["a store did not answer"]`), "partial", "a store did not answer")

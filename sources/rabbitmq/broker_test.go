@@ -9,6 +9,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/qscaled/qscaled/internal/testkit"
 	"github.com/qscaled/qscaled/internal/testkit/sourcetest"
 	"github.com/qscaled/qscaled/internal/testkit/testserver"
 	"github.com/qscaled/qscaled/scaler"
@@ -63,7 +64,7 @@ func (b broker) take(t *testing.T, queue string, n int, autoAck bool) (taken []a
 
 func open(t *testing.T, cfg Config) scaler.Source {
 	t.Helper()
-	return sourcetest.Open(t, new(Connector).Open, cfg)
+	return testkit.Open(t, new(Connector).Open, cfg)
 }
 
 func expectAdviceSoon(t *testing.T, source scaler.Source, phrase string) {

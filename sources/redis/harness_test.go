@@ -14,6 +14,7 @@ import (
 
 	goredis "github.com/redis/go-redis/v9"
 
+	"github.com/qscaled/qscaled/internal/testkit"
 	"github.com/qscaled/qscaled/internal/testkit/sourcetest"
 	"github.com/qscaled/qscaled/internal/testkit/testserver"
 	"github.com/qscaled/qscaled/scaler"
@@ -103,7 +104,7 @@ func readerURL(addr, password string) string { return "redis://reader:" + passwo
 
 func open(t testing.TB, cfg Config) scaler.Source {
 	t.Helper()
-	return sourcetest.Open(t, new(Connector).Open, cfg)
+	return testkit.Open(t, new(Connector).Open, cfg)
 }
 
 func read(t testing.TB, source scaler.Source) scaler.Queue {

@@ -8,7 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/qscaled/qscaled/internal/testkit/sourcetest"
+	"github.com/qscaled/qscaled/internal/testkit"
 )
 
 func TestOnlyAQueueThatWasNeverSeenIsDoubted(t *testing.T) {
@@ -19,7 +19,7 @@ func TestOnlyAQueueThatWasNeverSeenIsDoubted(t *testing.T) {
 		connector := &Connector{Logger: slog.New(slog.DiscardHandler)}
 		// With a count already there, no timer starts that would take the names away.
 		connector.unseen.count = 1
-		opened := sourcetest.Open(t, connector.Open, Config{URL: s.URL, Layout: cfg[0], Queue: cfg[1]}).(*source)
+		opened := testkit.Open(t, connector.Open, Config{URL: s.URL, Layout: cfg[0], Queue: cfg[1]}).(*source)
 		read(t, opened)
 		s.do(t, "del", cfg[1])
 		if read(t, opened); len(connector.unseen.names) > 0 {

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/qscaled/qscaled/internal/testkit"
 	"github.com/qscaled/qscaled/internal/testkit/faultproxy"
 	"github.com/qscaled/qscaled/internal/testkit/sourcetest"
 	"github.com/qscaled/qscaled/internal/testkit/testserver"
@@ -21,16 +22,6 @@ import (
 )
 
 func TestMain(m *testing.M) { os.Exit(testserver.Isolated(m)) }
-
-func open(t *testing.T, connector *Connector, cfg Config) scaler.Source {
-	t.Helper()
-	source, err := connector.Open(cfg)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = source.Close() })
-	return source
-}
 
 func counts(ready, inFlight, delayed int64) scaler.Queue {
 	return scaler.Queue{Ready: ready, InFlight: &inFlight, Delayed: &delayed}
@@ -100,7 +91,7 @@ func readsCloudWatch(t *testing.T, moto *testserver.Moto) {
 		moto.PutQueueMetric(t, "documents", "NumberOfMessagesDeleted", at, 30)
 		moto.PutQueueMetric(t, "another", "NumberOfMessagesSent", at, 7)
 	}
-	source := open(t, new(Connector), Config{URL: url, Endpoint: moto.URL})
+	source := testkit.Open(t, new(Connector).Open, Config{URL: url, Endpoint: moto.URL})
 	want := counts(2, 0, 0)
 	want.OldestAgeSeconds, want.EnqueuedTotal, want.CompletedTotal = new(3700.0), new(int64(1000)), new(int64(60))
 	sourcetest.Expect(t, source, sourcetest.Case{Want: want})
@@ -115,7 +106,7 @@ func readsCloudWatch(t *testing.T, moto *testserver.Moto) {
 }
 
 func advisesOfMissingPoints(t *testing.T, moto *testserver.Moto) {
-	source := open(t, new(Connector), Config{URL: moto.CreateQueue(t, "asleep"), Endpoint: moto.URL})
+	source := testkit.Open(t, new(Connector).Open, Config{URL: moto.CreateQueue(t, "asleep"), Endpoint: moto.URL})
 	testserver.Eventually(t, func() error { return hasAdvice(t, source, "no recent figures for asleep") })
 	sourcetest.Expect(t, source, sourcetest.Case{Want: counts(0, 0, 0)})
 }
@@ -133,10 +124,10 @@ func capsAFIFOQueue(t *testing.T, moto *testserver.Moto) {
 		moto.Call(t, "sqs:SendMessage", fmt.Sprintf(`{"QueueUrl":%q,"MessageBody":"job","MessageGroupId":"one","MessageDeduplicationId":"%d"}`, cfg.URL, i), nil)
 	}
 	moto.Call(t, "sqs:ReceiveMessage", fmt.Sprintf(`{"QueueUrl":%q,"VisibilityTimeout":3600}`, cfg.URL), nil)
-	sourcetest.ExpectAdvice(t, open(t, new(Connector), cfg), "FIFO", "message_groups")
+	sourcetest.ExpectAdvice(t, testkit.Open(t, new(Connector).Open, cfg), "FIFO", "message_groups")
 
 	cfg.MessageGroups = 1
-	source := open(t, new(Connector), cfg)
+	source := testkit.Open(t, new(Connector).Open, cfg)
 	want := counts(4, 1, 0)
 	want.MaxWorkers = new(1)
 	sourcetest.Expect(t, source, sourcetest.Case{Want: want})
@@ -147,7 +138,7 @@ func takesTheRegionFromTheURL(t *testing.T, moto *testserver.Moto) {
 	moto.CreateQueue(t, "regional")
 	t.Setenv("AWS_REGION", "ap-south-1")
 	in := func(region string) scaler.Source {
-		return open(t, new(Connector), Config{URL: "https://sqs." + region + ".amazonaws.com/123456789012/regional", Endpoint: moto.URL})
+		return testkit.Open(t, new(Connector).Open, Config{URL: "https://sqs." + region + ".amazonaws.com/123456789012/regional", Endpoint: moto.URL})
 	}
 	sourcetest.Expect(t, in(testserver.MotoRegion), sourcetest.Case{Want: counts(0, 0, 0)})
 	sourcetest.ExpectError(t, in("eu-west-1"), "queue regional", "account and region")
@@ -162,7 +153,7 @@ func outlivesCloudWatch(t *testing.T, moto *testserver.Moto) {
 	t.Setenv("AWS_ENDPOINT_URL_SQS", moto.URL)
 	t.Setenv("AWS_ENDPOINT_URL_CLOUDWATCH", "http://"+cloudWatch.Addr)
 
-	source := open(t, new(Connector), Config{URL: url})
+	source := testkit.Open(t, new(Connector).Open, Config{URL: url})
 	want := counts(1, 0, 0)
 	testserver.Eventually(t, func() error {
 		sourcetest.Expect(t, source, sourcetest.Case{Want: want})
@@ -207,7 +198,7 @@ func TestDeniedCloudWatchWarnsOnceAndKeepsTheCounts(t *testing.T) {
 	var log bytes.Buffer
 	connector := &Connector{Logger: slog.New(slog.NewTextHandler(&log, nil))}
 	for _, name := range []string{"a", "b", "c"} {
-		source := open(t, connector, Config{URL: endpoint + "/1/" + name, Endpoint: endpoint})
+		source := testkit.Open(t, connector.Open, Config{URL: endpoint + "/1/" + name, Endpoint: endpoint})
 		sourcetest.ExpectAdvice(t, source, "allow cloudwatch:GetMetricData", "cloudwatch = false")
 		sourcetest.Expect(t, source, sourcetest.Case{Want: scaler.Queue{Ready: 7}})
 	}
@@ -218,7 +209,7 @@ func TestDeniedCloudWatchWarnsOnceAndKeepsTheCounts(t *testing.T) {
 
 func TestCloudWatchTurnedOffIsNeverCalled(t *testing.T) {
 	endpoint, calls := serve(t, sevenReady)
-	sourcetest.ExpectAdvice(t, open(t, new(Connector), Config{URL: endpoint + "/1/q", Endpoint: endpoint, CloudWatch: new(false)}))
+	sourcetest.ExpectAdvice(t, testkit.Open(t, new(Connector).Open, Config{URL: endpoint + "/1/q", Endpoint: endpoint, CloudWatch: new(false)}))
 	if calls.Load() != 0 {
 		t.Errorf("CloudWatch was called %d times", calls.Load())
 	}
@@ -227,7 +218,7 @@ func TestCloudWatchTurnedOffIsNeverCalled(t *testing.T) {
 func TestAServerThatIsNotAWSNeedsNoEndpoint(t *testing.T) {
 	endpoint, _ := serve(t, sevenReady)
 	t.Setenv("AWS_ENDPOINT_URL", "")
-	source := open(t, new(Connector), Config{URL: endpoint + "/queue/q", CloudWatch: new(false)})
+	source := testkit.Open(t, new(Connector).Open, Config{URL: endpoint + "/queue/q", CloudWatch: new(false)})
 	sourcetest.Expect(t, source, sourcetest.Case{Want: scaler.Queue{Ready: 7}})
 }
 
@@ -238,6 +229,6 @@ func TestASuccessWithNoCountIsNotAnEmptyQueue(t *testing.T) {
 		`{"Attributes":{"ApproximateNumberOfMessages":"many"}}`,
 	} {
 		endpoint, _ := serve(t, reply)
-		sourcetest.ExpectError(t, open(t, new(Connector), Config{URL: endpoint + "/1/q", Endpoint: endpoint}), "no count")
+		sourcetest.ExpectError(t, testkit.Open(t, new(Connector).Open, Config{URL: endpoint + "/1/q", Endpoint: endpoint}), "no count")
 	}
 }

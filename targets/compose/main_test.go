@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/qscaled/qscaled/internal/testkit"
 	"github.com/qscaled/qscaled/internal/testkit/testserver"
 	"github.com/qscaled/qscaled/scaler"
 )
@@ -22,12 +23,7 @@ const callTime = 4 * time.Second
 
 func open(t testing.TB, cfg Config) *target {
 	t.Helper()
-	opened, err := new(Connector).Open(cfg)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = opened.Close() })
-	return opened.(*target)
+	return testkit.Open(t, new(Connector).Open, cfg).(*target)
 }
 
 // stopClock makes the pool's time move only when the test says so.

@@ -16,22 +16,13 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"go.uber.org/goleak"
 
+	"github.com/qscaled/qscaled/internal/testkit"
 	"github.com/qscaled/qscaled/internal/testkit/faultproxy"
 	"github.com/qscaled/qscaled/internal/testkit/testserver"
 	"github.com/qscaled/qscaled/scaler"
 )
 
 func TestMain(m *testing.M) { os.Exit(testserver.Isolated(m)) }
-
-func open(t *testing.T, connector *Connector, cfg Config) scaler.Target {
-	t.Helper()
-	target, err := connector.Open(cfg)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = target.Close() })
-	return target
-}
 
 func expect(t *testing.T, target scaler.Target, want scaler.Workers) {
 	t.Helper()
@@ -102,7 +93,7 @@ func inMoto(moto *testserver.Moto, service string) Config {
 
 func scalesAService(t *testing.T, moto *testserver.Moto) {
 	moto.CreateService(t, "prod", "ingest", 4)
-	target := open(t, new(Connector), inMoto(moto, "ingest"))
+	target := testkit.Open(t, new(Connector).Open, inMoto(moto, "ingest"))
 	expect(t, target, scaler.Workers{Desired: 4, Ready: 4})
 	for _, replicas := range []int{30, 0, 1} {
 		mustScale(t, target, replicas)
@@ -123,7 +114,7 @@ func scalesAService(t *testing.T, moto *testserver.Moto) {
 func takesARNs(t *testing.T, moto *testserver.Moto) {
 	moto.CreateService(t, "prod", "by-arn", 2)
 	t.Setenv("AWS_REGION", "ap-south-1")
-	target := open(t, new(Connector), Config{Service: "arn:aws:ecs:us-east-1:123456789012:service/prod/by-arn", Endpoint: moto.URL})
+	target := testkit.Open(t, new(Connector).Open, Config{Service: "arn:aws:ecs:us-east-1:123456789012:service/prod/by-arn", Endpoint: moto.URL})
 	mustScale(t, target, 3)
 	expect(t, target, scaler.Workers{Desired: 3, Ready: 3})
 }
@@ -132,14 +123,14 @@ func readsCPU(t *testing.T, moto *testserver.Moto) {
 	moto.CreateService(t, "prod", "waiting", 4)
 	cfg := inMoto(moto, "waiting")
 	cfg.CloudWatch = nil
-	expectAdvice(t, open(t, new(Connector), cfg), "no recent CPU figure for prod/waiting")
+	expectAdvice(t, testkit.Open(t, new(Connector).Open, cfg), "no recent CPU figure for prod/waiting")
 
 	began := time.Now().Truncate(time.Minute).Add(-2 * time.Minute)
 	moto.PutServiceCPU(t, "prod", "waiting", began.Add(-time.Minute), 90)
 	moto.PutServiceCPU(t, "prod", "waiting", began, 10)
 	moto.PutServiceCPU(t, "prod", "waiting", began.Add(time.Second), 12)
 	moto.PutServiceCPU(t, "staging", "waiting", began, 99)
-	target := open(t, new(Connector), cfg)
+	target := testkit.Open(t, new(Connector).Open, cfg)
 	expectAdvice(t, target)
 	least := time.Since(began).Seconds() - 0.01
 	got, err := target.Read(t.Context())
@@ -157,20 +148,20 @@ func refusesWithTheReason(t *testing.T, moto *testserver.Moto) {
 	moto.Call(t, "ecs:DeleteService", `{"cluster":"prod","service":"deleted"}`, nil)
 	moto.Call(t, "ecs:CreateService", `{"cluster":"prod","serviceName":"agent","taskDefinition":"worker","schedulingStrategy":"DAEMON","desiredCount":0}`, nil)
 	for service, reason := range map[string]string{"deleted": "has been deleted (status INACTIVE)", "agent": "DAEMON"} {
-		target := open(t, new(Connector), inMoto(moto, service))
+		target := testkit.Open(t, new(Connector).Open, inMoto(moto, service))
 		expectError(t, readError(t.Context(), target), "prod/"+service, reason)
 		// moto itself would accept this.
 		expectError(t, target.Scale(t.Context(), 5, ""), reason)
 	}
 	cfg := inMoto(moto, "typo")
-	expectError(t, readError(t.Context(), open(t, new(Connector), cfg)), "prod/typo", "no such service")
+	expectError(t, readError(t.Context(), testkit.Open(t, new(Connector).Open, cfg)), "prod/typo", "no such service")
 	cfg.Cluster = "nowhere"
-	expectError(t, readError(t.Context(), open(t, new(Connector), cfg)), "nowhere/typo", "check cluster and region")
+	expectError(t, readError(t.Context(), testkit.Open(t, new(Connector).Open, cfg)), "nowhere/typo", "check cluster and region")
 }
 
 func warnsOfAutoScaling(t *testing.T, moto *testserver.Moto) {
 	moto.CreateService(t, "prod", "contested", 1)
-	target := open(t, new(Connector), inMoto(moto, "contested"))
+	target := testkit.Open(t, new(Connector).Open, inMoto(moto, "contested"))
 	expectAdvice(t, target)
 	const register = `{"ServiceNamespace":"ecs","ResourceId":"service/prod/contested","ScalableDimension":"ecs:service:DesiredCount","MinCapacity":1,"MaxCapacity":9%s}`
 	moto.Call(t, "application-autoscaling:RegisterScalableTarget", fmt.Sprintf(register, ""), nil)
@@ -199,7 +190,7 @@ const ownTask = "arn:aws:ecs:us-east-1:123456789012:task/prod/0a1b"
 func findsItsOwnService(t *testing.T, moto *testserver.Moto) {
 	moto.CreateService(t, "prod", "host", 2)
 	t.Setenv("AWS_REGION", "")
-	target := open(t, new(Connector), Config{Endpoint: moto.URL, CloudWatch: new(false)})
+	target := testkit.Open(t, new(Connector).Open, Config{Endpoint: moto.URL, CloudWatch: new(false)})
 	expectError(t, readError(t.Context(), target), metadataVariable+" is not set", "set cluster and service")
 	for body, phrase := range map[string]string{
 		`<html>`: "invalid character",
@@ -226,7 +217,7 @@ func survivesFaults(t *testing.T, moto *testserver.Moto) {
 	others := goleak.IgnoreCurrent()
 	t.Cleanup(func() { testserver.Eventually(t, func() error { return goleak.Find(others) }) })
 	proxy := faultproxy.Start(t, moto.Addr)
-	target := open(t, new(Connector), Config{Cluster: "prod", Service: "unlucky", Endpoint: "http://" + proxy.Addr})
+	target := testkit.Open(t, new(Connector).Open, Config{Cluster: "prod", Service: "unlucky", Endpoint: "http://" + proxy.Addr})
 
 	for _, fault := range faultproxy.Failures() {
 		proxy.Set(fault)

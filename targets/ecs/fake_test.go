@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/qscaled/qscaled/internal/testkit"
 	"github.com/qscaled/qscaled/internal/testkit/testserver"
 	"github.com/qscaled/qscaled/scaler"
 )
@@ -85,7 +86,7 @@ func TestCountsAndHolds(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			expect(t, open(t, new(Connector), fakeECS{"DescribeServices": services(c.fields)}.start(t)), c.want)
+			expect(t, testkit.Open(t, new(Connector).Open, fakeECS{"DescribeServices": services(c.fields)}.start(t)), c.want)
 		})
 	}
 }
@@ -97,14 +98,14 @@ func TestAReplyWithoutTheServiceIsNotZeroWorkers(t *testing.T) {
 		`{"services":[{"serviceName":"ingest","status":"ACTIVE","desiredCount":-1}]}`:    "negative count",
 		`{"failures":[{"arn":"arn:aws:ecs:r:1:service/prod/ingest","reason":"BROKEN"}]}`: "BROKEN",
 	} {
-		target := open(t, new(Connector), fakeECS{"DescribeServices": always(reply)}.start(t))
+		target := testkit.Open(t, new(Connector).Open, fakeECS{"DescribeServices": always(reply)}.start(t))
 		expectError(t, readError(t.Context(), target), phrase)
 	}
 }
 
 func TestScaleSendsOnlyTheCount(t *testing.T) {
 	sent := make(chan string, 1)
-	mustScale(t, open(t, new(Connector), fakeECS{"UpdateService": func(r request) string {
+	mustScale(t, testkit.Open(t, new(Connector).Open, fakeECS{"UpdateService": func(r request) string {
 		sent <- r.body
 		return `{"service":{}}`
 	}}.start(t)), 0)
@@ -127,7 +128,7 @@ func TestThrottlingBlocksAndThenPasses(t *testing.T) {
 			return answer(r)
 		}
 	}
-	target := open(t, new(Connector), fakeECS{
+	target := testkit.Open(t, new(Connector).Open, fakeECS{
 		"DescribeServices": unlessThrottled(services(`"desiredCount":4`)),
 		"UpdateService":    unlessThrottled(always(`{"service":{}}`)),
 	}.start(t))
@@ -166,7 +167,7 @@ func TestADeniedServiceDoesNotFailItsNeighbours(t *testing.T) {
 	connector, targets := new(Connector), make([]scaler.Target, 5)
 	for i := range targets {
 		cfg.Service = "s" + strconv.Itoa(i)
-		targets[i] = open(t, connector, cfg)
+		targets[i] = testkit.Open(t, connector.Open, cfg)
 	}
 	for range 3 {
 		together(len(targets), func(i int) {
@@ -185,7 +186,7 @@ func TestADeniedServiceDoesNotFailItsNeighbours(t *testing.T) {
 func TestOptionalPermissionsOnlyWarn(t *testing.T) {
 	cfg := fakeECS{"DescribeServices": services(`"desiredCount":4,"runningCount":4`)}.start(t)
 	cfg.CloudWatch = nil
-	target := open(t, new(Connector), cfg)
+	target := testkit.Open(t, new(Connector).Open, cfg)
 	expectAdvice(t, target, "allow application-autoscaling:DescribeScalableTargets", "allow cloudwatch:GetMetricData")
 	expect(t, target, scaler.Workers{Desired: 4, Ready: 4})
 }
@@ -216,7 +217,7 @@ func withTasks(t *testing.T, tasks []string) scaler.Target {
 		},
 	}.start(t)
 	cfg.TaskHealth = true
-	return open(t, new(Connector), cfg)
+	return testkit.Open(t, new(Connector).Open, cfg)
 }
 
 func TestTaskHealth(t *testing.T) {
@@ -239,7 +240,7 @@ func TestASidecarAsksECSWhenTheAgentNamesNoService(t *testing.T) {
 			"DescribeServices": always(`{"services":[{"serviceName":"host","status":"ACTIVE","desiredCount":2}]}`),
 		}.start(t)
 		cfg.Cluster, cfg.Service = "", ""
-		return open(t, new(Connector), cfg)
+		return testkit.Open(t, new(Connector).Open, cfg)
 	}
 	expect(t, inGroup("service:host"), scaler.Workers{Desired: 2})
 	expectError(t, readError(t.Context(), inGroup("family:host")), "not started by a service")

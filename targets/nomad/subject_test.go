@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/qscaled/qscaled/internal/testkit"
 	"github.com/qscaled/qscaled/internal/testkit/testserver"
 	"github.com/qscaled/qscaled/scaler"
 )
@@ -21,12 +22,7 @@ type subject struct {
 
 func open(t testing.TB, connector *Connector, cfg Config) *subject {
 	t.Helper()
-	opened, err := connector.Open(cfg)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = opened.Close() })
-	s := &subject{target: opened.(*target), t: t}
+	s := &subject{target: testkit.Open(t, connector.Open, cfg).(*target), t: t}
 	s.now = func() time.Time { return time.Now().Add(time.Duration(s.skipped.Load())) }
 	return s
 }

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/qscaled/qscaled/internal/adapter/connect"
+	"github.com/qscaled/qscaled/internal/testkit"
 	"github.com/qscaled/qscaled/internal/testkit/testserver"
 )
 
@@ -32,16 +33,6 @@ func serve(t *testing.T, handler http.HandlerFunc) string {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
 	return server.URL
-}
-
-func open(t *testing.T, agents *Agents, s Settings) *Client {
-	t.Helper()
-	client, err := agents.Open(s)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = client.Close() })
-	return client
 }
 
 func get(ctx context.Context, client *Client) (reply string, err error) {
@@ -62,20 +53,20 @@ func TestSettingsOutrankTheEnvironment(t *testing.T) {
 	for name, value := range map[string]string{"ADDR": address, "NAMESPACE": "n1", "REGION": "r1", "TOKEN": "t1", "HTTP_AUTH": "u1:p1"} {
 		t.Setenv("NOMAD_"+name, value)
 	}
-	want(t, open(t, new(Agents), Settings{}), "namespace=n1&region=r1 t1 u1:p1")
+	want(t, testkit.Open(t, new(Agents).Open, Settings{}), "namespace=n1&region=r1 t1 u1:p1")
 
 	t.Setenv("NOMAD_ADDR", "nomad:4646")
 	if err := (Settings{}).Validate(); !strings.Contains(fmt.Sprint(err), "NOMAD_ADDR must start with") {
 		t.Errorf("a bad NOMAD_ADDR gave %v", err)
 	}
 	own := Settings{Address: strings.Replace(address, "//", "//u2:p2@", 1), Namespace: "n2", Region: "r2", Token: "t2"}
-	want(t, open(t, new(Agents), own), "namespace=n2&region=r2 t2 u2:p2")
+	want(t, testkit.Open(t, new(Agents).Open, own), "namespace=n2&region=r2 t2 u2:p2")
 }
 
 func TestTokenFileMayArriveLateAndChange(t *testing.T) {
 	t.Setenv("NOMAD_TOKEN", "inherited")
 	dir := t.TempDir()
-	client := open(t, new(Agents), Settings{Address: serve(t, echo), TokenFile: filepath.Join(dir, "token")})
+	client := testkit.Open(t, new(Agents).Open, Settings{Address: serve(t, echo), TokenFile: filepath.Join(dir, "token")})
 	want(t, client, "no such file")
 	for _, token := range []string{"first", "the-second"} {
 		testserver.WriteFile(t, dir, "token", token+"\n")
@@ -85,7 +76,7 @@ func TestTokenFileMayArriveLateAndChange(t *testing.T) {
 
 func TestUnixSocket(t *testing.T) {
 	socket := filepath.Join(testserver.Dir(t), "api.sock")
-	client := open(t, new(Agents), Settings{Address: "unix://" + socket})
+	client := testkit.Open(t, new(Agents).Open, Settings{Address: "unix://" + socket})
 	want(t, client, "cannot reach Nomad at unix://")
 	listener, err := net.Listen("unix", socket)
 	if err != nil {
@@ -103,11 +94,11 @@ func TestMutualTLS(t *testing.T) {
 	server.TLS = certificates.Server(t)
 	server.StartTLS()
 	defer server.Close()
-	want(t, open(t, new(Agents), Settings{Address: server.URL}), "check tls.ca_file")
+	want(t, testkit.Open(t, new(Agents).Open, Settings{Address: server.URL}), "check tls.ca_file")
 
 	late, caDir := certificates.Client(), t.TempDir()
 	late.CAFile = filepath.Join(caDir, "ca.pem")
-	client := open(t, new(Agents), Settings{Address: server.URL, TLS: late})
+	client := testkit.Open(t, new(Agents).Open, Settings{Address: server.URL, TLS: late})
 	want(t, client, "no such file")
 	if err := os.Symlink(certificates.CAFile, late.CAFile); err != nil {
 		t.Fatal(err)
@@ -119,12 +110,12 @@ func TestMutualTLS(t *testing.T) {
 	for name, value := range map[string]string{"NOMAD_CACERT": certificates.CAFile, "NOMAD_CAPATH": caDir, "NOMAD_SKIP_VERIFY": "true"} {
 		t.Run(name, func(t *testing.T) {
 			t.Setenv(name, value)
-			want(t, open(t, new(Agents), Settings{Address: server.URL}), "namespace=default")
+			want(t, testkit.Open(t, new(Agents).Open, Settings{Address: server.URL}), "namespace=default")
 		})
 	}
 	t.Setenv("NOMAD_SKIP_VERIFY", "true")
 	t.Setenv("NOMAD_TLS_SERVER_NAME", "other")
-	want(t, open(t, new(Agents), Settings{Address: server.URL, TLS: certificates.Client()}), "cannot trust")
+	want(t, testkit.Open(t, new(Agents).Open, Settings{Address: server.URL, TLS: certificates.Client()}), "cannot trust")
 
 	if err := (Settings{Address: "http://127.0.0.1:1", TLS: certificates.Client()}).Validate(); err == nil {
 		t.Error("tls settings were accepted for a plain connection")
@@ -156,7 +147,7 @@ func TestBadReplies(t *testing.T) {
 			_ = packed.Close()
 		},
 	} {
-		_, err := get(t.Context(), open(t, new(Agents), Settings{Address: serve(t, handler), Token: token}))
+		_, err := get(t.Context(), testkit.Open(t, new(Agents).Open, Settings{Address: serve(t, handler), Token: token}))
 		if got := fmt.Sprint(err); !strings.Contains(got, text) || strings.Contains(got, token) || len(got) > 400 {
 			t.Errorf("got %.500q, want a short error with %q and no token", got, text)
 		}
@@ -169,14 +160,14 @@ func TestAHangingAgentDoesNotOutlastTheContext(t *testing.T) {
 		cancel()
 		<-r.Context().Done()
 	})
-	if _, err := get(ctx, open(t, new(Agents), Settings{Address: address})); !errors.Is(err, context.Canceled) {
+	if _, err := get(ctx, testkit.Open(t, new(Agents).Open, Settings{Address: address})); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestAChunkedReplyKeepsItsConnection(t *testing.T) {
 	var first atomic.Pointer[string]
-	client := open(t, new(Agents), Settings{Address: serve(t, func(w http.ResponseWriter, r *http.Request) {
+	client := testkit.Open(t, new(Agents).Open, Settings{Address: serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if first.CompareAndSwap(nil, &r.RemoteAddr); *first.Load() != r.RemoteAddr {
 			t.Error("opened another connection")
 		}
@@ -196,7 +187,7 @@ func TestBackgroundWorkLeavesHalfTheConnections(t *testing.T) {
 		var agents Agents
 		var working atomic.Int64
 		for i := range 3 * connect.MaxConnsPerHost {
-			client := open(t, &agents, Settings{Namespace: fmt.Sprint("n", i)})
+			client := testkit.Open(t, agents.Open, Settings{Namespace: fmt.Sprint("n", i)})
 			go func() {
 				_ = client.Background(t.Context(), func() error {
 					working.Add(1)

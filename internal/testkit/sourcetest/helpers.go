@@ -9,17 +9,6 @@ import (
 	"github.com/qscaled/qscaled/scaler"
 )
 
-// Open opens a source that is closed when the test ends: Open(t, new(Connector).Open, cfg).
-func Open[Config any](t testing.TB, open func(Config) (scaler.Source, error), cfg Config) scaler.Source {
-	t.Helper()
-	source, err := open(cfg)
-	if err != nil {
-		t.Fatalf("open the source: %v", err)
-	}
-	t.Cleanup(func() { _ = source.Close() })
-	return source
-}
-
 // ExpectProblems requires Validate's result to be mistakes in exactly these keys, in any order.
 func ExpectProblems(t testing.TB, err error, keys ...string) {
 	t.Helper()

@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/qscaled/qscaled/internal/testkit"
 	"github.com/qscaled/qscaled/internal/testkit/testserver"
 	"github.com/qscaled/qscaled/scaler"
 )
@@ -60,7 +61,7 @@ func sharesConnections(t *testing.T, f Fixture) {
 	opener := f.Connect(f.Proxy.Addr, f.Password)
 	pools := make([]scaler.Source, 2*maxConnections)
 	for i := range pools {
-		pools[i] = Open(t, opener, f.Loaded.Queue)
+		pools[i] = testkit.Open(t, opener, f.Loaded.Queue)
 		Expect(t, pools[i], f.Loaded)
 	}
 	var together sync.WaitGroup

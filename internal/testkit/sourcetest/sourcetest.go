@@ -24,6 +24,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/qscaled/qscaled/internal/testkit"
 	"github.com/qscaled/qscaled/internal/testkit/faultproxy"
 	"github.com/qscaled/qscaled/scaler"
 )
@@ -121,7 +122,7 @@ func Run(t *testing.T, f Fixture) {
 // open opens a queue through a Connector of its own.
 func (f Fixture) open(t *testing.T, queue string) scaler.Source {
 	t.Helper()
-	return Open(t, f.Connect(f.Proxy.Addr, f.Password), queue)
+	return testkit.Open(t, f.Connect(f.Proxy.Addr, f.Password), queue)
 }
 
 // mustFail reads once, and requires an error that keeps the password to itself.

@@ -14,45 +14,13 @@ import (
 	"time"
 
 	"github.com/qscaled/qscaled/internal/daemon/lease"
+	"github.com/qscaled/qscaled/internal/testkit"
 	"github.com/qscaled/qscaled/internal/testkit/faultproxy"
+	"github.com/qscaled/qscaled/internal/testkit/leasetest"
 	"github.com/qscaled/qscaled/internal/testkit/testserver"
 )
 
 func TestMain(m *testing.M) { os.Exit(testserver.Isolated(m)) }
-
-func open(t *testing.T, cfg Config) lease.Store {
-	t.Helper()
-	store, err := Open(cfg)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = store.Close() })
-	return store
-}
-
-func mustSwap(t *testing.T, store lease.Store, version, record string) string {
-	t.Helper()
-	next, err := store.Swap(t.Context(), version, record)
-	if err != nil || next == "" || next == version {
-		t.Fatalf("swap from %q: got version %q and %v", version, next, err)
-	}
-	return next
-}
-
-func mustHold(t *testing.T, store lease.Store, wantRecord, wantVersion string) {
-	t.Helper()
-	record, version, err := store.Load(t.Context())
-	if err != nil || record != wantRecord || version != wantVersion {
-		t.Fatalf("got %.40q at %q and %v, want %.40q at %q", record, version, err, wantRecord, wantVersion)
-	}
-}
-
-func mustConflict(t *testing.T, store lease.Store, version string) {
-	t.Helper()
-	if _, err := store.Swap(t.Context(), version, "usurper"); !errors.Is(err, lease.ErrConflict) {
-		t.Fatalf("swap from %q: got %v, want a conflict", version, err)
-	}
-}
 
 func mustFail(t *testing.T, err error, phrase string) {
 	t.Helper()
@@ -65,55 +33,42 @@ func TestAgainstMoto(t *testing.T) {
 	moto := testserver.StartMoto(t)
 	moto.CreateLeaseTable(t, "leases")
 	withKey := func(t *testing.T, key string) lease.Store {
-		return open(t, Config{Table: "leases", Key: key, Endpoint: moto.URL})
+		return testkit.Open(t, Open, Config{Table: "leases", Key: key, Endpoint: moto.URL})
 	}
 
-	t.Run("only the newest version swaps", func(t *testing.T) {
-		one, other := withKey(t, ""), withKey(t, "qscaled")
-		mustHold(t, one, "", "")
-		mustConflict(t, one, "never given")
-		first := mustSwap(t, one, "", "holder: é")
-		mustHold(t, other, "holder: é", first)
-		mustConflict(t, other, "")
-		second := mustSwap(t, other, first, "")
-		mustConflict(t, one, first)
-		mustHold(t, one, "", second)
-		mustHold(t, withKey(t, "elsewhere"), "", "")
+	leasetest.Run(t, leasetest.Subject{Open: withKey, Delete: func(t *testing.T, key string) {
+		moto.Call(t, "dynamodb:DeleteItem", `{"TableName":"leases","Key":{"id":{"S":"`+key+`"}}}`, nil)
+	}})
+	t.Run("the default key is qscaled", func(t *testing.T) {
+		version := leasetest.Swap(t, withKey(t, ""), "", "mine")
+		leasetest.ExpectRecord(t, withKey(t, "qscaled"), "mine", version)
 	})
-	t.Run("a version does not return after the item is deleted", func(t *testing.T) {
-		store := withKey(t, "deleted")
-		old := mustSwap(t, store, "", "a")
-		moto.Call(t, "dynamodb:DeleteItem", `{"TableName":"leases","Key":{"id":{"S":"deleted"}}}`, nil)
-		mustConflict(t, store, old)
-		mustSwap(t, store, "", "a")
-		mustConflict(t, store, old)
-	})
-	t.Run("the largest record fits", func(t *testing.T) {
+	t.Run("too large a record is refused", func(t *testing.T) {
 		store, record := withKey(t, "large"), strings.Repeat("x", lease.MaxRecordBytes)
-		version := mustSwap(t, store, "", record)
+		version := leasetest.Swap(t, store, "", record)
 		_, err := store.Swap(t.Context(), version, record+"x")
 		mustFail(t, err, "over the limit")
-		mustHold(t, store, record, version)
+		leasetest.ExpectRecord(t, store, record, version)
 	})
 	t.Run("somebody else's item is left alone", func(t *testing.T) {
 		moto.Call(t, "dynamodb:PutItem", `{"TableName":"leases","Item":{"id":{"S":"customer"},"name":{"S":"x"}}}`, nil)
 		store := withKey(t, "customer")
 		_, _, err := store.Load(t.Context())
 		mustFail(t, err, "not a qscaled lease")
-		mustConflict(t, store, "")
+		leasetest.ExpectConflict(t, store, "")
 	})
 	t.Run("a missing or misshapen table is explained", func(t *testing.T) {
-		_, _, err := open(t, Config{Table: "typo", Endpoint: moto.URL}).Load(t.Context())
+		_, _, err := testkit.Open(t, Open, Config{Table: "typo", Endpoint: moto.URL}).Load(t.Context())
 		mustFail(t, err, "aws dynamodb create-table --table-name typo")
 		moto.Call(t, "dynamodb:CreateTable", `{"TableName":"locks","BillingMode":"PAY_PER_REQUEST",
 			"AttributeDefinitions":[{"AttributeName":"LockID","AttributeType":"S"}],"KeySchema":[{"AttributeName":"LockID","KeyType":"HASH"}]}`, nil)
-		_, _, err = open(t, Config{Table: "locks", Endpoint: moto.URL}).Load(t.Context())
+		_, _, err = testkit.Open(t, Open, Config{Table: "locks", Endpoint: moto.URL}).Load(t.Context())
 		mustFail(t, err, `partition key "id"`)
 	})
 	t.Run("a fault is neither a free lease nor a conflict", func(t *testing.T) {
 		proxy := faultproxy.Start(t, moto.Addr)
-		store := open(t, Config{Table: "leases", Key: "faults", Endpoint: "http://" + proxy.Addr})
-		version := mustSwap(t, store, "", "mine")
+		store := testkit.Open(t, Open, Config{Table: "leases", Key: "faults", Endpoint: "http://" + proxy.Addr})
+		version := leasetest.Swap(t, store, "", "mine")
 		for _, fault := range faultproxy.Failures() {
 			proxy.Set(fault)
 			ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
@@ -133,7 +88,7 @@ func TestAgainstMoto(t *testing.T) {
 			_, _, err := store.Load(t.Context())
 			return err
 		})
-		mustHold(t, store, "mine", version)
+		leasetest.ExpectRecord(t, store, "mine", version)
 	})
 }
 
@@ -147,7 +102,7 @@ func TestReadsAreConsistent(t *testing.T) {
 		_, _ = io.WriteString(w, `{"Item":{"record":{"S":"r"},"version":{"S":"v"}}}`)
 	}))
 	defer server.Close()
-	mustHold(t, open(t, Config{Table: "leases", Endpoint: server.URL}), "r", "v")
+	leasetest.ExpectRecord(t, testkit.Open(t, Open, Config{Table: "leases", Endpoint: server.URL}), "r", "v")
 }
 
 func TestMistakesAreNamed(t *testing.T) {

@@ -14,7 +14,24 @@ import (
 	"testing/synctest"
 
 	"github.com/qscaled/qscaled/internal/daemon/lease"
+	"github.com/qscaled/qscaled/internal/testkit"
+	"github.com/qscaled/qscaled/internal/testkit/leasetest"
 )
+
+func TestContract(t *testing.T) {
+	dir := t.TempDir()
+	leasetest.Run(t, leasetest.Subject{
+		Open: func(t *testing.T, name string) lease.Store {
+			return testkit.Open(t, Open, Config{Path: filepath.Join(dir, name)})
+		},
+		Delete: func(t *testing.T, name string) {
+			if err := os.Remove(filepath.Join(dir, name)); err != nil {
+				t.Fatal(err)
+			}
+		},
+		VersionIsDigest: true,
+	})
+}
 
 func TestRivalsNeverLoseAnUpdate(t *testing.T) {
 	s := store{filepath.Join(t.TempDir(), "new", "lease")}
