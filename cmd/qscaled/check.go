@@ -47,24 +47,19 @@ func (a *app) checkOnline(ctx context.Context, c *config.Config, out io.Writer) 
 		problems setting.Problems
 	)
 	for _, pool := range c.Pools {
-		ends, err := adapters.openPool(pool)
+		opened, err := adapters.openPool(pool)
 		if err != nil {
 			problems.Nest("pools."+pool.Name, err)
 			continue
 		}
-		defer ends.Close()
-		subjects = append(subjects, check.Subject{Config: pool, Ends: ends, Hints: adapters.hintsFor(pool)})
+		defer opened.Close()
+		subjects = append(subjects, check.Subject{Config: pool, Adapters: opened, Hints: adapters.hintsFor(pool)})
 	}
 	if err := problems.Err(); err != nil {
 		return configError(a.findConfig(), err)
 	}
 	tally, err := check.Pools(ctx, out, subjects)
-	if tally.Unreadable > 0 {
-		err = fmt.Errorf("%s of %d could not be read; the causes are above", prose.Plural(tally.Unreadable, "pool"), len(subjects))
-	}
-	if tally.Stuck > 0 {
-		err = errors.Join(err, fmt.Errorf("%s of %d cannot be scaled; what to change is above", prose.Plural(tally.Stuck, "pool"), len(subjects)))
-	}
+	err = errors.Join(err, tally.Err(len(subjects)))
 	if c.Lease != nil {
 		err = errors.Join(err, checkLease(ctx, c.Lease))
 	}

@@ -11,10 +11,10 @@ import (
 )
 
 const (
-	poolPolicy = "[pools.ingest]\nmin = 4\nmax = 30\nbacklog_per_worker = 30\n"
-	poolEnds   = "source = {type = \"redis\", url = \"redis://127.0.0.1:1\", queue = \"jobs\"}\n" +
+	poolPolicy   = "[pools.ingest]\nmin = 4\nmax = 30\nbacklog_per_worker = 30\n"
+	poolAdapters = "source = {type = \"redis\", url = \"redis://127.0.0.1:1\", queue = \"jobs\"}\n" +
 		"target = {type = \"nomad\", job = \"ingest\", address = \"http://127.0.0.1:1\"}\n"
-	wholePool = poolPolicy + poolEnds
+	wholePool = poolPolicy + poolAdapters
 )
 
 func TestEachMistakeExits2NamingItsKey(t *testing.T) {
@@ -64,7 +64,7 @@ func TestEachMistakeExits2NamingItsKey(t *testing.T) {
 }
 
 func TestAllMistakesAreReportedInOneGo(t *testing.T) {
-	config := "interval = 2\n[pools.a]\nmin = 9\nmax = 3\ncpu_percent = 0.7\ntarget_age = 60\n[pools.b]\nmin = 1\nbacklog_per_worker = 5\n" + poolEnds
+	config := "interval = 2\n[pools.a]\nmin = 9\nmax = 3\ncpu_percent = 0.7\ntarget_age = 60\n[pools.b]\nmin = 1\nbacklog_per_worker = 5\n" + poolAdapters
 	invocation{config: config}.run(t, "run", exitUsage, "has 7 mistakes",
 		"  interval: ", "pools.a.min", "pools.a.cpu_percent", "pools.a.target_age", "pools.a.source", "pools.a.target:", "pools.b.max")
 }

@@ -33,7 +33,7 @@ func (a *app) explainCommand() *cobra.Command {
 		}
 		pool, document, err := daemon.Pool(cmd.Context(), args[0])
 		if err != nil {
-			return advise(err)
+			return withAdvice(err)
 		}
 		var text string
 		if *asJSON {
@@ -44,7 +44,7 @@ func (a *app) explainCommand() *cobra.Command {
 			text, err = explanationText(cmd.Context(), daemon, pool, terminal)
 		}
 		if err != nil {
-			return advise(err)
+			return withAdvice(err)
 		}
 		_, err = io.WriteString(cmd.OutOrStdout(), text)
 		return err

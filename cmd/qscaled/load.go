@@ -50,8 +50,8 @@ func (a *app) loadPolicies(path string) (*config.Config, error) {
 	return loaded, configError(path, err)
 }
 
-// loadDaemonSettings gets past a mistake in the file, since the daemon runs on with the configuration that it had.
-// It does not get past a file that cannot be read, which may be meant for some other daemon.
+// loadDaemonSettings tolerates a mistake in the file, because the daemon keeps running on its last good configuration.
+// It fails on a file that cannot be read, which may belong to another daemon.
 func (a *app) loadDaemonSettings() (daemon config.Daemon, mistake, err error) {
 	path := a.findConfig()
 	if daemon, err = config.LoadDaemon(config.Options{Path: path, Environ: a.environ}); err == nil {
@@ -66,7 +66,7 @@ func (a *app) loadDaemonSettings() (daemon config.Daemon, mistake, err error) {
 
 var contactKey = regexp.MustCompile(`^\s*(listen|state_dir|token|token_file)\s*=`)
 
-// salvageDaemonSettings lays the environment over those lines of a broken file that say how to reach the daemon and still make sense.
+// salvageDaemonSettings reads how to reach the daemon from the valid lines of a broken file, and from the environment.
 func (a *app) salvageDaemonSettings(path string) (config.Daemon, error) {
 	file, err := os.Open(path)
 	if err != nil {

@@ -36,13 +36,13 @@ func main() {
 	ctx, stop := context.WithCancel(context.Background())
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
-	go obeySignals(signals, stop, func() { os.Exit(exitInterrupted) })
+	go handleSignals(signals, stop, func() { os.Exit(exitInterrupted) })
 	os.Exit(execute(ctx, os.Args[1:], os.Environ(), os.Stdin, os.Stdout, os.Stderr))
 }
 
-// obeySignals stops cleanly on the first signal, and quits at once on a later Ctrl-C.
+// handleSignals stops cleanly on the first signal, and quits at once on a later Ctrl-C.
 // A later SIGTERM must not cut the stop short: timeout(1), for one, sends two together.
-func obeySignals(signals <-chan os.Signal, stop, quit func()) {
+func handleSignals(signals <-chan os.Signal, stop, quit func()) {
 	<-signals
 	stop()
 	for next := range signals {

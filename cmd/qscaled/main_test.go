@@ -67,7 +67,7 @@ func TestOnlyCtrlCCutsAStopShort(t *testing.T) {
 		signals <- sent[0]
 		signals <- sent[1]
 		close(signals)
-		if obeySignals(signals, func() { got += "stop" }, func() { got += ", quit" }); got != want {
+		if handleSignals(signals, func() { got += "stop" }, func() { got += ", quit" }); got != want {
 			t.Errorf("%v: got %q, want %q", sent, got, want)
 		}
 	}

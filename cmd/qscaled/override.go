@@ -1,15 +1,10 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"net/http"
-	"path/filepath"
 	"regexp"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,12 +12,7 @@ import (
 	"github.com/qscaled/qscaled/internal/api/client"
 	"github.com/qscaled/qscaled/internal/api/view"
 	"github.com/qscaled/qscaled/internal/config"
-	"github.com/qscaled/qscaled/internal/setting/secret"
-	"github.com/qscaled/qscaled/scaler"
 )
-
-// serviceTokenFile is where a daemon run by the systemd unit writes its token.
-const serviceTokenFile = "/var/lib/qscaled/token"
 
 func (a *app) pauseCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -118,11 +108,11 @@ func (a *app) overrideCommand(cmd *cobra.Command, changeFrom func(args []string)
 				return fmt.Errorf("%w\nTo go on without the configuration, give --token-file", err)
 			}
 		}
-		// This read only words the answer, so whatever is wrong is left for the change to report.
+		// This read only affects the wording of the answer. If it fails, the change will report the cause.
 		before, _, readErr := daemon.Pool(cmd.Context(), args[0])
-		override, err := applyWithToken(cmd.Context(), daemon, tokenPlaces(settings), args[0], change)
+		override, err := daemon.ApplyWithToken(cmd.Context(), settings, args[0], change)
 		if err != nil {
-			return advise(err)
+			return withAdvice(err)
 		}
 		text := view.Confirmation(args[0], override, process.Time.Local())
 		if override == nil && readErr == nil && !before.Override.ActiveAt(process.Time) {
@@ -132,55 +122,4 @@ func (a *app) overrideCommand(cmd *cobra.Command, changeFrom func(args []string)
 		return err
 	}
 	return cmd
-}
-
-// A tokenPlace is somewhere that the daemon's token may be.
-type tokenPlace struct {
-	name  string
-	token *secret.Value
-}
-
-func tokenPlaces(settings config.Daemon) []tokenPlace {
-	inFile := func(path string) tokenPlace { return tokenPlace{path, secret.New("", path)} }
-	switch {
-	case settings.TokenFile != "":
-		return []tokenPlace{inFile(settings.TokenFile)}
-	case settings.Token != "":
-		return []tokenPlace{{"the token setting (or QSCALED_TOKEN)", secret.New(strings.TrimSpace(settings.Token), "")}}
-	}
-	var places []tokenPlace
-	own := filepath.Join(settings.StateDir, "token")
-	if settings.StateDir != "" {
-		places = append(places, inFile(own))
-	}
-	if settings.StateDirIsDefault && own != serviceTokenFile {
-		places = append(places, inFile(serviceTokenFile))
-	}
-	return places
-}
-
-// applyWithToken tries each place in turn, since a token left by an earlier daemon may come before the right one.
-func applyWithToken(ctx context.Context, daemon *client.Client, places []tokenPlace, pool string, change client.Change) (*scaler.Override, error) {
-	var tried strings.Builder
-	for _, place := range places {
-		token, err := place.token.Get()
-		if err == nil {
-			var override *scaler.Override
-			if override, err = daemon.Apply(ctx, token, pool, change); client.StatusOf(err) != http.StatusUnauthorized {
-				return override, err
-			}
-		}
-		switch {
-		case client.StatusOf(err) != 0:
-			fmt.Fprintf(&tried, "\n  %s does not hold this daemon's token", place.name)
-		case errors.Is(err, fs.ErrNotExist):
-			fmt.Fprintf(&tried, "\n  %s does not exist", place.name)
-		case errors.Is(err, fs.ErrPermission):
-			fmt.Fprintf(&tried, "\n  %s cannot be read by this user: try sudo", place.name)
-		default:
-			fmt.Fprintf(&tried, "\n  %v", err)
-		}
-	}
-	return nil, fmt.Errorf("this needs the daemon's token:%s\n"+
-		"Give --token-file or set QSCALED_TOKEN. Unless it was given one, the daemon keeps its token in STATE_DIR/token", tried.String())
 }

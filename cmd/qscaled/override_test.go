@@ -1,14 +1,12 @@
 package main
 
 import (
-	"slices"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/qscaled/qscaled/internal/api"
-	"github.com/qscaled/qscaled/internal/config"
 	"github.com/qscaled/qscaled/internal/testkit/testserver"
 	"github.com/qscaled/qscaled/internal/testkit/webtest"
 	"github.com/qscaled/qscaled/scaler"
@@ -67,22 +65,4 @@ func TestFindingTheToken(t *testing.T) {
 	d.environ = []string{configVariable, "QSCALED_TOKEN=wrong"}
 	d.expect("pause ingest", exitFailure, "QSCALED_TOKEN) does not hold")
 	d.expect("pause ingest --token-file "+right, 0)
-}
-
-func TestServiceTokenIsTriedOnlyWithNoStateDirectoryChosen(t *testing.T) {
-	for settings, want := range map[config.Daemon][]string{
-		{StateDir: "/home/a/state", StateDirIsDefault: true}:    {"/home/a/state/token", serviceTokenFile},
-		{StateDir: "/var/lib/qscaled", StateDirIsDefault: true}: {serviceTokenFile},
-		{StateDirIsDefault: true}:                               {serviceTokenFile},
-		{StateDir: "/data"}:                                     {"/data/token"},
-		{TokenFile: "/run/token", StateDirIsDefault: true}:      {"/run/token"},
-	} {
-		var got []string
-		for _, place := range tokenPlaces(settings) {
-			got = append(got, place.name)
-		}
-		if !slices.Equal(got, want) {
-			t.Errorf("%+v: got %v, want %v", settings, got, want)
-		}
-	}
 }

@@ -38,7 +38,7 @@ func (a *app) run(ctx context.Context, dryRun bool, stderr io.Writer) error {
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
-	// A reader of the log that goes away must not take the daemon with it.
+	// The daemon must keep running if the program that reads its log exits.
 	signal.Ignore(syscall.SIGPIPE)
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)

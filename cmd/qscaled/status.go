@@ -69,8 +69,8 @@ func (r *remote) connect(cmd *cobra.Command) (*client.Client, error) {
 	return daemon, nil
 }
 
-// advise adds what to do about a refusal, and marks one that the command line caused.
-func advise(err error) error {
+// withAdvice adds what to do about a refusal, and marks one that the command line caused.
+func withAdvice(err error) error {
 	switch client.StatusOf(err) {
 	case http.StatusNotFound:
 		return usageError{fmt.Errorf("%w\n`qscaled status` lists the pools", err)}
@@ -165,7 +165,7 @@ func statusTable(ctx context.Context, daemon *client.Client, terminal view.Termi
 	return notices + terminal.Status(pools, process.Time), nil
 }
 
-// watchInLines adds one report after another. It outlasts a restart of the daemon.
+// watchInLines adds one report after another. It keeps going through a restart of the daemon.
 func watchInLines(cmd *cobra.Command, report func(context.Context) (string, error), spaced bool) error {
 	for awaitRefresh(cmd.Context()) {
 		text, err := report(cmd.Context())

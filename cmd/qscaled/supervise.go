@@ -27,7 +27,7 @@ func superviseUntil(ctx context.Context, hangups <-chan os.Signal, reload func()
 	}
 }
 
-// feedWatchdog falls silent while a loop is stuck, so that systemd restarts the daemon.
+// feedWatchdog stops sending while a loop is stuck, so that systemd restarts the daemon.
 func feedWatchdog(ctx context.Context, every time.Duration, healthy func() error) {
 	ticker := time.NewTicker(every)
 	defer ticker.Stop()
@@ -43,5 +43,5 @@ func feedWatchdog(ctx context.Context, every time.Duration, healthy func() error
 	}
 }
 
-// tellSystemd has nobody to report a failure to: systemd notices the silence by itself.
+// tellSystemd ignores a failure, because systemd notices a missing message by itself.
 func tellSystemd(state string) { _, _ = systemd.SdNotify(false, state) }

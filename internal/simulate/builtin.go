@@ -18,8 +18,8 @@ type Builtin struct {
 	Min, Max int
 	// Baseline holds what the user's own policies are compared with.
 	Baseline []Candidate
-	// rivals are compared with the age rule. If nil, they are the usual ones.
-	rivals []Candidate
+	// alternatives are compared with the age rule. If nil, they are the usual ones.
+	alternatives []Candidate
 }
 
 // Custom chooses bounds for a scenario from elsewhere: up to twice what its busiest minutes need.
@@ -37,15 +37,15 @@ func (b Builtin) AgePolicy() scaler.Policy {
 
 // Candidates returns the policies to compare when the user names none.
 func (b Builtin) Candidates() []Candidate {
-	rivals := b.rivals
-	if rivals == nil {
+	alternatives := b.alternatives
+	if alternatives == nil {
 		backlog := b.AgePolicy()
 		backlog.TargetAge, backlog.BacklogPerWorker = 0, 30
 		fixed := backlog
 		fixed.Min = b.Max
-		rivals = []Candidate{{Name: fmt.Sprint("always ", b.Max), Policy: fixed}, {Name: "backlog 30", Policy: backlog}}
+		alternatives = []Candidate{{Name: fmt.Sprint("always ", b.Max), Policy: fixed}, {Name: "backlog 30", Policy: backlog}}
 	}
-	return append(slices.Clone(rivals), Candidate{Name: "age " + prose.Duration(b.Scenario.LateAfter), Policy: b.AgePolicy()})
+	return append(slices.Clone(alternatives), Candidate{Name: "age " + prose.Duration(b.Scenario.LateAfter), Policy: b.AgePolicy()})
 }
 
 // Builtins lists the built-in scenarios.
@@ -98,11 +98,11 @@ func Builtins() []Builtin {
 // incident has workers that mostly wait for a conversion service: with one message each, they use 11% CPU.
 func incident() Builtin {
 	trickle := func(d time.Duration) Phase { return Phase{For: d, PerSecond: 0.4} }
-	rival := func(name string, concurrency int, backlog float64) Candidate {
+	alternative := func(name string, concurrency int, backlog float64) Candidate {
 		policy := scaler.Policy{Min: 4, Max: 30, Concurrency: concurrency, BacklogPerWorker: backlog, CPUPercent: 70}
 		return Candidate{Name: name, Policy: policy, Concurrency: concurrency}
 	}
-	onCPU := rival("cpu 70%", 1, 0)
+	onCPU := alternative("cpu 70%", 1, 0)
 	return Builtin{
 		Name: "incident", About: "50,000 documents in ten minutes, for workers that wait on a conversion service", Min: 4, Max: 30,
 		Scenario: Scenario{
@@ -110,8 +110,8 @@ func incident() Builtin {
 			LateAfter:   5 * time.Minute,
 			Load:        Phases(trickle(15*time.Minute), Phase{For: 10 * time.Minute, PerSecond: 50_000.0 / 600}, trickle(95*time.Minute)),
 		},
-		Baseline: []Candidate{onCPU},
-		rivals:   []Candidate{onCPU, rival("backlog 30", 1, 30), rival("backlog 30, 16 at once", 16, 30)},
+		Baseline:     []Candidate{onCPU},
+		alternatives: []Candidate{onCPU, alternative("backlog 30", 1, 30), alternative("backlog 30, 16 at once", 16, 30)},
 	}
 }
 

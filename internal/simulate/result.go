@@ -12,7 +12,7 @@ const (
 	maxActions = 1000
 )
 
-// A Result is what came of one run. A message still waiting at the end counts with its wait so far.
+// A Result is the outcome of one run. A message still waiting at the end counts with its wait so far.
 type Result struct {
 	DurationSeconds  float64 `json:"duration_seconds"`
 	Messages         int64   `json:"messages"`
@@ -29,7 +29,7 @@ type Result struct {
 	PeakWaiting int64   `json:"peak_waiting"`
 	ScaleUps    int     `json:"scale_ups"`
 	ScaleDowns  int     `json:"scale_downs"`
-	// Diagnosis is what the policy made of the pool when its oldest message was oldest.
+	// Diagnosis is the policy's diagnosis at the time of the longest wait.
 	Diagnosis *scaler.Diagnosis `json:"diagnosis,omitempty"`
 
 	Samples []Sample `json:"-"`

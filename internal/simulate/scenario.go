@@ -78,7 +78,7 @@ type WorkerModel struct {
 	IdleCPU, MessageCPU float64
 }
 
-// Visibility is what the policy gets to see.
+// Visibility says which readings the policy gets, and how often.
 type Visibility struct {
 	// Interval is the time between polls.
 	Interval time.Duration

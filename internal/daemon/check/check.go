@@ -3,6 +3,7 @@ package check
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -24,10 +25,10 @@ import (
 
 const poolsAtOnce = 16
 
-// A Subject is a pool with its ends open.
+// A Subject is a pool with its sources and target open.
 type Subject struct {
-	Config config.Pool
-	Ends   pool.Adapters
+	Config   config.Pool
+	Adapters pool.Adapters
 	// Hints are by the position of the source. One that has none may be left out.
 	Hints map[int]Hints
 }
@@ -35,13 +36,24 @@ type Subject struct {
 // Hints say how to get a reading that a source does not give as it is set up.
 type Hints struct{ InFlight, Age string }
 
-// A Tally counts the pools that fall short.
+// A Tally counts the pools that failed the check, or could not be fully checked.
 type Tally struct {
 	Unreadable int
 	// Stuck pools want a change that cannot be made.
 	Stuck int
 	// Untested pools may or may not have permission to scale.
 	Untested int
+}
+
+// Err says how many of all the pools failed the check, if any did.
+func (t Tally) Err(pools int) (err error) {
+	if t.Unreadable > 0 {
+		err = fmt.Errorf("%s of %d could not be read; the causes are above", prose.Plural(t.Unreadable, "pool"), pools)
+	}
+	if t.Stuck > 0 {
+		err = errors.Join(err, fmt.Errorf("%s of %d cannot be scaled; what to change is above", prose.Plural(t.Stuck, "pool"), pools))
+	}
+	return err
 }
 
 type finding struct {
@@ -84,44 +96,44 @@ func Pools(ctx context.Context, out io.Writer, subjects []Subject) (tally Tally,
 }
 
 func examine(ctx context.Context, s Subject) (f finding, err error) {
-	options := pool.Options{Config: s.Config, Adapters: s.Ends, Log: slog.New(slog.DiscardHandler), HistoryPoints: 1}
-	recorders := make([]recorder, len(s.Ends.Sources))
+	options := pool.Options{Config: s.Config, Adapters: s.Adapters, Log: slog.New(slog.DiscardHandler), HistoryPoints: 1}
+	recorders := make([]recorder, len(s.Adapters.Sources))
 	options.Adapters.Sources = nil
-	for i, source := range s.Ends.Sources {
+	for i, source := range s.Adapters.Sources {
 		recorders[i].Source = source.Source
 		options.Adapters.Sources = append(options.Adapters.Sources, queues.Source{Source: &recorders[i], Label: source.Label})
 	}
 	if f.pool, err = pool.Preview(ctx, options); err != nil {
 		return f, err
 	}
-	for _, source := range s.Ends.Sources {
+	for _, source := range s.Adapters.Sources {
 		if advisor, ok := source.Source.(scaler.Advisor); ok {
 			f.add(source.Label, advise(ctx, advisor, s.Config.Timeout))
 		}
 	}
-	if advisor, ok := s.Ends.Target.(scaler.Advisor); ok && f.pool.Workers != nil {
-		f.add(s.Ends.TargetLabel, advise(ctx, advisor, s.Config.Timeout))
+	if advisor, ok := s.Adapters.Target.(scaler.Advisor); ok && f.pool.Workers != nil {
+		f.add(s.Adapters.TargetLabel, advise(ctx, advisor, s.Config.Timeout))
 	}
 
-	// Figures that load in the background, as CloudWatch's do, are in once the advice is.
+	// Figures that load in the background, as CloudWatch's do, have arrived by the time Advise returns.
 	if q, w := f.pool.Queue, f.pool.Workers; q != nil && w != nil && (q.OldestAgeEstimated || w.Ready > 0 && w.CPUPercent == nil) {
 		if f.pool, err = pool.Preview(ctx, options); err != nil {
 			return f, err
 		}
 	}
-	for i, source := range s.Ends.Sources {
+	for i, source := range s.Adapters.Sources {
 		if reading := recorders[i].reading; reading != nil {
-			f.add(source.Label, lackingSignals(*reading, s.Config, s.Hints[i]))
+			f.add(source.Label, sourceWarnings(*reading, s.Config, s.Hints[i]))
 		}
 	}
-	f.add(s.Ends.TargetLabel, targetWarnings(f.pool.Workers, s.Config))
-	f.foresee(ctx, s)
+	f.add(s.Adapters.TargetLabel, targetWarnings(f.pool.Workers, s.Config))
+	f.preflight(ctx, s)
 	return f, nil
 }
 
-// foresee asks the target whether the decision could be carried out.
-func (f *finding) foresee(ctx context.Context, s Subject) {
-	target, ok := s.Ends.Target.(preflight.Target)
+// preflight asks the target whether the decision could be carried out.
+func (f *finding) preflight(ctx context.Context, s Subject) {
+	target, ok := s.Adapters.Target.(preflight.Target)
 	if !ok || f.pool.Workers == nil {
 		return
 	}
@@ -131,7 +143,7 @@ func (f *finding) foresee(ctx context.Context, s Subject) {
 	if f.Obstacle == "" {
 		return
 	}
-	warning := s.Ends.TargetLabel + ": " + f.Obstacle
+	warning := s.Adapters.TargetLabel + ": " + f.Obstacle
 	f.warnings = slices.DeleteFunc(f.warnings, func(other string) bool { return other == warning })
 	if s.Config.DryRun || *f.pool.Decision.Replicas == f.pool.Workers.Desired {
 		f.warnings, f.Obstacle = append(f.warnings, warning), ""

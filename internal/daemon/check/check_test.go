@@ -45,9 +45,9 @@ func (boundedWorkers) Close() error { return nil }
 func TestSaysWhatItWouldDoAndWritesNothing(t *testing.T) {
 	c := config.Pool{Name: "ingest", Policy: scaler.Policy{Min: 4, Max: 30, BacklogPerWorker: 30}}
 	c.FillDefaults(time.Second)
-	ends := pool.Adapters{Sources: []queues.Source{{Source: &lateQueue{}, Label: "sqs"}}, Target: boundedWorkers{t}, TargetLabel: "nomad"}
+	adapters := pool.Adapters{Sources: []queues.Source{{Source: &lateQueue{}, Label: "sqs"}}, Target: boundedWorkers{t}, TargetLabel: "nomad"}
 	var out strings.Builder
-	if tally, err := check.Pools(t.Context(), &out, []check.Subject{{Config: c, Ends: ends}}); tally != (check.Tally{Untested: 1}) || err != nil {
+	if tally, err := check.Pools(t.Context(), &out, []check.Subject{{Config: c, Adapters: adapters}}); tally != (check.Tally{Untested: 1}) || err != nil {
 		t.Fatal(tally, err)
 	}
 	for text, want := range map[string]bool{
@@ -65,14 +65,14 @@ func TestSaysWhatItWouldDoAndWritesNothing(t *testing.T) {
 	}
 }
 
-type foreseeingWorkers struct {
+type preflightWorkers struct {
 	boundedWorkers
 	result preflight.Result
 }
 
-func (w foreseeingWorkers) Preflight(context.Context, int) preflight.Result { return w.result }
+func (w preflightWorkers) Preflight(context.Context, int) preflight.Result { return w.result }
 
-func (w foreseeingWorkers) Advise(context.Context) []string { return strings.Fields(w.result.Obstacle) }
+func (w preflightWorkers) Advise(context.Context) []string { return strings.Fields(w.result.Obstacle) }
 
 func TestAnObstacleFailsOnlyAChangeThatIsWanted(t *testing.T) {
 	locked := preflight.Result{Obstacle: "locked"}
@@ -90,9 +90,9 @@ func TestAnObstacleFailsOnlyAChangeThatIsWanted(t *testing.T) {
 	} {
 		settings := config.Pool{Name: "ingest", DryRun: c.dryRun, Policy: scaler.Policy{Min: 4, Max: c.max, BacklogPerWorker: 30}}
 		settings.FillDefaults(time.Second)
-		ends := pool.Adapters{Sources: []queues.Source{{Source: &lateQueue{}}}, Target: foreseeingWorkers{boundedWorkers{t}, c.result}, TargetLabel: "nomad"}
+		adapters := pool.Adapters{Sources: []queues.Source{{Source: &lateQueue{}}}, Target: preflightWorkers{boundedWorkers{t}, c.result}, TargetLabel: "nomad"}
 		var out strings.Builder
-		tally, err := check.Pools(t.Context(), &out, []check.Subject{{Config: settings, Ends: ends}})
+		tally, err := check.Pools(t.Context(), &out, []check.Subject{{Config: settings, Adapters: adapters}})
 		if err != nil || tally != c.want || !strings.Contains(out.String(), c.text) || strings.Count(out.String(), "locked") > 1 {
 			t.Errorf("got %+v and %v, want %+v and %q once in:\n%s", tally, err, c.want, c.text, &out)
 		}

@@ -7,8 +7,8 @@ import (
 	"github.com/qscaled/qscaled/scaler"
 )
 
-// lackingSignals says what a source did not give, and what follows from that.
-func lackingSignals(q scaler.Queue, c config.Pool, hints Hints) []string {
+// sourceWarnings says what a source did not give, and what follows from that.
+func sourceWarnings(q scaler.Queue, c config.Pool, hints Hints) []string {
 	var warnings []string
 	if q.InFlight == nil {
 		warnings = append(warnings, withHint("gives no in_flight count, so busy workers cannot be told from idle ones: scale_down_window must outlast the longest job", hints.InFlight))
@@ -20,7 +20,7 @@ func lackingSignals(q scaler.Queue, c config.Pool, hints Hints) []string {
 		warnings = append(warnings, "gave no totals; while it gives none, target_age learns from the counts alone, which is slower and costs more workers")
 	}
 	if q.MaxWorkers != nil && *q.MaxWorkers < c.Max {
-		warnings = append(warnings, fmt.Sprintf("can feed only %d workers, so max %d will not be reached on its account", *q.MaxWorkers, c.Max))
+		warnings = append(warnings, fmt.Sprintf("can feed only %d workers, so max %d will not be reached for this queue alone", *q.MaxWorkers, c.Max))
 	}
 	return warnings
 }

@@ -33,7 +33,7 @@ const (
 	downWindow   = 15 * time.Second
 )
 
-// A pace is how many times faster than usual the story runs.
+// A pace is how many times faster than usual the demo runs.
 type pace float64
 
 func (p pace) of(d time.Duration) time.Duration { return time.Duration(float64(d) / float64(p)) }
@@ -44,12 +44,12 @@ type Options struct {
 	StateDir string
 	Out      io.Writer
 	Speed    float64
-	// Repeat lands batch after batch until the context ends.
+	// Repeat adds batch after batch until the context ends.
 	Repeat  bool
 	Version string
 }
 
-// Run tells the story and returns when the pool has settled, or ctx ends.
+// Run runs the demo and returns when the pool has settled, or ctx ends.
 func Run(ctx context.Context, options Options) error {
 	p, messages := pace(options.Speed), newQueue()
 	workers := &fleet{queue: messages, pace: p}
@@ -78,7 +78,7 @@ func Run(ctx context.Context, options Options) error {
 			defer stop()
 			n := &narrator{out: options.Out, backend: d, pace: p, began: time.Now()}
 			for once := true; ctx.Err() == nil && storyErr == nil && (once || options.Repeat); once = false {
-				storyErr = n.tell(ctx, func() { messages.add(batchSize) }, options.Repeat)
+				storyErr = n.narrate(ctx, func() { messages.add(batchSize) }, options.Repeat)
 			}
 		})
 	})

@@ -84,7 +84,7 @@ func (f *fleet) work(ctx context.Context, w *worker, startup time.Duration) {
 	}
 }
 
-// Close stops the workers, which have nowhere to live but this process.
+// Close stops the workers, because they run inside this process.
 func (f *fleet) Close() error {
 	f.resize(0, 0)
 	f.running.Wait()

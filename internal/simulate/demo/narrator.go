@@ -13,7 +13,7 @@ import (
 
 const (
 	rowEvery = 5 * time.Second
-	// giveUpAfter is far beyond the story's length even on a busy machine.
+	// giveUpAfter is far longer than one batch takes, even on a busy machine.
 	giveUpAfter = 10 * time.Minute
 )
 
@@ -25,33 +25,33 @@ type narrator struct {
 	began   time.Time
 
 	lastRow, lastChange time.Time
-	plot                plot
+	progress            progress
 }
 
-// plot is how far one batch's story has got.
-type plot struct {
+// progress is what has happened so far with one batch.
+type progress struct {
 	peak             int
 	peakCPU          float64
 	longestWait      float64
 	alerting, warned bool
 }
 
-// tell follows one batch from calm to calm. With patient set, it waits for ever on a pool that somebody has paused.
-func (n *narrator) tell(ctx context.Context, landBatch func(), patient bool) error {
-	n.plot = plot{}
+// narrate follows one batch until the pool is back at its minimum. With noTimeout it waits for ever, in case somebody has paused the pool.
+func (n *narrator) narrate(ctx context.Context, addBatch func(), noTimeout bool) error {
+	n.progress = progress{}
 	fmt.Fprintf(n.out, "\n%5s  %8s  %7s  %8s  %4s\n", "time", "waiting", "oldest", "workers", "CPU")
 	ticker := time.NewTicker(n.pace.of(pollEvery) / 2)
 	defer ticker.Stop()
-	for began, landed := time.Now(), false; patient || time.Since(began) < giveUpAfter; {
+	for began, added := time.Now(), false; noTimeout || time.Since(began) < giveUpAfter; {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-ticker.C:
 		}
-		if !landed && time.Since(began) >= n.pace.of(calmFor) {
+		if !added && time.Since(began) >= n.pace.of(calmFor) {
 			n.say("A customer uploads a batch of %s documents.", prose.Count(batchSize))
-			landBatch()
-			landed = true
+			addBatch()
+			added = true
 		}
 		p, err := n.backend.Pool(poolName)
 		if err != nil {
@@ -60,14 +60,14 @@ func (n *narrator) tell(ctx context.Context, landBatch func(), patient bool) err
 		if p.Queue != nil && p.Workers != nil && n.follow(p) {
 			n.row(p)
 			n.say("Settled at %d workers. The longest wait was %s. CPU never passed %.0f%%, so scaling on CPU alone would have added no worker.",
-				p.Workers.Desired, prose.Seconds(n.plot.longestWait), n.plot.peakCPU)
+				p.Workers.Desired, prose.Seconds(n.progress.longestWait), n.progress.peakCPU)
 			return nil
 		}
 	}
 	return errors.New("the pool did not rise, alert and settle as it should")
 }
 
-// follow reports what is new, and whether the story is over.
+// follow reports what is new, and whether the pool has settled.
 func (n *narrator) follow(p *api.Pool) (settled bool) {
 	if history, err := n.backend.History(poolName); err == nil {
 		for _, change := range history.Changes {
@@ -79,19 +79,19 @@ func (n *narrator) follow(p *api.Pool) (settled bool) {
 	}
 	alerting := false
 	for _, alert := range p.Alerts {
-		if alerting = alerting || alert.Name == api.AlertOldMessage; alerting && !n.plot.alerting {
-			n.plot.alerting, n.plot.warned = true, true
+		if alerting = alerting || alert.Name == api.AlertOldMessage; alerting && !n.progress.alerting {
+			n.progress.alerting, n.progress.warned = true, true
 			n.say("Alert %s firing: %s.", alert.Name, alert.Message)
 		}
 	}
-	if n.plot.alerting && !alerting {
-		n.plot.alerting = false
+	if n.progress.alerting && !alerting {
+		n.progress.alerting = false
 		n.say("Alert %s resolved. The workers stay for the %s scale-down window.", api.AlertOldMessage, prose.Duration(n.pace.of(downWindow)))
 	}
-	n.plot.peak = max(n.plot.peak, p.Workers.Desired)
-	n.plot.peakCPU = max(n.plot.peakCPU, cpu(p))
-	n.plot.longestWait = max(n.plot.longestWait, *p.Queue.OldestAgeSeconds)
-	if settled = n.plot.peak == maxWorkers && n.plot.warned && !alerting && p.Workers.Desired == minWorkers; !settled && time.Since(n.lastRow) >= n.pace.of(rowEvery) {
+	n.progress.peak = max(n.progress.peak, p.Workers.Desired)
+	n.progress.peakCPU = max(n.progress.peakCPU, cpu(p))
+	n.progress.longestWait = max(n.progress.longestWait, *p.Queue.OldestAgeSeconds)
+	if settled = n.progress.peak == maxWorkers && n.progress.warned && !alerting && p.Workers.Desired == minWorkers; !settled && time.Since(n.lastRow) >= n.pace.of(rowEvery) {
 		n.row(p)
 	}
 	return settled

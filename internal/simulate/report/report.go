@@ -18,7 +18,7 @@ type Report struct {
 	// Name is the built-in scenario's, or the file's.
 	Name, About string
 	Scenario    simulate.Scenario
-	// Warning, if any, is a doubt so large that it goes above the figures.
+	// Warning, if any, is shown above the figures, because it may make them wrong.
 	Warning string
 	// Notes say what was assumed.
 	Notes    []string

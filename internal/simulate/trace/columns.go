@@ -194,7 +194,7 @@ func (t table) timeColumns(choice string) ([]int, error) {
 // noColumn is the count column of a file with one row for each message.
 const noColumn = -1
 
-// countColumn also says whether it is only a guess, which the spacing of the rows must bear out.
+// countColumn also says whether it is only a guess, which the spacing of the rows must confirm.
 func (t table) countColumn(choice string, times []int) (column int, guessed bool, err error) {
 	if strings.EqualFold(choice, NoCount) {
 		return noColumn, false, nil

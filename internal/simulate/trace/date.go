@@ -18,8 +18,8 @@ const (
 	MonthFirst DateOrder = "mdy"
 )
 
-// A written is a date, a time of day or both, taken apart.
-type written struct {
+// A dateParts is a date, a time of day or both, taken apart.
+type dateParts struct {
 	// year is zero for a time of day alone.
 	year, month, day int
 	// swappable says that month and day are the first two numbers as written, and may be the other way round.
@@ -52,7 +52,7 @@ func isDate(text string) bool {
 // isValue reports whether a cell is data, as opposed to a title or a column's name.
 func isValue(text string) bool { return isNumber(text) || isDate(text) }
 
-func takeApart(text string) (w written, ok bool) {
+func takeApart(text string) (w dateParts, ok bool) {
 	if len(text) > 64 {
 		return w, false
 	}
@@ -86,7 +86,7 @@ func takeApart(text string) (w written, ok bool) {
 	return w, ok
 }
 
-func (w *written) readDate(text string) bool {
+func (w *dateParts) readDate(text string) bool {
 	var numbers []string
 	for _, token := range dateToken.FindAllString(text, -1) {
 		switch month := monthNamed(token); {
@@ -130,7 +130,7 @@ func monthNamed(word string) int {
 }
 
 // orderShown returns the order that the date proves, if any.
-func (w written) orderShown() DateOrder {
+func (w dateParts) orderShown() DateOrder {
 	switch {
 	case w.swappable && w.month > 12:
 		return DayFirst
@@ -141,7 +141,7 @@ func (w written) orderShown() DateOrder {
 }
 
 // at takes a time with no zone as UTC. It fails for a day that does not exist.
-func (w written) at(order DateOrder) (t time.Time, ok bool) {
+func (w dateParts) at(order DateOrder) (t time.Time, ok bool) {
 	if w.swappable && order == DayFirst {
 		w.month, w.day = w.day, w.month
 	}

@@ -62,7 +62,7 @@ func (t *Trace) deriveLoad(readings []reading, options Options) {
 	load.Spans = []simulate.Span{{Count: first.held()}}
 
 	arrived := t.arrivals(readings, options)
-	// Readings are noisy, so a dip in the total is set against the next rise.
+	// Readings are noisy, so a dip in the total is subtracted from the next rise.
 	from, highest := time.Duration(0), arrived.totalAt(0)
 	for _, r := range readings[1:] {
 		to := r.time.Sub(first.time)

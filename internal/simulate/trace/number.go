@@ -9,11 +9,11 @@ import (
 
 var (
 	numberShape = regexp.MustCompile(`^[-+]?(\d{1,3}([ '’_\x{a0}\x{202f}\x{2009}]\d{3})+([.,]\d*)?|[.,]?\d[\d.,]*([eE][-+]?\d+)?)$`)
-	// eitherWay is a number such as 1,234, whose mark may group digits or begin a fraction.
-	eitherWay   = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}[.,]\d{3}$`)
-	groupedBy   = map[rune]*regexp.Regexp{',': regexp.MustCompile(`^[-+]?[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d*)?$`), '.': regexp.MustCompile(`^[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?$`)}
-	otherMark   = map[rune]rune{',': '.', '.': ','}
-	groupSpaces = strings.NewReplacer(" ", "", "'", "", "’", "", "_", "", "\u00a0", "", "\u202f", "", "\u2009", "")
+	// ambiguousNumber is a number such as 1,234, whose mark may group digits or begin a fraction.
+	ambiguousNumber = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}[.,]\d{3}$`)
+	groupedBy       = map[rune]*regexp.Regexp{',': regexp.MustCompile(`^[-+]?[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d*)?$`), '.': regexp.MustCompile(`^[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?$`)}
+	otherMark       = map[rune]rune{',': '.', '.': ','}
+	groupSpaces     = strings.NewReplacer(" ", "", "'", "", "’", "", "_", "", "\u00a0", "", "\u202f", "", "\u2009", "")
 )
 
 func isNumber(text string) bool { return numberShape.MatchString(text) }
@@ -23,7 +23,7 @@ func notPlain(r rune) bool { return r != '.' && (r < '0' || r > '9') }
 // decimalShownBy returns the decimal mark that a cell proves, or zero.
 func decimalShownBy(text string) rune {
 	last := strings.LastIndexAny(text, ".,")
-	if last < 0 || !isNumber(text) || eitherWay.MatchString(text) {
+	if last < 0 || !isNumber(text) || ambiguousNumber.MatchString(text) {
 		return 0
 	}
 	for group, grouped := range groupedBy {
@@ -50,7 +50,7 @@ func parseNumber(text string, decimal rune) (float64, error) {
 	}
 	if shown := decimalShownBy(text); shown != 0 {
 		decimal = shown
-	} else if decimal == 0 && eitherWay.MatchString(text) {
+	} else if decimal == 0 && ambiguousNumber.MatchString(text) {
 		return 0, fmt.Errorf("%q may be in thousands or have a fraction: say which mark is the decimal one with --decimal point or --decimal comma", text)
 	}
 	plain := groupSpaces.Replace(text)

@@ -32,7 +32,7 @@ type timeReader struct {
 	// layout is the one of isoLayouts that last worked.
 	layout int
 	// guessed is the one date that was read without knowing the order of day and month.
-	guessed *written
+	guessed *dateParts
 }
 
 func (r *timeReader) read(text string) (time.Time, error) {
@@ -90,7 +90,7 @@ func (r *timeReader) parseISO(text string) (time.Time, timeKind) {
 	return time.Time{}, ""
 }
 
-func (r *timeReader) fromDate(text string, w written) (time.Time, timeKind, error) {
+func (r *timeReader) fromDate(text string, w dateParts) (time.Time, timeKind, error) {
 	if w.year == 0 {
 		return time.Unix(0, 0).Add(w.clock), timeOfDay, nil
 	}

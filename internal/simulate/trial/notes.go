@@ -1,4 +1,4 @@
-package main
+package trial
 
 import (
 	"cmp"
@@ -14,8 +14,8 @@ import (
 // assumedModel stands in for what neither a file nor a flag says.
 var assumedModel = simulate.WorkerModel{Service: 5 * time.Second, Spread: 0.5, Concurrency: 1, Startup: 30 * time.Second}
 
-// assumeTheRest completes a scenario from a file, and lets it run on so that a closing burst counts in full.
-func assumeTheRest(s simulate.Scenario) simulate.Scenario {
+// withAssumptions completes a scenario from a file, and lets it run on so that a closing burst counts in full.
+func withAssumptions(s simulate.Scenario) simulate.Scenario {
 	s.Service, s.Spread = cmp.Or(s.Service, assumedModel.Service), assumedModel.Spread
 	s.Concurrency, s.Startup = cmp.Or(s.Concurrency, assumedModel.Concurrency), cmp.Or(s.Startup, assumedModel.Startup)
 	s.LateAfter, s.Overtime = simulate.DefaultLateAfter, 24*time.Hour
@@ -23,11 +23,11 @@ func assumeTheRest(s simulate.Scenario) simulate.Scenario {
 }
 
 // describe says what is being simulated and, given what a file recorded, where each figure came from.
-func (f *simulateFlags) describe(s simulate.Scenario, recorded *simulate.Scenario, pools trialPools) []string {
+func (o Options) describe(s simulate.Scenario, recorded *simulate.Scenario, pools trialPools) []string {
 	shown := cmp.Or(recorded, &s)
 	origin := func(flag string, measured bool) string {
 		switch {
-		case recorded == nil || f.given(flag):
+		case recorded == nil || o.Given(flag):
 			return ""
 		case measured:
 			return " (from the journal)"
@@ -50,8 +50,8 @@ func (f *simulateFlags) describe(s simulate.Scenario, recorded *simulate.Scenari
 	if s.DependencyLimit > 0 {
 		notes = append(notes, fmt.Sprintf("Beyond %s in flight, all slow down in proportion.", prose.Plural(s.DependencyLimit, "message")))
 	}
-	if f.scale != 1 {
-		notes = append(notes, fmt.Sprintf("Arrivals are multiplied by %g.", f.scale))
+	if o.Scale != 1 {
+		notes = append(notes, fmt.Sprintf("Arrivals are multiplied by %g.", o.Scale))
 	}
 	if s.InitialWorkers == nil {
 		notes = append(notes, "The run begins with the workers that its opening load needs, from min to max (--workers).")

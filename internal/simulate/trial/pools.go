@@ -1,4 +1,4 @@
-package main
+package trial
 
 import (
 	"cmp"
@@ -19,31 +19,22 @@ type trialPool struct {
 
 type trialPools []trialPool
 
-// usualConfig returns the configuration that other commands would read, if there is one.
-func (a *app) usualConfig() []string {
-	path := a.findConfig()
-	if path == "" && !slices.ContainsFunc(a.environ, func(entry string) bool { return strings.HasPrefix(entry, "QSCALED_POOLS__") }) {
-		return nil
-	}
-	return []string{path}
-}
-
-func (a *app) loadTrialPools(paths, wanted []string) (trialPools, error) {
+func (o Options) loadPools(paths []string) (trialPools, error) {
 	var pools trialPools
 	for _, path := range paths {
-		loaded, err := a.loadPolicies(path)
+		loaded, err := o.Load(path)
 		if err != nil {
 			return nil, err
 		}
 		before := len(pools)
 		for _, pool := range loaded.Pools {
-			// A file's only pool is what it was given for, whatever the journal calls its own.
-			if len(wanted) == 0 || len(loaded.Pools) == 1 || slices.Contains(wanted, pool.Name) {
+			// A file with one pool is always used, even if the journal's pool has another name.
+			if len(o.Pools) == 0 || len(loaded.Pools) == 1 || slices.Contains(o.Pools, pool.Name) {
 				pools = append(pools, trialPool{pool, path})
 			}
 		}
 		if len(pools) == before {
-			return nil, fmt.Errorf("--pool: %s has no pool %s", cmp.Or(path, "the configuration"), strings.Join(wanted, " or "))
+			return nil, fmt.Errorf("--pool: %s has no pool %s", cmp.Or(path, "the configuration"), strings.Join(o.Pools, " or "))
 		}
 	}
 	return pools, nil
@@ -53,8 +44,8 @@ func (pools trialPools) has(name string) bool {
 	return slices.ContainsFunc(pools, func(pool trialPool) bool { return pool.Name == name })
 }
 
-// recordedAs leaves out the other pools of each file that has the journal's pool.
-func (pools trialPools) recordedAs(name string) trialPools {
+// narrowTo keeps only the named pool from each file that has it, and every pool from the other files.
+func (pools trialPools) narrowTo(name string) trialPools {
 	return slices.DeleteFunc(slices.Clone(pools), func(pool trialPool) bool {
 		return pool.Name != name && slices.ContainsFunc(pools, func(other trialPool) bool { return other.Name == name && other.path == pool.path })
 	})
