@@ -21,7 +21,7 @@ const (
 	retryPause  = 50 * time.Millisecond
 )
 
-// A login is everything that decides whether two pools can share connections, with its secret read.
+// A login holds the connection settings and the password. Pools with equal ones share connections.
 type login struct {
 	// brokers has commas between them, since a slice cannot be part of a key.
 	brokers                  string

@@ -39,7 +39,7 @@ type Config struct {
 	ReadCommitted bool `koanf:"read_committed"`
 	// Peek, on unless false, reads a partition's first waiting record to learn its age.
 	Peek *bool `koanf:"peek"`
-	// LagTolerance is the lag that counts as none in a partition that was not peeked at.
+	// LagTolerance is the most lag that counts as zero in a partition whose first record was not read.
 	LagTolerance int `koanf:"lag_tolerance"`
 
 	// SASL is the mechanism: plain, scram-sha-256 or scram-sha-512.

@@ -89,8 +89,8 @@ func (s *source) Advise(context.Context) (advice []string) {
 			advice = append(advice, fmt.Sprintf("Group %q has no commit in topic %q, so %s: unless the group is new, check its name and whether its commits expired.", s.group, topic, effect))
 		}
 	}
-	if i := slices.IndexFunc(s.last, partition.overshot); i >= 0 {
-		advice = append(advice, fmt.Sprintf("Group %q has committed beyond the end of %s, so the lag there is unknown: reset its offsets if the topic was made anew, or check read_committed.", s.group, s.last[i]))
+	if i := slices.IndexFunc(s.last, partition.committedBeyondEnd); i >= 0 {
+		advice = append(advice, fmt.Sprintf("Group %q has committed beyond the end of %s, so the lag there is unknown: reset its offsets if the topic was recreated, or check read_committed.", s.group, s.last[i]))
 	}
 	if err := secret.Scrub(s.peeker.err, s.login.password); errors.Is(err, kerr.TopicAuthorizationFailed) {
 		advice = append(advice, "The user may not Read the topics, so age is estimated and a transaction's marker counts as waiting: allow Read, or set peek = false.")

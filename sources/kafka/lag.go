@@ -8,8 +8,8 @@ import (
 
 func (p partition) uncommitted() bool { return p.commit == noOffset }
 
-// overshot means that the topic was truncated or made anew since the commit.
-func (p partition) overshot() bool { return p.commit > p.end }
+// committedBeyondEnd means that the topic was truncated or recreated since the commit.
+func (p partition) committedBeyondEnd() bool { return p.commit > p.end }
 
 // position is where a worker would begin reading the partition.
 func (s *source) position(p partition) int64 {
@@ -21,7 +21,7 @@ func (s *source) position(p partition) int64 {
 
 // needsWorker reports that the partition's lag cannot be known until a worker has committed in it.
 func (s *source) needsWorker(p partition) bool {
-	return p.uncommitted() && s.resetToLatest || p.overshot() && p.end > p.start
+	return p.uncommitted() && s.resetToLatest || p.committedBeyondEnd() && p.end > p.start
 }
 
 // queue has no in-flight count: a record is part of the lag until it is committed.

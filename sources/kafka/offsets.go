@@ -35,7 +35,7 @@ func (id partitionID) String() string {
 	return fmt.Sprintf("partition %d of topic %q", id.index, id.topic)
 }
 
-// A partition is what one poll learns of one.
+// A partition holds what one poll read about a Kafka partition.
 type partition struct {
 	partitionID
 	topicID [16]byte
@@ -44,10 +44,10 @@ type partition struct {
 	start, end, commit int64
 }
 
-// A survey is the partitions of a pool's topics, a topic's standing together.
+// A survey lists the partitions of a pool's topics, grouped by topic.
 type survey []partition
 
-// survey asks for the commits before the ends, so that a commit is never ahead of its end by being newer.
+// survey asks for the commits before the ends, since a commit that was read later could be beyond the end.
 func (c client) survey(ctx context.Context, topics []string, group string, level isolation) (survey, error) {
 	partitions, err := c.partitions(ctx, topics)
 	if err != nil {

@@ -17,19 +17,19 @@ const (
 	maxPeeksPerPoll = 8
 	// peekBytes covers a run of transaction markers. A broker sends one whole batch even if that is larger.
 	peekBytes = 16 << 10
-	// deniedRest spares the broker's audit log, which records each refusal.
-	deniedRest = 5 * time.Minute
+	// retryDeniedAfter is how long to wait after a refusal, since the broker's audit log records each one.
+	retryDeniedAfter = 5 * time.Minute
 )
 
 // A head is what a peek found at the front of a partition's backlog.
 type head struct {
 	topicID [16]byte
-	// There is nothing for a worker in the offsets from from up to next.
+	// The offsets in [from, next) hold nothing that a worker would be given.
 	from, next int64
-	// found says that a record stands at next. Its time is zero if it has none.
+	// found says that there is a record at next. time is zero if that record has no timestamp.
 	found bool
 	time  time.Time
-	// poll is when the partition last had its turn.
+	// poll is the number of the poll that last chose this partition for a peek.
 	poll int
 }
 
@@ -39,8 +39,8 @@ type peeker struct {
 	heads map[partitionID]head
 	polls int
 
-	err       error
-	restUntil time.Time
+	err     error
+	retryAt time.Time
 }
 
 // front skips from position over whatever is known not to be a record.
@@ -54,7 +54,7 @@ func (k *peeker) front(p partition, position int64) head {
 
 // refresh peeks where it is needed, taking partitions in turn. Failing only leaves their heads unknown.
 func (k *peeker) refresh(ctx context.Context, c client, partitions survey, position func(partition) int64) {
-	if time.Now().Before(k.restUntil) {
+	if time.Now().Before(k.retryAt) {
 		return
 	}
 	wanted := slices.DeleteFunc(slices.Clone(partitions), func(p partition) bool {
@@ -83,7 +83,7 @@ func (k *peeker) refresh(ctx context.Context, c client, partitions survey, posit
 		})
 	}
 	if k.err = peeks.Wait(); errors.Is(k.err, kerr.TopicAuthorizationFailed) {
-		k.restUntil = time.Now().Add(deniedRest)
+		k.retryAt = time.Now().Add(retryDeniedAfter)
 	}
 	for i, p := range wanted {
 		k.heads[p.partitionID] = heads[i]

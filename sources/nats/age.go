@@ -11,8 +11,8 @@ import (
 const (
 	// maxFilters bounds a poll's requests, since each filter takes one.
 	maxFilters = 16
-	// deniedRest spares the server's log, which records each refusal.
-	deniedRest = 5 * time.Minute
+	// retryDeniedAfter is how long to wait after a refusal, since the server's log records each one.
+	retryDeniedAfter = 5 * time.Minute
 )
 
 type messageRequest struct {
@@ -28,7 +28,7 @@ type messageReply struct {
 	} `json:"message"`
 }
 
-// oldestAge returns nil if the age is unknown, which never spoils the counts.
+// oldestAge returns nil if the age is unknown. The counts are still good then.
 func (s *source) oldestAge(ctx context.Context, c *client, info consumerInfo) *float64 {
 	if *info.NumPending == 0 {
 		return new(0.0)
@@ -39,7 +39,7 @@ func (s *source) oldestAge(ctx context.Context, c *client, info consumerInfo) *f
 	var oldest time.Time
 	oldest, s.peekErr = s.firstWaiting(ctx, c, info)
 	if errors.Is(s.peekErr, errDenied) {
-		s.peekAgainAt = time.Now().Add(deniedRest)
+		s.peekAgainAt = time.Now().Add(retryDeniedAfter)
 	}
 	if oldest.IsZero() {
 		return nil

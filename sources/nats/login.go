@@ -17,7 +17,7 @@ import (
 // stepTimeout bounds a dial, a handshake or a write, leaving time in a poll to try another server.
 const stepTimeout = 2 * time.Second
 
-// A login is everything that decides whether two pools can share a connection, with its secrets read.
+// A login holds the connection settings and the secrets. Pools with equal ones share a connection.
 type login struct {
 	urls, username, password, token, credentials string
 
@@ -26,21 +26,21 @@ type login struct {
 	tlsFirst    bool
 }
 
-// A keyring holds the settings that a login is made from.
-type keyring struct {
+// loginSettings are what a login is made from.
+type loginSettings struct {
 	fixed                              login
 	urls, password, token, credentials *secret.Value
 }
 
-func newKeyring(cfg Config) keyring {
-	return keyring{
+func newLoginSettings(cfg Config) loginSettings {
+	return loginSettings{
 		fixed: login{username: cfg.Username, inboxPrefix: cfg.InboxPrefix, tls: cfg.TLS, tlsFirst: cfg.TLSFirst},
 		urls:  secret.New(cfg.URL, cfg.URLFile), password: secret.New(cfg.Password, cfg.PasswordFile),
 		token: secret.New(cfg.Token, cfg.TokenFile), credentials: secret.New(cfg.Credentials, cfg.CredentialsFile),
 	}
 }
 
-func (k keyring) current() (login, error) {
+func (k loginSettings) current() (login, error) {
 	l := k.fixed
 	var errs [4]error
 	l.urls, errs[0] = k.urls.Get()
@@ -67,7 +67,7 @@ func (l login) secrets() []string {
 	for _, address := range servers {
 		password, given := address.User.Password()
 		if !given {
-			// A name alone is a token.
+			// In a NATS URL, a user name with no password is a token.
 			password = address.User.Username()
 		}
 		secrets = append(secrets, password)

@@ -24,16 +24,16 @@ func (c *Connector) Open(cfg Config) (scaler.Source, error) {
 		return nil, err
 	}
 	return &source{
-		connector: c, keyring: newKeyring(cfg),
+		connector: c, loginSettings: newLoginSettings(cfg),
 		apiPrefix: cfg.apiPrefix(), stream: cfg.Stream, consumer: cfg.Consumer,
 		peek: cfg.Peek == nil || *cfg.Peek,
 	}, nil
 }
 
 type source struct {
-	connector *Connector
-	keyring   keyring
-	held      rotation.Holder[login, *client]
+	connector     *Connector
+	loginSettings loginSettings
+	held          rotation.Holder[login, *client]
 
 	apiPrefix, stream, consumer string
 
@@ -46,7 +46,7 @@ type source struct {
 var _ scaler.Advisor = (*source)(nil)
 
 func (s *source) Read(ctx context.Context) (scaler.Queue, error) {
-	l, err := s.keyring.current()
+	l, err := s.loginSettings.current()
 	if err != nil {
 		return scaler.Queue{}, err
 	}

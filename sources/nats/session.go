@@ -20,8 +20,8 @@ var errDenied = errors.New("permission denied")
 type session struct {
 	conn   *natsgo.Conn
 	socket *socket
-	// doubted is set by a request that got no answer, and deaf when none ever can.
-	doubted, deaf atomic.Bool
+	// needsPing is set when a request got no answer. repliesDenied is set when the server refuses the subscription to replies.
+	needsPing, repliesDenied atomic.Bool
 
 	mu      sync.Mutex
 	waiting map[*waiter]bool
@@ -57,12 +57,12 @@ func (s *session) close() {
 	s.conn.Close()
 }
 
-// usable pings a doubted connection, since silence may be one stream's fault and other pools are using it.
+// usable pings the server after an unanswered request. Only one stream may be at fault, and other pools share the connection.
 func (s *session) usable(ctx context.Context) bool {
-	if s.conn.IsClosed() || s.deaf.Load() {
+	if s.conn.IsClosed() || s.repliesDenied.Load() {
 		return false
 	}
-	if !s.doubted.Swap(false) {
+	if !s.needsPing.Swap(false) {
 		return true
 	}
 	wait := stepTimeout
@@ -95,7 +95,7 @@ func (s *session) request(ctx context.Context, subject string, body []byte) ([]b
 	case errors.Is(cause, errDenied):
 		return nil, cause
 	case cause != nil:
-		s.doubted.Store(true)
+		s.needsPing.Store(true)
 		return nil, fmt.Errorf("no answer (check that the server is up and the stream has a leader): %w", cause)
 	case errors.Is(err, natsgo.ErrNoResponders):
 		return nil, errors.New("JetStream does not answer: check that it is enabled for this account, and check domain")
@@ -116,7 +116,7 @@ func (s *session) onServerError(err error) {
 	}
 	inboxRefused := strings.Contains(err.Error(), "for Subscription to")
 	if inboxRefused {
-		s.deaf.Store(true)
+		s.repliesDenied.Store(true)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -30,13 +30,13 @@ func (s *socket) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// A dialer ties the library's connecting, which takes no context, to one.
+// A dialer lets a context cancel the library's Connect, which takes none.
 type dialer struct {
 	ctx context.Context
-	// last is the socket of the latest attempt, and detach saves it from the context's end.
+	// last is the socket of the latest attempt, and detach keeps it open after the context ends.
 	last   *socket
 	detach func() bool
-	// failure is kept because the library reports most as "no servers available".
+	// failure is kept because the library reports most failures as "no servers available".
 	failure error
 }
 

@@ -48,7 +48,7 @@ type graphile struct {
 	short bool
 }
 
-// read stops early in a long queue, going without the signals that only a whole pass can give.
+// read stops early in a long queue, and then leaves out the signals that need a scan of the whole table.
 func (g *graphile) read(ctx context.Context, db database) (queue scaler.Queue, err error) {
 	if !g.short {
 		// Scanning from the table's start meets the older jobs first.

@@ -72,7 +72,7 @@ func (j jobTables) adviseOnLimit(last scaler.Queue) []string {
 	return []string{fmt.Sprintf("Counting stopped at count_limit (%d), so more jobs may be waiting: keep it above max times backlog_per_worker.", j.countLimit)}
 }
 
-// adviseOnName serves the libraries that cannot tell a misspelt name from an idle queue.
+// adviseOnName is for the libraries in which a misspelt name looks like an idle queue.
 // The template's row says whether $1 is known, and lists some names that are.
 func (j jobTables) adviseOnName(ctx context.Context, db database, noun, template string) []string {
 	row, err := db.queryRow(ctx, j.statement(template))

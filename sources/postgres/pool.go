@@ -23,7 +23,7 @@ const (
 	hostTimeout = 2 * time.Second
 )
 
-// A login is everything that decides whether two pools can share connections, with its secrets read.
+// A login holds the connection settings and the secrets. Pools with equal ones share connections.
 type login struct {
 	url, password string
 	tls           connect.TLS

@@ -29,7 +29,7 @@ type column struct {
 type statement struct {
 	sql        string
 	parameters []string
-	// turnOff names planner settings that the statement is better without.
+	// turnOff names the planner settings to turn off for this statement.
 	turnOff []string
 }
 

@@ -71,18 +71,18 @@ func (c Config) endpoint() fetch.Settings {
 
 type query struct {
 	signal, promQL string
-	// vital marks a signal that keeps workers, so that doing without it is not safe.
-	vital bool
-	// emptyIsZero says that no series means none of the thing.
+	// required marks a signal without which the pool could scale down wrongly. If it is missing, the read fails.
+	required bool
+	// emptyIsZero says that a result with no series reads as 0.
 	emptyIsZero bool
 }
 
 // queries lists those that are set, Ready first.
 func (c Config) queries() []query {
 	return slices.Clone(slices.DeleteFunc([]query{
-		{signal: signals.Ready, promQL: c.Ready, vital: true, emptyIsZero: c.EmptyIsZero},
-		{signal: signals.InFlight, promQL: c.InFlight, vital: true, emptyIsZero: c.EmptyIsZero},
-		{signal: signals.StatsLag, promQL: c.StatsLagSeconds, vital: true},
+		{signal: signals.Ready, promQL: c.Ready, required: true, emptyIsZero: c.EmptyIsZero},
+		{signal: signals.InFlight, promQL: c.InFlight, required: true, emptyIsZero: c.EmptyIsZero},
+		{signal: signals.StatsLag, promQL: c.StatsLagSeconds, required: true},
 		{signal: signals.Delayed, promQL: c.Delayed, emptyIsZero: c.EmptyIsZero},
 		{signal: signals.OldestAge, promQL: c.OldestAgeSeconds},
 		{signal: signals.EnqueuedTotal, promQL: c.EnqueuedTotal},

@@ -41,7 +41,7 @@ type source struct {
 	endpoint     *fetch.Endpoint
 	queries      []query
 	maxStaleness time.Duration
-	// unknown says why the last reading went without each signal that it lacks.
+	// unknown holds the reason for each signal that the last reading lacked.
 	unknown []error
 }
 
@@ -62,7 +62,7 @@ func (s *source) Read(ctx context.Context) (scaler.Queue, error) {
 	return queue, nil
 }
 
-// readSignal leaves a signal that is not vital unknown where the query works but has no usable figure.
+// readSignal leaves an optional signal unknown if its query works but gives no usable figure.
 func (s *source) readSignal(ctx context.Context, q query, queue *scaler.Queue) error {
 	value, err := evaluate(ctx, s.endpoint, q.promQL)
 	empty := errors.Is(err, errNoSeries)
@@ -74,7 +74,7 @@ func (s *source) readSignal(ctx context.Context, q query, queue *scaler.Queue) e
 	case q.emptyIsZero, q.signal == signals.OldestAge && queue.Ready == 0:
 		err = signals.Set(queue, q.signal, 0)
 	}
-	if err != nil && !q.vital {
+	if err != nil && !q.required {
 		s.unknown = append(s.unknown, q.explain(err))
 		return nil
 	}
@@ -94,13 +94,13 @@ func (s *source) Advise(context.Context) (advice []string) {
 		}
 	}
 	for _, q := range s.queries {
-		if q.vital && !watchesFreshness && (q.emptyIsZero || orVectorZero.MatchString(q.promQL)) {
+		if q.required && !watchesFreshness && (q.emptyIsZero || orVectorZero.MatchString(q.promQL)) {
 			advice = append(advice, fmt.Sprintf("The %s query reads as 0 when its exporter is down, and the pool would shrink: "+
 				"drop `or vector(0)` and empty_is_zero, or add a stats_lag_seconds query on a metric that the exporter always gives.", q.signal))
 		}
 	}
 	for _, err := range s.unknown {
-		advice = append(advice, fmt.Sprintf("Left unknown, the %v.", s.endpoint.Scrub(err)))
+		advice = append(advice, fmt.Sprintf("A signal is left unknown because of the %v.", s.endpoint.Scrub(err)))
 	}
 	return advice
 }

@@ -44,7 +44,7 @@ func (l *lenient[T]) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// check refuses a queue whose figures would not be a backlog.
+// check refuses a queue whose counts do not measure waiting messages.
 func (q queueInfo) check() error {
 	if q.Type == "stream" {
 		return fmt.Errorf("queue %q is a stream, whose length does not fall as it is read: use a classic or quorum queue, or read consumer lag with a prometheus source", q.Name)

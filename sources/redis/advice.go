@@ -17,21 +17,21 @@ const (
 	scanPages      = 20
 	scanPageKeys   = 1000
 	maxSimilarKeys = 5
-	// Longer keys are no slip for a queue's, and are slow to compare.
+	// A longer key is unlikely to be the queue that was meant, and is slow to compare.
 	maxExtraKeyBytes = 64
 )
 
 func (s *source) advise(ctx context.Context, c *client) ([]string, error) {
 	advice := s.layout.caveats()
-	traces := s.layout.traces()
-	if found, err := anyExists(ctx, c, traces); found || err != nil {
+	knownKeys := s.layout.knownKeys()
+	if found, err := anyExists(ctx, c, knownKeys); found || err != nil {
 		return advice, nil
 	}
-	warning := fmt.Sprintf("Key %q does not exist in database %d: either the queue is empty, or queue, layout or the database number is wrong", traces[0], c.endpoint.database)
+	warning := fmt.Sprintf("Key %q does not exist in database %d: either the queue is empty, or queue, layout or the database number is wrong", knownKeys[0], c.endpoint.database)
 	if other := s.otherLayout(ctx, c); other != "" {
 		warning += fmt.Sprintf("; layout = %q would find this queue", other)
 	}
-	if similar := similarKeys(ctx, c, traces[0], s.config.Queue); len(similar) > 0 {
+	if similar := similarKeys(ctx, c, knownKeys[0], s.config.Queue); len(similar) > 0 {
 		warning += "; similar keys: " + strings.Join(similar, ", ")
 	}
 	return append([]string{warning + "."}, advice...), nil
@@ -52,7 +52,7 @@ func anyExists(ctx context.Context, c *client, keys []string) (bool, error) {
 func (s *source) otherLayout(ctx context.Context, c *client) string {
 	// These have keys of their own. A bare key could be a list, a stream or Celery's.
 	for _, name := range []string{"sidekiq", "rq", "bullmq", "asynq"} {
-		if found, _ := anyExists(ctx, c, newLayout(Config{Layout: name, Queue: s.config.Queue}).traces()); found && name != s.config.Layout {
+		if found, _ := anyExists(ctx, c, newLayout(Config{Layout: name, Queue: s.config.Queue}).knownKeys()); found && name != s.config.Layout {
 			return name
 		}
 	}

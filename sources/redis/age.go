@@ -46,7 +46,7 @@ type oldest struct {
 }
 
 // add records a job that has been ready since a moment. The zero time
-// means that it could not be told, and then neither can the oldest.
+// means that the moment is unknown, which makes the oldest age unknown too.
 func (o *oldest) add(since time.Time) {
 	switch {
 	case since.IsZero():

@@ -48,7 +48,7 @@ func (a asynq) read(ctx context.Context, c *client) (scaler.Queue, error) {
 	}, err
 }
 
-func (a asynq) traces() []string {
+func (a asynq) knownKeys() []string {
 	return []string{a.prefix + "pending", a.prefix + "processed", a.prefix + "active", a.prefix + "scheduled", a.prefix + "retry", a.prefix + "groups", a.prefix + "paused"}
 }
 

@@ -157,7 +157,7 @@ func (b bullMQ) addJobs(ctx context.Context, c *client, ids []string, age *oldes
 	return nil
 }
 
-func (b bullMQ) traces() []string {
+func (b bullMQ) knownKeys() []string {
 	return []string{b.prefix + "meta", b.prefix + "id", b.prefix + "wait"}
 }
 

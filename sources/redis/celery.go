@@ -169,7 +169,7 @@ func (l *celery) receives(routingKey string, bindings []celeryBinding) bool {
 	return routingKey == l.queue
 }
 
-func (l *celery) traces() []string {
+func (l *celery) knownKeys() []string {
 	return append(l.lists[:len(l.lists):len(l.lists)], l.prefix+"_kombu.binding."+l.queue)
 }
 

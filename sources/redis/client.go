@@ -52,7 +52,7 @@ func newClient(e endpoint) (*client, error) {
 		PoolSize: connect.MaxConnsPerHost, PipelinePoolSize: -1, ConnMaxIdleTime: 90 * time.Second,
 		ReadBufferSize: bufferBytes, WriteBufferSize: bufferBytes,
 
-		// No handshake that would need a permission or a recent server.
+		// These turn off the handshakes that need a permission or a recent server.
 		Protocol: 2, DisableIdentity: true,
 		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
 	}
@@ -105,7 +105,7 @@ func (c *client) now(ctx context.Context) (time.Time, error) {
 	return now, err
 }
 
-// execute sends a pipeline and returns its first failure. A missing key or field is none.
+// execute sends a pipeline and returns its first failure. A missing key or field is not a failure.
 func execute(ctx context.Context, pipe goredis.Pipeliner) error {
 	commands, err := pipe.Exec(ctx)
 	if !isMissing(err) {

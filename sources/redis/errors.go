@@ -75,7 +75,7 @@ func isNotRedis(err error) bool {
 
 // wrongTypeAdvice says what the queue's key holds instead of what the layout expects.
 func (s *source) wrongTypeAdvice(ctx context.Context, c *client) string {
-	key, wantsStream := s.layout.traces()[0], s.config.Layout == "stream"
+	key, wantsStream := s.layout.knownKeys()[0], s.config.Layout == "stream"
 	switch kind, err := c.Type(ctx, key).Result(); {
 	case err != nil && !wantsStream:
 		return `check layout and queue: a stream needs layout = "stream" and group`

@@ -12,8 +12,8 @@ import (
 // (scheduled, ready, in flight), so that one on the move is counted twice rather than missed.
 type layout interface {
 	read(ctx context.Context, c *client) (scaler.Queue, error)
-	// traces are keys of which at least one exists if the queue is in use. The first is the most telling.
-	traces() []string
+	// knownKeys are keys of which at least one exists if the queue is in use. Messages name the first.
+	knownKeys() []string
 	// caveats says what the last read could not show.
 	caveats() []string
 }

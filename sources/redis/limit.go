@@ -19,7 +19,7 @@ const (
 
 // A limitedConn fails once the replies to one request pass maxReplyBytes.
 // go-redis allocates whatever length a reply announces before reading it, so
-// counting bytes is not enough: this follows the framing and charges lengths up front.
+// counting bytes is not enough: this follows the framing and counts each length as it is announced.
 type limitedConn struct {
 	net.Conn
 	charged atomic.Int64
@@ -27,7 +27,7 @@ type limitedConn struct {
 	kind     byte  // the first byte of the current line, or 0 between lines
 	length   int64 // the digits of the current line
 	negative bool
-	bodyLeft int64 // bytes of a string that are paid for and yet to come
+	bodyLeft int64 // bytes of a string that have been counted but not yet read
 }
 
 func (c *limitedConn) Write(p []byte) (int, error) {
@@ -67,7 +67,7 @@ func (c *limitedConn) cost(data []byte) (total int64) {
 	return total
 }
 
-// endLine returns the cost of what the line announced.
+// endLine returns the bytes to count for what the line announced.
 func (c *limitedConn) endLine() int64 {
 	kind := c.kind
 	c.kind = 0
@@ -84,7 +84,7 @@ func (c *limitedConn) endLine() int64 {
 }
 
 // A peek is a read that downloads messages, and that a poll can do without.
-// After an oversized reply it rests, to spare the server copying it out on every poll.
+// After an oversized reply it is skipped for a while, so that the server does not send that on every poll.
 type peek struct {
 	restUntil time.Time
 }

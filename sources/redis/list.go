@@ -47,7 +47,7 @@ func (l *list) count(ctx context.Context, c *client) (scaler.Queue, error) {
 	return scaler.Queue{Ready: ready.Val(), InFlight: new(held.Val())}, err
 }
 
-func (l *list) traces() []string {
+func (l *list) knownKeys() []string {
 	if l.processing == "" {
 		return []string{l.key}
 	}
@@ -80,7 +80,7 @@ func (e listEnds) values() []string {
 	return slices.Compact(found)
 }
 
-// addListEnds dates the JSON messages at the ends of a list.
+// addListEnds reads the times of the JSON messages at the ends of a list.
 func addListEnds(ctx context.Context, c *client, messages *peek, key, field string, now time.Time, age *oldest) error {
 	pipe := c.Pipeline()
 	ends := askListEnds(ctx, pipe, key)
@@ -95,7 +95,7 @@ func addListEnds(ctx context.Context, c *client, messages *peek, key, field stri
 	return nil
 }
 
-// addJobHashes dates jobs that are each a hash with the time in a field.
+// addJobHashes reads the times of jobs that are each stored as a hash.
 func addJobHashes(ctx context.Context, c *client, keyPrefix string, ids []string, field string, age *oldest) error {
 	pipe := c.Pipeline()
 	times := make([]*goredis.StringCmd, len(ids))

@@ -43,7 +43,7 @@ func (r *rq) read(ctx context.Context, c *client) (scaler.Queue, error) {
 	}, err
 }
 
-func (r *rq) traces() []string {
+func (r *rq) knownKeys() []string {
 	return []string{r.key("queue"), r.key("scheduled"), r.key("wip"), r.key("workers"), r.key("finished")}
 }
 

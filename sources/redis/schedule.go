@@ -37,7 +37,7 @@ func askSchedule(ctx context.Context, pipe goredis.Pipeliner, key string, scores
 	}
 }
 
-// addOverdue dates the longest overdue job from when it fell due.
+// addOverdue counts the wait of the most overdue job from when it fell due.
 func (s schedule) addOverdue(age *oldest) {
 	if first := s.first.Val(); s.overdue.Val() > 0 && len(first) > 0 {
 		age.add(s.time(first[0].Score))

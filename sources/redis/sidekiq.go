@@ -137,7 +137,7 @@ func sidekiqQueueOf(job string) string {
 	return fields.Queue
 }
 
-func (s *sidekiq) traces() []string { return []string{s.key()} }
+func (s *sidekiq) knownKeys() []string { return []string{s.key()} }
 
 func (*sidekiq) caveats() []string {
 	return []string{"Sidekiq reports running jobs only on its heartbeat, up to 10 seconds late, so in flight misses short jobs: keep scale_down_window well above that."}

@@ -46,9 +46,9 @@ type source struct {
 	layout                          layout
 	// turn is held while the layout is in use, which can outlast a cancelled call.
 	turn chan struct{}
-	// These two are used only while turn is held. wrongType is the advice for the present spell of that error.
-	wrongType string
-	lookout   lookout
+	// These two are used only while turn is held. wrongType caches the advice while that error lasts.
+	wrongType      string
+	existenceCheck existenceCheck
 
 	client        *client
 	connectedWith credentials

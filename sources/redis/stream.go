@@ -150,7 +150,7 @@ func field[T any](reply any, name string) *T {
 	return nil
 }
 
-func (s *stream) traces() []string { return []string{s.key} }
+func (s *stream) knownKeys() []string { return []string{s.key} }
 
 func (s *stream) caveats() []string {
 	if s.tally == nil {

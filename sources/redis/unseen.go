@@ -12,21 +12,21 @@ import (
 )
 
 const (
-	// unseenAfter is how long a queue reads as empty, from its first poll, before its name is doubted.
+	// unseenAfter is how long a queue reads as empty, from its first poll, before a warning that its name may be wrong.
 	unseenAfter = time.Minute
-	// unseenGathering is how long a warning waits for other queues, so that idle pools share one line.
-	unseenGathering = 15 * time.Second
-	maxUnseenNames  = 10
+	// unseenWarningDelay is how long a warning waits for other queues, so that idle pools share one line.
+	unseenWarningDelay = 15 * time.Second
+	maxUnseenNames     = 10
 )
 
-// A lookout waits for the first sign that a queue exists. A misspelt one reads as empty for ever.
-type lookout struct {
+// An existenceCheck watches for the first sign that a queue exists. A misspelt one reads as empty for ever.
+type existenceCheck struct {
 	firstPoll time.Time
 	settled   bool
 }
 
 func (s *source) lookForKeys(ctx context.Context, c *client, queue scaler.Queue, now time.Time) {
-	l := &s.lookout
+	l := &s.existenceCheck
 	switch {
 	case l.settled || s.connector.Logger == nil:
 	case showsUse(queue):
@@ -35,7 +35,7 @@ func (s *source) lookForKeys(ctx context.Context, c *client, queue scaler.Queue,
 		l.firstPoll = now
 	case now.Sub(l.firstPoll) >= unseenAfter:
 		l.settled = true
-		keys := s.layout.traces()
+		keys := s.layout.knownKeys()
 		// An empty list has no key, which the poll has shown. The other layouts leave keys behind.
 		if s.config.layoutName() != "list" {
 			if found, err := anyExists(ctx, c, keys); found || err != nil {
@@ -62,7 +62,7 @@ func (u *unseenQueues) add(log *slog.Logger, name string) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if u.count++; u.count == 1 {
-		time.AfterFunc(unseenGathering, func() { u.warn(log) })
+		time.AfterFunc(unseenWarningDelay, func() { u.warn(log) })
 	}
 	if len(u.names) < maxUnseenNames {
 		u.names = append(u.names, name)

@@ -25,7 +25,7 @@ func TestOnlyAQueueThatWasNeverSeenIsDoubted(t *testing.T) {
 		if read(t, opened); len(connector.unseen.names) > 0 {
 			t.Errorf("%s was doubted at once", cfg)
 		}
-		opened.lookout.firstPoll = time.Now().Add(-unseenAfter)
+		opened.existenceCheck.firstPoll = time.Now().Add(-unseenAfter)
 		for range 2 {
 			if _, spent := s.poll(t, opened); cfg[0] == "list" && spent.commands != 1 {
 				t.Errorf("%s cost %d commands", cfg, spent.commands)

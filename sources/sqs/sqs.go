@@ -22,7 +22,7 @@ const withoutCloudWatch = "the oldest age of SQS messages is estimated and throu
 
 // A Connector opens queues, sharing connections between those in one region. The zero value is ready.
 type Connector struct {
-	// Logger, if set, is told when CloudWatch begins and ceases to fail.
+	// Logger, if set, is told when CloudWatch starts to fail and when it recovers.
 	Logger *slog.Logger
 
 	regions connect.Shared[awsconn.Settings, *region]

@@ -97,10 +97,10 @@ func readsCloudWatch(t *testing.T, moto *testserver.Moto) {
 	sourcetest.Expect(t, source, sourcetest.Case{Want: want})
 	sourcetest.ExpectAdvice(t, source)
 
-	trueAt := last.Add(time.Minute)
-	least := time.Since(trueAt).Seconds() - 0.01
+	asOf := last.Add(time.Minute)
+	least := time.Since(asOf).Seconds() - 0.01
 	got, err := source.Read(t.Context())
-	if most := time.Since(trueAt).Seconds() + 0.01; err != nil || got.StatsLagSeconds < least || got.StatsLagSeconds > most {
+	if most := time.Since(asOf).Seconds() + 0.01; err != nil || got.StatsLagSeconds < least || got.StatsLagSeconds > most {
 		t.Errorf("got a lag of %v and %v, want %v to %v", got.StatsLagSeconds, err, least, most)
 	}
 }

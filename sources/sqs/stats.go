@@ -36,8 +36,8 @@ func metricsOf(queueName string) []awsconn.Metric {
 // stats turns CloudWatch's points into an age and two totals that were all true at one moment.
 type stats struct {
 	fetchedAt time.Time
-	// trueAt is that moment. It is zero while nothing is known.
-	trueAt                  time.Time
+	// asOf is that moment. It is zero while nothing is known.
+	asOf                    time.Time
 	age                     *float64
 	sentKnown, deletedKnown bool
 
@@ -50,7 +50,7 @@ func (s *stats) update(reading awsconn.Reading) {
 	if reading.At.Equal(s.fetchedAt) {
 		return
 	}
-	s.fetchedAt, s.trueAt, s.age, s.sentKnown, s.deletedKnown = reading.At, time.Time{}, nil, false, false
+	s.fetchedAt, s.asOf, s.age, s.sentKnown, s.deletedKnown = reading.At, time.Time{}, nil, false, false
 	if reading.Err != nil {
 		return
 	}
@@ -67,44 +67,44 @@ func (s *stats) update(reading awsconn.Reading) {
 
 	// The figures are all as of the last minute that every known series has reached.
 	for _, points := range [][]awsconn.Point{ages, sent, deleted} {
-		if end := newestStart(points).Add(awsconn.Period); isKnown(points) && (s.trueAt.IsZero() || end.Before(s.trueAt)) {
-			s.trueAt = end
+		if end := newestStart(points).Add(awsconn.Period); isKnown(points) && (s.asOf.IsZero() || end.Before(s.asOf)) {
+			s.asOf = end
 		}
 	}
 	if s.sentKnown || s.deletedKnown {
 		s.count(reading, sent, deleted)
-		s.trueAt = s.countedTo
-	} else if s.trueAt.After(reading.At) {
-		s.trueAt = reading.At
+		s.asOf = s.countedTo
+	} else if s.asOf.After(reading.At) {
+		s.asOf = reading.At
 	}
 	for i, point := range ages {
-		// A queue that has just woken may have no point before trueAt, and then its first is the nearest.
-		if i == 0 || point.Start.Before(s.trueAt) {
+		// A queue that has just woken may have no point before asOf, and then its first is the nearest.
+		if i == 0 || point.Start.Before(s.asOf) {
 			s.age = new(point.Value)
 		}
 	}
 }
 
-// count brings the counters up to trueAt. They change only together with their time,
+// count brings the counters up to asOf. They change only together with their time,
 // or a late correction would look like messages that came in no time at all.
 func (s *stats) count(reading awsconn.Reading, sent, deleted []awsconn.Point) {
 	clockWentBack := s.countedTo.After(reading.At)
-	if !s.trueAt.After(s.countedTo) && !clockWentBack {
+	if !s.asOf.After(s.countedTo) && !clockWentBack {
 		return
 	}
 	missedMinutes := !s.countedTo.IsZero() && s.countedTo.Before(reading.From)
-	s.sent.add(endedBy(sent, s.trueAt), reading.From)
-	s.deleted.add(endedBy(deleted, s.trueAt), reading.From)
+	s.sent.add(endedBy(sent, s.asOf), reading.From)
+	s.deleted.add(endedBy(deleted, s.asOf), reading.From)
 	if missedMinutes || clockWentBack {
-		// Readers discard a reset, but would believe a rise that is too small.
+		// The counters start again, since the scaler ignores a reset but would believe too small a rise.
 		s.sent.total, s.deleted.total = 0, 0
 	}
-	s.countedTo = s.trueAt
+	s.countedTo = s.asOf
 }
 
 func (s *stats) fill(queue *scaler.Queue, now time.Time) {
-	lag := now.Sub(s.trueAt)
-	if s.trueAt.IsZero() || lag > maxLag {
+	lag := now.Sub(s.asOf)
+	if s.asOf.IsZero() || lag > maxLag {
 		return
 	}
 	queue.StatsLagSeconds = max(0, lag.Round(time.Millisecond).Seconds())
@@ -123,7 +123,7 @@ func (s *stats) fill(queue *scaler.Queue, now time.Time) {
 	}
 }
 
-// A counter adds up per-minute sums that it is shown again and again, and that may grow after the fact.
+// A counter adds up per-minute sums. Each fetch repeats the recent minutes, whose sums may have grown.
 type counter struct {
 	total int64
 	// counted holds what each minute that may be shown again has added so far.

@@ -20,7 +20,7 @@ const shortIDLength = 12
 
 var anonymousVolume = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
-// A blueprint makes replicas like one that exists. It does not change once drawn, so tasks share it.
+// A blueprint makes replicas like one that exists. It never changes, so tasks share it.
 type blueprint struct {
 	docker           *session
 	project, service string
@@ -32,7 +32,7 @@ type blueprint struct {
 	secrets []byte
 }
 
-func (t *target) drawBlueprint(ctx context.Context, svc service) (*blueprint, error) {
+func (t *target) newBlueprint(ctx context.Context, svc service) (*blueprint, error) {
 	original, err := inspect(ctx, svc.docker, svc.template)
 	if err != nil {
 		return nil, err
@@ -141,7 +141,7 @@ func (b *blueprint) hostConfig() *container.HostConfig {
 			host.Mounts[i].Source = ""
 		}
 	}
-	// Podman reports the one limit in both forms, and accepts only one.
+	// Podman reports the same limit in both forms, and accepts only one.
 	if host.NanoCPUs > 0 {
 		host.CPUQuota, host.CPUPeriod = 0, 0
 	}

@@ -81,15 +81,15 @@ func (t *target) sample(ctx context.Context, docker *session, worker replica) er
 	if err := json.NewDecoder(reply.Body).Decode(&stats); err != nil || stats.CPUStats.CPUUsage.TotalUsage == 0 {
 		return err
 	}
-	used := time.Duration(stats.CPUStats.CPUUsage.TotalUsage).Seconds() / t.allowance(details.HostConfig.Resources)
+	used := time.Duration(stats.CPUStats.CPUUsage.TotalUsage).Seconds() / t.coreLimit(details.HostConfig.Resources)
 	t.cpu.mu.Lock()
 	defer t.cpu.mu.Unlock()
 	t.cpu.tracker.AddTotal(worker.id, t.now(), used)
 	return nil
 }
 
-// allowance is the number of cores that count as 100%.
-func (t *target) allowance(limits container.Resources) float64 {
+// coreLimit is the number of cores that count as 100%.
+func (t *target) coreLimit(limits container.Resources) float64 {
 	switch {
 	case limits.NanoCPUs > 0:
 		return float64(limits.NanoCPUs) / 1e9

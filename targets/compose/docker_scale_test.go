@@ -202,7 +202,7 @@ func testHalfMade(t *testing.T, s *stack) {
   worker: {<<: *base, networks: [front, back]}
 networks: {front: {}, back: {}}`)
 	read(t, killed)
-	plan, err := killed.drawBlueprint(t.Context(), killed.last)
+	plan, err := killed.newBlueprint(t.Context(), killed.last)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -21,7 +21,7 @@ import (
 // maxReplyBytes holds a list of several thousand containers.
 const maxReplyBytes = 16 << 20
 
-// An engine is the way to one Docker Engine, shared by the pools on it.
+// An engine is the connection to one Docker Engine, shared by the pools on it.
 type engine struct {
 	endpoint
 	current atomic.Pointer[session]

@@ -20,7 +20,7 @@ func (t *target) grow(ctx context.Context, svc service, n int) error {
 	if n = min(n-t.work.count(phaseCreating), maxStartsPerCall); n <= 0 {
 		return slow
 	}
-	plan, err := t.drawBlueprint(ctx, svc)
+	plan, err := t.newBlueprint(ctx, svc)
 	if err != nil {
 		return err
 	}
@@ -66,7 +66,7 @@ func (t *target) grow(ctx context.Context, svc service, n int) error {
 func (t *target) spares(svc service, canClone bool) []replica {
 	return svc.where(func(r replica) bool {
 		passedOver := canClone && t.unstartable[r.id]
-		return r.phase == phaseStopped && r.revision == svc.template.revision && (r.sound() || r.halfMade()) && !passedOver
+		return r.phase == phaseStopped && r.revision == svc.template.revision && (r.copyable() || r.halfMade()) && !passedOver
 	})
 }
 
@@ -100,7 +100,7 @@ func bringUp(caller context.Context, plan *blueprint, r replica) *task {
 			}
 			if err := step(); err != nil {
 				if r.id != "" && r.halfMade() && caller.Err() == nil {
-					// If this fails too, the sweep gets it.
+					// If this fails too, a later sweep removes the container.
 					_ = docker.ContainerRemove(ctx, r.id, container.RemoveOptions{RemoveVolumes: true})
 				}
 				return fmt.Errorf("start %s: %w", r.name, err)

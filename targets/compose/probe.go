@@ -79,7 +79,7 @@ func (t *target) probeAddresses(workers []replica) []string {
 
 // splitByProbe keeps the workers' order, and leaves half of the time for stopping them.
 func (t *target) splitByProbe(ctx context.Context, workers []replica) (idle, busy []replica) {
-	ctx, cancel := portion(ctx, 0.5)
+	ctx, cancel := withTimeShare(ctx, 0.5)
 	defer cancel()
 	for i, saysIdle := range t.cfg.BusyProbe.Idle(ctx, t.probeAddresses(workers)) {
 		// Between two crashes there is no process to interrupt.

@@ -12,8 +12,8 @@ import (
 type phase int
 
 const (
-	phaseLive     phase = iota // running, restarting or paused
-	phaseArriving              // created by Compose, which is about to start it
+	phaseLive            phase = iota // running, restarting or paused
+	phaseComposeStarting              // created by Compose, which is about to start it
 	phaseCreating
 	phaseStarting
 	phaseStopping
@@ -39,8 +39,8 @@ type replica struct {
 // halfMade reports whether this is a clone that never ran, and so may lack networks or secrets.
 func (r replica) halfMade() bool { return r.cloned && r.state == container.StateCreated }
 
-// sound reports whether the container is complete and here to stay, so that it can be copied.
-func (r replica) sound() bool {
+// copyable reports whether the container is complete and not about to be removed, so that it can be copied.
+func (r replica) copyable() bool {
 	return !r.halfMade() && r.phase != phaseRemoving && r.state != container.StateDead && !interimName.MatchString(r.name)
 }
 
@@ -54,19 +54,19 @@ type service struct {
 
 // chooseTemplate picks the lowest-numbered container of the newest revision, a live one if there is any.
 func (s *service) chooseTemplate() (found bool) {
-	sound := s.where(replica.sound)
-	if len(sound) == 0 {
+	copyable := s.where(replica.copyable)
+	if len(copyable) == 0 {
 		return false
 	}
-	newest := slices.MaxFunc(sound, func(a, b replica) int { return a.defined.Compare(b.defined) })
-	current := slices.DeleteFunc(sound, func(r replica) bool { return r.revision != newest.revision })
+	newest := slices.MaxFunc(copyable, func(a, b replica) int { return a.defined.Compare(b.defined) })
+	current := slices.DeleteFunc(copyable, func(r replica) bool { return r.revision != newest.revision })
 	s.template = current[max(0, slices.IndexFunc(current, func(r replica) bool { return r.phase == phaseLive }))]
 	return true
 }
 
 // desired counts numbers rather than containers, since a replacement shares its predecessor's.
 func (s *service) desired() int {
-	wanted := s.in(phaseLive, phaseArriving, phaseStarting)
+	wanted := s.in(phaseLive, phaseComposeStarting, phaseStarting)
 	return len(slices.CompactFunc(wanted, func(a, b replica) bool { return a.number == b.number }))
 }
 

@@ -29,7 +29,7 @@ const (
 func (t *target) shrink(ctx context.Context, svc service, n int) error {
 	candidates := svc.in(phaseLive)
 	slices.SortFunc(candidates, func(a, b replica) int {
-		return cmp.Or(cmp.Compare(svc.worth(a), svc.worth(b)), cmp.Compare(b.number, a.number))
+		return cmp.Or(cmp.Compare(svc.keepRank(a), svc.keepRank(b)), cmp.Compare(b.number, a.number))
 	})
 	blocked := fmt.Errorf("%w: the containers to stop are still starting", scaler.ErrBlocked)
 	if t.cfg.BusyProbe.IsSet() {
@@ -53,8 +53,8 @@ func (t *target) shrink(ctx context.Context, svc service, n int) error {
 	return nil
 }
 
-// worth orders workers for keeping. Among equals the highest number goes first, as with Compose.
-func (s *service) worth(r replica) int {
+// keepRank orders workers: the lowest is stopped first. Among equals the highest number goes first, as with Compose.
+func (s *service) keepRank(r replica) int {
 	switch {
 	case r.state == container.StateRestarting:
 		return 0

@@ -29,8 +29,8 @@ const (
 	labelClone = "qscaled.clone"
 )
 
-// composePatience is how long a container that Compose has created and not started is left to it.
-const composePatience = time.Minute
+// composeStartWait is how long qscaled waits for Compose to start a container that Compose has created.
+const composeStartWait = time.Minute
 
 // While Compose replaces a container, the new one's name begins with the old one's short ID.
 var interimName = regexp.MustCompile(`^[0-9a-f]{12}_`)
@@ -105,8 +105,8 @@ func (t *target) phaseOf(r replica) phase {
 	case container.StateRemoving:
 		return phaseRemoving
 	case container.StateCreated:
-		if !r.cloned && t.now().Sub(r.defined) < composePatience {
-			return phaseArriving
+		if !r.cloned && t.now().Sub(r.defined) < composeStartWait {
+			return phaseComposeStarting
 		}
 		return phaseStopped
 	case container.StateExited, container.StateDead, "stopped": // the last is Podman's

@@ -33,9 +33,9 @@ func (t *target) Maintain(ctx context.Context) (done string, err error) {
 	return done, t.engine.explain(err)
 }
 
-// leftovers spares a container of Compose's that something else stopped: its owner may want it or its log.
+// leftovers lists the containers to remove. One that Compose made and something else stopped is kept, as its owner may want its log.
 func (t *target) leftovers(svc service) []replica {
-	if t.now().Before(t.sweepAfter) || len(svc.in(phaseArriving)) > 0 {
+	if t.now().Before(t.sweepAfter) || len(svc.in(phaseComposeStarting)) > 0 {
 		return nil
 	}
 	return svc.where(func(r replica) bool {

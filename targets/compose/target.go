@@ -90,18 +90,18 @@ func (t *target) scale(ctx context.Context, replicas int) error {
 	if change >= 0 {
 		t.idleWait.End()
 	}
-	switch arriving := svc.in(phaseArriving); {
+	switch starting := svc.in(phaseComposeStarting); {
 	case change == 0:
 		return nil
-	case len(arriving) > 0:
-		return fmt.Errorf("%w: Compose is bringing up %s", scaler.ErrBlocked, arriving[0].name)
+	case len(starting) > 0:
+		return fmt.Errorf("%w: Compose is bringing up %s", scaler.ErrBlocked, starting[0].name)
 	case change > 0:
 		return t.grow(ctx, svc, change)
 	}
 	return t.shrink(ctx, svc, -change)
 }
 
-// Close hangs up on the calls under way. The Engine sees a stop through regardless.
+// Close cancels the calls under way. The Engine still finishes any stop that it has begun.
 func (t *target) Close() error {
 	t.work.close()
 	return t.release()

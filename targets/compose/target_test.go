@@ -182,7 +182,7 @@ func TestComposeIsLeftToFinish(t *testing.T) {
 	wantBlocked(t, pool.Scale(t.Context(), 3, ""), "Compose is bringing up")
 
 	// Compose was interrupted. What it left is neither copied, started nor removed.
-	advance(composePatience)
+	advance(composeStartWait)
 	settle(t, pool, 3)
 	wantSet(t, f.states(), "1:running", "2:running", "2:created", "3:running")
 }

@@ -19,7 +19,7 @@ const (
 var errOutOfTime = errors.New("out of time")
 
 // A task is a series of writes to one container. A write that has begun may
-// outlast the call that began it, because hanging up can abort it halfway.
+// outlast the call that began it, because cancelling it could leave it half done.
 type task struct {
 	name    string
 	timeout time.Duration
@@ -79,7 +79,7 @@ func (w *work) collect(t *task) error {
 // those it launched. It launches none in the last quarter of its time, which is
 // for those under way to finish in.
 func (w *work) runBatch(ctx context.Context, tasks []*task) (launched []*task, err error) {
-	launching, cancel := portion(ctx, 0.75)
+	launching, cancel := withTimeShare(ctx, 0.75)
 	defer cancel()
 	ended := make(chan *task, len(tasks))
 	next, active := 0, 0
@@ -106,7 +106,7 @@ func (w *work) reap() {
 		if !t.done.Load() {
 			continue
 		}
-		// A failed removal must not hold up scaling. The next sweep meets it again.
+		// A failed removal must not hold up scaling. The next sweep tries it again.
 		if err := w.collect(t); err != nil && t.phase() != phaseRemoving {
 			w.failure = err
 		}
@@ -132,8 +132,8 @@ func (w *work) close() {
 	w.running.Wait()
 }
 
-// portion returns a context that ends after that share of the time ctx has left.
-func portion(ctx context.Context, share float64) (context.Context, context.CancelFunc) {
+// withTimeShare returns a context that ends after that share of the time ctx has left.
+func withTimeShare(ctx context.Context, share float64) (context.Context, context.CancelFunc) {
 	deadline, ok := ctx.Deadline()
 	if !ok {
 		return context.WithCancel(ctx)

@@ -112,7 +112,7 @@ func (r *batcher[Reply]) advance(b *batch[Reply], state batchState) {
 	}
 }
 
-// run leaves the batch open while it waits its turn, so calls fill up just when they are scarce.
+// run leaves the batch open while it waits for the rate limit, so that batches are larger when calls are scarce.
 func (r *batcher[Reply]) run(ctx context.Context, b *batch[Reply]) {
 	defer close(b.done)
 	defer b.cancel()

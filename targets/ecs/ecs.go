@@ -20,7 +20,7 @@ import (
 // A Connector opens services. Those in one region share connections, calls and
 // a share of the account's request rate. The zero value is ready.
 type Connector struct {
-	// Logger, if set, is told when CloudWatch begins and ceases to fail.
+	// Logger, if set, is told when CloudWatch starts to fail and when it recovers.
 	Logger *slog.Logger
 
 	regions connect.Shared[awsconn.Settings, *region]
@@ -142,7 +142,7 @@ func (t *target) scale(ctx context.Context, replicas int) error {
 		_, err := awsconn.Call(ctx, t.region.ecs, "ecs:UpdateService", (*ecs.Client).UpdateService, input)
 		return err
 	})
-	if awsconn.Throttled(err) || errors.Is(err, errNoTurn) || awsconn.Code(err) == "UpdateInProgressException" {
+	if awsconn.Throttled(err) || errors.Is(err, errRateLimited) || awsconn.Code(err) == "UpdateInProgressException" {
 		return fmt.Errorf("%w: %w", scaler.ErrBlocked, err)
 	}
 	return err

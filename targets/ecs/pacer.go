@@ -18,7 +18,7 @@ const (
 	longestPause = 3 * time.Second
 )
 
-var errNoTurn = errors.New("more ECS calls are due than the account's request rate allows; if it lasts, raise the pools' target_interval")
+var errRateLimited = errors.New("more ECS calls are due than the account's request rate allows; if it lasts, raise the pools' target_interval")
 
 // A pacer spaces out the calls that draw on one of AWS's request buckets,
 // and pauses them all when AWS throttles one. It is safe for concurrent use.
@@ -98,5 +98,5 @@ func (p *pacer) whyWaiting() error {
 	if p.throttle != nil {
 		return p.throttle
 	}
-	return errNoTurn
+	return errRateLimited
 }

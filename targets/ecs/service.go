@@ -16,7 +16,7 @@ import (
 func (t *target) describe(ctx context.Context) (*types.Service, error) {
 	cluster, service := t.address.cluster, t.address.service
 	reply, err := t.region.services.read(ctx, cluster.given, service.given, t.alone)
-	if !t.alone && mayBeAnothersFault(err) {
+	if !t.alone && mayBeFromAnotherService(err) {
 		t.alone = true
 		reply, err = t.region.services.read(ctx, cluster.given, service.given, t.alone)
 	}
@@ -30,8 +30,8 @@ func (t *target) describe(ctx context.Context) (*types.Service, error) {
 	return find(reply, service.name)
 }
 
-// mayBeAnothersFault reports whether err is of a kind that one service brings on a whole call.
-func mayBeAnothersFault(err error) bool {
+// mayBeFromAnotherService reports whether one service in a shared call could have caused err for all of them.
+func mayBeFromAnotherService(err error) bool {
 	code := awsconn.Code(err)
 	return awsconn.Denied(err) || code == "InvalidParameterException" || code == "ClientException"
 }
@@ -73,8 +73,8 @@ func whyUnscalable(service *types.Service) error {
 	return nil
 }
 
-// rollout describes the rollout under way, if there is one. A lone deployment is none whatever
-// its state, or a service short of room for its tasks would be held at its peak.
+// rollout describes the rollout under way, if there is one. A single deployment never counts, whatever
+// its state. Otherwise a service with no room for its tasks would be held at its peak.
 func rollout(service *types.Service) string {
 	if len(service.Deployments) < 2 && len(service.TaskSets) < 2 {
 		return ""

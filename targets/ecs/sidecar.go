@@ -32,7 +32,7 @@ type taskMetadata struct {
 	ServiceName string
 }
 
-// findOwnService aims a sidecar at the service it runs in, unless that has been done.
+// findOwnService looks up, once, the service that a sidecar runs in.
 func (t *target) findOwnService(ctx context.Context) error {
 	if t.isAimed() {
 		return nil
@@ -92,7 +92,7 @@ func (r *region) serviceOfTask(ctx context.Context, task taskMetadata) (string, 
 func readTaskMetadata(ctx context.Context) (taskMetadata, error) {
 	base := os.Getenv(metadataVariable)
 	if base == "" {
-		return taskMetadata{}, errors.New(metadataVariable + " is not set, so this is no ECS task: run it as a sidecar")
+		return taskMetadata{}, errors.New(metadataVariable + " is not set, so this is not an ECS task: run it as a sidecar")
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.TrimRight(base, "/")+"/task", nil)
 	if err != nil {

@@ -17,7 +17,7 @@ const (
 	maxTaskPages = 100
 )
 
-// countHealthy counts the running tasks whose health checks pass, and those with no verdict.
+// countHealthy counts the running tasks whose health checks pass, and those whose health is unknown.
 func (r *region) countHealthy(ctx context.Context, service address) (healthy, unknown int, err error) {
 	input := &ecs.ListTasksInput{Cluster: &service.cluster.given, ServiceName: &service.service.name, MaxResults: new(int32(maxTasksPerCall))}
 	for range maxTaskPages {

@@ -110,7 +110,7 @@ func (w *cpuWatch) round(ctx context.Context, current status) {
 		}
 	}
 	_ = group.Wait()
-	// In a new order each time, allocations on a dead node cannot use up every round.
+	// The order changes each time, so that allocations on a dead node cannot use up every round.
 	rand.Shuffle(len(w.sampled), func(i, j int) { w.sampled[i], w.sampled[j] = w.sampled[j], w.sampled[i] })
 }
 

@@ -47,7 +47,7 @@ func (a jobAPI) history(ctx context.Context, version uint64) (history, error) {
 
 func (h history) specJustChanged() bool { return len(h) > 1 && !h[0].sameApartFromCounts(h[1].spec) }
 
-// specDiffersFrom takes a version that is no longer kept to be different.
+// specDiffersFrom reports true for a version that Nomad no longer keeps.
 func (h history) specDiffersFrom(version uint64) bool {
 	return !slices.ContainsFunc(h, func(v jobVersion) bool { return v.Version == version && h[0].sameApartFromCounts(v.spec) })
 }

@@ -57,7 +57,7 @@ func (d deployment) progress(job, group string) string {
 	return text
 }
 
-// rollout never fails: not knowing holds scale-down, but need not stop a scale-up.
+// rollout never fails. If the deployment cannot be read, it holds a scale-down and allows a scale-up.
 func (a jobAPI) rollout(ctx context.Context, j job, current status) rollout {
 	if !j.deploys() || current.stopped {
 		return rollout{}
@@ -109,7 +109,7 @@ func (a jobAPI) judgeRollout(ctx context.Context, j job, current status) (rollou
 
 const whyHold = "and scaling down could stop the last good workers: fix or revert the job"
 
-// judgeFailure tells a new spec that failed from a change of count that did.
+// judgeFailure works out whether a failed deployment was of a new spec or only of a new count.
 // A scale on top of a failed spec deploys it again, so the previous version alone cannot tell.
 func judgeFailure(failed deployment, versions history, olderRunning []uint64, current status, job string) rollout {
 	if versions.specJustChanged() ||

@@ -6,8 +6,6 @@ import (
 	"net/http/httptest"
 	"testing"
 	"time"
-
-	"github.com/qscaled/qscaled/internal/adapter/busyprobe"
 )
 
 func workerSaying(t *testing.T, answer string) string {
@@ -20,7 +18,7 @@ func probed(t *testing.T, port string, desired int, workers ...fakeWorker) (*fak
 	f := newFakeAgent(t)
 	f.setWorkers(desired, workers...)
 	cfg := f.config()
-	cfg.BusyProbe = busyprobe.Config{Port: port, Deadline: 5 * time.Minute}
+	cfg.BusyProbe = BusyProbe{Port: port, Deadline: 5 * time.Minute}
 	return f, open(t, new(Connector), cfg)
 }
 

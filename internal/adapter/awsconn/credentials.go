@@ -18,7 +18,7 @@ type watchedCredentials struct {
 	last     atomic.Pointer[aws.Credentials]
 }
 
-// A credentialError means that no credentials could be had.
+// A credentialError means that no credentials could be loaded.
 type credentialError struct{ cause error }
 
 func (e credentialError) Error() string { return fmt.Sprintf("no AWS credentials (%v)", e.cause) }

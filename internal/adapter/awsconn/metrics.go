@@ -69,7 +69,7 @@ type Metrics struct {
 	failing bool
 }
 
-// NewMetrics returns a reader that logs each spell of failures once, with its consequence. The logger may be nil.
+// NewMetrics returns a reader that logs each run of failures once, with its consequence. The logger may be nil.
 func NewMetrics(settings Settings, logger *slog.Logger, consequence string) *Metrics {
 	return newMetrics(newCloudWatch(settings), logger, consequence)
 }

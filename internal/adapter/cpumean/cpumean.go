@@ -16,11 +16,11 @@ type Tracker struct {
 
 type sample struct {
 	at time.Time
-	// used is cumulative, in seconds of the worker's whole CPU allowance.
+	// used is cumulative, in seconds at 100% of the worker's CPU limit.
 	used float64
 }
 
-// AddTotal records a worker's cumulative use, in seconds of its whole allowance.
+// AddTotal records a worker's cumulative use, in seconds at 100% of its CPU limit.
 func (t *Tracker) AddTotal(worker string, at time.Time, used float64) {
 	samples := t.workers[worker]
 	if n := len(samples); n > 0 {
@@ -41,7 +41,7 @@ func (t *Tracker) AddTotal(worker string, at time.Time, used float64) {
 	t.workers[worker] = samples
 }
 
-// AddPercent records a worker's use since its previous sample, as a percentage of its allowance.
+// AddPercent records a worker's use since its previous sample, as a percentage of its CPU limit.
 func (t *Tracker) AddPercent(worker string, at time.Time, percent float64) {
 	used := 0.0
 	if samples := t.workers[worker]; len(samples) > 0 {

@@ -20,7 +20,7 @@ func (h *Holder[K, C]) Get(shared *connect.Shared[K, C], key K, open func(K) (C,
 	if h.release != nil && h.key == key {
 		return h.client, nil
 	}
-	// The old client's last words do not matter to the new one.
+	// An error from closing the old client does not affect the new one.
 	_ = h.Close()
 	client, release, err := shared.Acquire(key, func() (C, error) { return open(key) })
 	if err == nil {

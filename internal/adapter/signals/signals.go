@@ -64,7 +64,7 @@ func Set(queue *scaler.Queue, name string, value float64) error {
 	return nil
 }
 
-// Suggest returns a parenthesis naming the signal that name is a slip for, or "".
+// Suggest returns a "did you mean" for a misspelt signal, or "" if no signal is close.
 func Suggest(name string) string {
 	if near := setting.Nearest(name, Names); near != "" {
 		return fmt.Sprintf(" (did you mean %q?)", near)
