@@ -1,18 +1,15 @@
 package main
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"regexp"
 	"strings"
 
 	"github.com/qscaled/qscaled/internal/config"
 	"github.com/qscaled/qscaled/internal/prose"
 	"github.com/qscaled/qscaled/internal/setting"
-	"github.com/qscaled/qscaled/internal/setting/utf8text"
 )
 
 const (
@@ -58,41 +55,10 @@ func (a *app) loadDaemonSettings() (daemon config.Daemon, mistake, err error) {
 		return daemon, nil, nil
 	}
 	mistake = configError(path, err)
-	if daemon, err = a.salvageDaemonSettings(path); err != nil {
+	if daemon, err = config.SalvageDaemon(path, a.environ); err != nil {
 		return daemon, nil, mistake
 	}
 	return daemon, mistake, nil
-}
-
-var contactKey = regexp.MustCompile(`^\s*(listen|state_dir|token|token_file)\s*=`)
-
-// salvageDaemonSettings reads how to reach the daemon from the valid lines of a broken file, and from the environment.
-func (a *app) salvageDaemonSettings(path string) (config.Daemon, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return config.Daemon{}, err
-	}
-	defer file.Close()
-	load := func(text string) (config.Daemon, error) {
-		return config.LoadDaemon(config.Options{Text: []byte(text), Environ: a.environ})
-	}
-	kept, lines := "\n", bufio.NewScanner(utf8text.NewReader(file))
-	for lines.Scan() {
-		line := strings.TrimSpace(lines.Text())
-		if strings.HasPrefix(line, "[") {
-			break
-		}
-		if !contactKey.MatchString(line) {
-			continue
-		}
-		if _, err := load(kept + line); err == nil {
-			kept += line + "\n"
-		}
-	}
-	if err := lines.Err(); err != nil {
-		return config.Daemon{}, err
-	}
-	return load(kept)
 }
 
 func configError(path string, err error) error {

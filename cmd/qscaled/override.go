@@ -22,7 +22,7 @@ func (a *app) pauseCommand() *cobra.Command {
 		Args:    poolArgs(1, "ingest"),
 	}
 	length := addForFlag(cmd)
-	return a.overrideCommand(cmd, func([]string) (client.Change, error) { return client.Pause(length.Duration), nil })
+	return a.overrideCommand(cmd, func([]string) (client.Change, error) { return client.Pause(*length.value), nil })
 }
 
 func (a *app) pinCommand() *cobra.Command {
@@ -44,7 +44,7 @@ func (a *app) pinCommand() *cobra.Command {
 		if err != nil || replicas < 0 {
 			return client.Change{}, notACount(args[1])
 		}
-		return client.Pin(replicas, length.Duration), nil
+		return client.Pin(replicas, *length.value), nil
 	})
 }
 
@@ -60,26 +60,18 @@ func (a *app) resumeCommand() *cobra.Command {
 }
 
 // overrideLength is the value of --for. Zero means until resumed.
-type overrideLength struct{ time.Duration }
+type overrideLength struct{ durationFlag }
 
 func addForFlag(cmd *cobra.Command) *overrideLength {
-	length := &overrideLength{}
+	length := &overrideLength{durationFlag{new(time.Duration)}}
 	cmd.Flags().Var(length, "for", "end after this long, such as 30m or 2h (default: until resumed)")
 	return length
 }
 
 func (*overrideLength) Type() string { return "DURATION" }
 
-// String is empty for zero, which keeps "(default 0s)" out of the help.
-func (l *overrideLength) String() string {
-	if l.Duration == 0 {
-		return ""
-	}
-	return l.Duration.String()
-}
-
 func (l *overrideLength) Set(text string) (err error) {
-	if l.Duration, err = config.ParseDuration(text); err == nil && l.Duration <= 0 {
+	if err = l.durationFlag.Set(text); err == nil && *l.value <= 0 {
 		return errors.New("must be above zero; leave --for out to hold until resumed")
 	}
 	return err

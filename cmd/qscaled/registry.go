@@ -44,23 +44,31 @@ type leaseRow[C config.Settings] struct {
 	open       func(C) (lease.Store, error)
 }
 
+// These rows take their settings as the catalog makes them.
+type (
+	anySource = sourceRow[config.Settings]
+	anyTarget = targetRow[config.Settings]
+	anyLease  = leaseRow[config.Settings]
+)
+
 // A registry is the table of adapters, arranged for looking up.
 type registry struct {
 	catalog config.Catalog
 	starter starter.Adapters
 	pages   map[reflect.Type]string
-	// These are by name, and take the settings that the catalog makes for that name.
-	sources map[string]func(config.Settings) (queues.Source, error)
-	hints   map[string]func(config.Settings) check.Hints
-	targets map[string]func(config.Settings) (target scaler.Target, label string, err error)
-	leases  map[string]func(config.Settings) (lease.Store, error)
+	sources map[string]anySource
+	targets map[string]anyTarget
+	leases  map[string]anyLease
 }
 
 // adapters serves every command but `run`, which makes a registry that logs.
 var adapters = newRegistry(slog.New(slog.DiscardHandler))
 
 func newRegistry(log *slog.Logger) *registry {
-	r := new(registry)
+	r := &registry{
+		catalog: config.Catalog{Sources: config.Kinds{}, Targets: config.Kinds{}, Notifiers: config.Kinds{}, Leases: config.Kinds{}},
+		pages:   map[reflect.Type]string{}, sources: map[string]anySource{}, targets: map[string]anyTarget{}, leases: map[string]anyLease{},
+	}
 	for _, row := range adapterTable(log) {
 		row.addTo(r)
 	}
@@ -68,75 +76,68 @@ func newRegistry(log *slog.Logger) *registry {
 }
 
 func (s sourceRow[C]) addTo(r *registry) {
-	addKind[C](r, &r.catalog.Sources, s.name, s.page)
+	addKind[C](r, r.catalog.Sources, s.name, s.page)
 	s.init.Type = s.name
 	r.starter.Sources = append(r.starter.Sources, s.init)
-	put(&r.hints, s.name, func(c config.Settings) check.Hints { return callIfSet(s.hints, c) })
-	put(&r.sources, s.name, func(c config.Settings) (queues.Source, error) {
-		source, err := s.open(typed[C](c))
-		return queues.Source{Source: source, Label: strings.TrimSpace(s.name + " " + callIfSet(s.label, c))}, err
-	})
+	r.sources[s.name] = anySource{open: opener(s.open), label: optional(s.label), hints: optional(s.hints)}
 }
 
 func (t targetRow[C]) addTo(r *registry) {
-	addKind[C](r, &r.catalog.Targets, t.name, t.page)
+	addKind[C](r, r.catalog.Targets, t.name, t.page)
 	t.init.Type = t.name
 	r.starter.Targets = append(r.starter.Targets, t.init)
-	put(&r.targets, t.name, func(c config.Settings) (scaler.Target, string, error) {
-		target, err := t.open(typed[C](c))
-		return target, strings.TrimSpace(t.name + " " + callIfSet(t.label, c)), err
-	})
+	r.targets[t.name] = anyTarget{open: opener(t.open), label: optional(t.label)}
 }
 
 func (n notifierRow[C]) addTo(r *registry) {
-	addKind[C](r, &r.catalog.Notifiers, n.name, n.page)
+	addKind[C](r, r.catalog.Notifiers, n.name, n.page)
 	r.starter.Notifiers = append(r.starter.Notifiers, starter.Notifier{Type: n.name, ExampleURL: n.exampleURL})
 }
 
 func (l leaseRow[C]) addTo(r *registry) {
-	addKind[C](r, &r.catalog.Leases, l.name, l.page)
-	put(&r.leases, l.name, func(c config.Settings) (lease.Store, error) { return l.open(typed[C](c)) })
+	addKind[C](r, r.catalog.Leases, l.name, l.page)
+	r.leases[l.name] = anyLease{open: opener(l.open)}
 }
 
-func addKind[C config.Settings](r *registry, kinds *config.Kinds, name, page string) {
-	put(kinds, name, func() config.Settings { return any(new(C)).(config.Settings) })
-	put(&r.pages, reflect.TypeFor[C](), page)
+func addKind[C config.Settings](r *registry, kinds config.Kinds, name, page string) {
+	kinds[name] = func() config.Settings { return any(new(C)).(config.Settings) }
+	r.pages[reflect.TypeFor[C]()] = page
 }
 
-// put makes the map if it is nil.
-func put[M ~map[K]V, K comparable, V any](m *M, key K, value V) {
-	if *m == nil {
-		*m = M{}
+// opener makes open take the *C that the catalog made.
+func opener[C, T any](open func(C) (T, error)) func(config.Settings) (T, error) {
+	return func(c config.Settings) (T, error) { return open(*any(c).(*C)) }
+}
+
+// optional does the same for a function that may be nil, which then gives the zero value.
+func optional[C, T any](f func(C) T) func(config.Settings) T {
+	return func(c config.Settings) (result T) {
+		if f != nil {
+			result = f(*any(c).(*C))
+		}
+		return result
 	}
-	(*m)[key] = value
-}
-
-func typed[C config.Settings](c config.Settings) C { return *any(c).(*C) }
-
-func callIfSet[C config.Settings, T any](f func(C) T, c config.Settings) (result T) {
-	if f != nil {
-		result = f(typed[C](c))
-	}
-	return result
 }
 
 func (r *registry) openPool(p config.Pool) (pool.Adapters, error) {
 	var (
 		opened   pool.Adapters
 		problems setting.Problems
-		err      error
 	)
 	for i, adapter := range p.Sources {
-		switch source, err := r.sources[adapter.Type](adapter.Settings); {
+		row := r.sources[adapter.Type]
+		switch source, err := row.open(adapter.Settings); {
 		case err == nil:
-			opened.Sources = append(opened.Sources, source)
+			opened.Sources = append(opened.Sources, queues.Source{Source: source, Label: strings.TrimSpace(adapter.Type + " " + row.label(adapter.Settings))})
 		case len(p.Sources) == 1:
 			problems.Nest("source", err)
 		default:
 			problems.Nest(setting.Index("source", i), err)
 		}
 	}
-	opened.Target, opened.TargetLabel, err = r.targets[p.Target.Type](p.Target.Settings)
+	row := r.targets[p.Target.Type]
+	target, err := row.open(p.Target.Settings)
+	opened.Target, opened.TargetLabel = target, strings.TrimSpace(p.Target.Type+" "+row.label(p.Target.Settings))
 	problems.Nest("target", err)
 	if err := problems.Err(); err != nil {
 		_ = opened.Close()
@@ -148,13 +149,13 @@ func (r *registry) openPool(p config.Pool) (pool.Adapters, error) {
 func (r *registry) hintsFor(p config.Pool) map[int]check.Hints {
 	hints := map[int]check.Hints{}
 	for i, source := range p.Sources {
-		hints[i] = r.hints[source.Type](source.Settings)
+		hints[i] = r.sources[source.Type].hints(source.Settings)
 	}
 	return hints
 }
 
 func (r *registry) openLease(c *config.Lease) (lease.Store, error) {
-	store, err := r.leases[c.Store.Type](c.Store.Settings)
+	store, err := r.leases[c.Store.Type].open(c.Store.Settings)
 	if err != nil {
 		return nil, usageError{fmt.Errorf("lease: %w", err)}
 	}

@@ -36,6 +36,7 @@ type durationFlag struct{ value *time.Duration }
 
 func (durationFlag) Type() string { return "duration" }
 
+// String is empty for zero, which keeps "(default 0s)" out of the help.
 func (d durationFlag) String() string {
 	if *d.value == 0 {
 		return ""
