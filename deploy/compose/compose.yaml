@@ -9,7 +9,7 @@ services:
       test: [CMD, redis-cli, ping]
       interval: 2s
 
-  # A service to be scaled has no container_name, fixed host port or static address.
+  # A service that qscaled scales must have no container_name, fixed host port or static address.
   worker:
     image: redis:7-alpine
     command: [sh, /worker.sh]
@@ -38,7 +38,7 @@ services:
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
     restart: unless-stopped
-    # This also makes `docker compose down` stop qscaled first, so that it replaces no worker.
+    # This also makes `docker compose down` stop qscaled first, so that it does not replace the workers.
     depends_on: [worker]
 
 volumes:

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Stands in for a real worker: one job a second, and on SIGTERM it finishes the job in hand.
+# An example worker. It does one job a second, and on SIGTERM it finishes its current job and exits.
 stopping=
 trap 'stopping=yes' TERM
 

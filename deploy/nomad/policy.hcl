@@ -1,4 +1,4 @@
-# All that qscaled needs. Bind it to the job's workload identity:
+# The only permissions that qscaled needs. Bind this policy to the job's workload identity:
 #
 #   nomad acl policy apply -namespace default -job qscaled qscaled policy.hcl
 #

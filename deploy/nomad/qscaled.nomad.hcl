@@ -1,4 +1,4 @@
-# Two copies of qscaled, of which the one that holds the lease scales the workers.
+# Runs two copies of qscaled. The one that holds the lease scales the workers.
 # They reach Nomad through the Task API socket as their workload identity, so
 # there is no token or certificate to hand out. Apply policy.hcl first.
 #
@@ -48,7 +48,7 @@ variable "binary" {
 job "qscaled" {
   datacenters = var.datacenters
 
-  # Above the workers, so that it is scheduled first when they have filled the cluster.
+  # Higher than the workers' priority, so that qscaled is scheduled first when they have filled the cluster.
   priority = 70
 
   group "qscaled" {
@@ -63,7 +63,7 @@ job "qscaled" {
       auto_revert  = true
     }
 
-    # The state directory follows an update, so windows and learnt figures are kept.
+    # The state directory survives an update, so windows and learnt figures are kept.
     ephemeral_disk {
       sticky  = true
       migrate = true
@@ -132,7 +132,7 @@ job "qscaled" {
         EOT
       }
 
-      # Time to save state and hand the lease over.
+      # Allows time to save state and release the lease.
       kill_signal  = "SIGTERM"
       kill_timeout = "15s"
 

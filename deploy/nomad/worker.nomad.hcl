@@ -31,7 +31,7 @@ job "worker" {
     count = 1
 
     # Bounds that Nomad enforces on everyone. qscaled keeps within them;
-    # `enabled = false` only tells Nomad Autoscaler to keep away.
+    # `enabled = false` only tells Nomad Autoscaler to ignore this group.
     scaling {
       enabled = false
       min     = 0
@@ -42,14 +42,14 @@ job "worker" {
     update {
       max_parallel = 2
 
-      # The least time between two changes. Raise it if a bad build can take longer to crash.
+      # The shortest time between two changes of count. Raise it if a bad build can take longer to crash.
       min_healthy_time = "2s"
 
       # A scale-up that finds no room blocks scaling until the progress deadline.
       healthy_deadline  = "2m"
       progress_deadline = "3m"
 
-      # qscaled does not scale down while a failed rollout stands.
+      # qscaled does not scale down after a failed rollout until the job is fixed or reverted.
       auto_revert = true
     }
 
@@ -66,7 +66,7 @@ job "worker" {
         args    = var.args
       }
 
-      # Longer than the longest job. To go above 30s, also raise max_kill_timeout
+      # Make this longer than the longest job. To go above 30s, also raise max_kill_timeout
       # on the clients; it must stay within progress_deadline.
       kill_signal  = "SIGTERM"
       kill_timeout = "30s"

@@ -3,7 +3,7 @@
 groups:
   - name: qscaled-page
     rules:
-      # qscaled's own alert holds until the age is under 80% of alert_age, and while it is unknown.
+      # qscaled's own alert keeps firing until the age is below 80% of alert_age, and while the age is unknown.
       - alert: QscaledOldMessage
         expr: |
           max without (instance) (qscaled_oldest_message_age_seconds > qscaled_alert_age_seconds)
