@@ -9,6 +9,7 @@ import (
 	"regexp"
 
 	"github.com/qscaled/qscaled/internal/adapter/connect"
+	"github.com/qscaled/qscaled/internal/adapter/rotation"
 	"github.com/qscaled/qscaled/internal/setting/secret"
 	"github.com/qscaled/qscaled/scaler"
 )
@@ -31,8 +32,7 @@ type source struct {
 	config        Config
 	url, password *secret.Value
 
-	client  *client
-	release func() error
+	held rotation.Holder[connect.TLS, *client]
 }
 
 var _ scaler.Advisor = (*source)(nil)
@@ -52,13 +52,7 @@ func (s *source) Read(ctx context.Context) (scaler.Queue, error) {
 	return queue, nil
 }
 
-func (s *source) Close() error {
-	if s.client == nil {
-		return nil
-	}
-	s.client = nil
-	return s.release()
-}
+func (s *source) Close() error { return s.held.Close() }
 
 // connect returns the API with the secrets as they stand.
 func (s *source) connect() (api, error) {
@@ -71,17 +65,15 @@ func (s *source) connect() (api, error) {
 	if err != nil {
 		return api{}, fmt.Errorf("the URL in %s %w", s.config.URLFile, err)
 	}
-	if s.client == nil {
-		s.client, s.release, err = s.connector.clients.Acquire(s.config.TLS, func() (*client, error) { return newClient(s.config.TLS) })
-		if err != nil {
-			return api{}, err
-		}
+	shared, err := s.held.Get(&s.connector.clients, s.config.TLS, newClient)
+	if err != nil {
+		return api{}, err
 	}
 	user := base.User
 	base.User = nil
 	urlPassword, _ := user.Password()
 	return api{
-		client: s.client, base: base, vhost: cmp.Or(s.config.VHost, "/"),
+		client: shared, base: base, vhost: cmp.Or(s.config.VHost, "/"),
 		username: cmp.Or(s.config.Username, user.Username()), password: cmp.Or(password, urlPassword),
 	}, nil
 }

@@ -10,6 +10,7 @@ import (
 	goredis "github.com/redis/go-redis/v9"
 
 	"github.com/qscaled/qscaled/internal/adapter/connect"
+	"github.com/qscaled/qscaled/internal/adapter/rotation"
 	"github.com/qscaled/qscaled/internal/setting/secret"
 	"github.com/qscaled/qscaled/scaler"
 )
@@ -50,9 +51,7 @@ type source struct {
 	wrongType      string
 	existenceCheck existenceCheck
 
-	client        *client
-	connectedWith credentials
-	release       func() error
+	held rotation.Holder[endpoint, *client]
 }
 
 var _ scaler.Advisor = (*source)(nil)
@@ -82,13 +81,7 @@ func (s *source) Advise(ctx context.Context) []string {
 	return advice
 }
 
-func (s *source) Close() error {
-	if s.client == nil {
-		return nil
-	}
-	s.client = nil
-	return s.release()
-}
+func (s *source) Close() error { return s.held.Close() }
 
 // call runs work and returns when it does, or when ctx ends. go-redis obeys a deadline but does not
 // notice cancellation while it waits for a reply, so cancelled work runs on to its timeout.
@@ -132,19 +125,9 @@ func (s *source) connect() (*client, error) {
 	if err := errors.Join(urlErr, passwordErr, sentinelErr); err != nil {
 		return nil, err
 	}
-	current := credentials{url, password, sentinelPassword}
-	if s.client != nil && current == s.connectedWith {
-		return s.client, nil
-	}
-	e, err := s.config.endpoint(current)
+	e, err := s.config.endpoint(credentials{url, password, sentinelPassword})
 	if err != nil {
 		return nil, fmt.Errorf("the URL in %s %w", s.config.URLFile, err)
 	}
-	next, release, err := s.connector.clients.Acquire(e, func() (*client, error) { return newClient(e) })
-	if err != nil {
-		return nil, err
-	}
-	_ = s.Close()
-	s.client, s.connectedWith, s.release = next, current, release
-	return next, nil
+	return s.held.Get(&s.connector.clients, e, newClient)
 }
