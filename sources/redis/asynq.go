@@ -3,6 +3,7 @@ package redis
 import (
 	"context"
 	"strconv"
+	"time"
 
 	"github.com/qscaled/qscaled/scaler"
 )
@@ -12,11 +13,7 @@ type asynq struct {
 	prefix string
 }
 
-func (a asynq) read(ctx context.Context, c *client) (scaler.Queue, error) {
-	now, err := c.now(ctx)
-	if err != nil {
-		return scaler.Queue{}, err
-	}
+func (a asynq) read(ctx context.Context, c *client, now time.Time) (scaler.Queue, error) {
 	pipe := c.Pipeline()
 	scheduled := askSchedule(ctx, pipe, a.prefix+"scheduled", unixSeconds, now)
 	retries := askSchedule(ctx, pipe, a.prefix+"retry", unixSeconds, now)
@@ -34,7 +31,7 @@ func (a asynq) read(ctx context.Context, c *client) (scaler.Queue, error) {
 	var age oldest
 	scheduled.addOverdue(&age)
 	retries.addOverdue(&age)
-	err = addJobHashes(ctx, c, a.prefix+"t:", ends.values(), "pending_since", &age)
+	err := addJobHashes(ctx, c, a.prefix+"t:", ends.values(), "pending_since", &age)
 	if groups.Val() > 0 && age.since.IsZero() {
 		age.unknown = true
 	}

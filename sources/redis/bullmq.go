@@ -1,7 +1,6 @@
 package redis
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -16,33 +15,18 @@ import (
 
 // BullMQ keeps a sequence number in the low bits of its scores.
 const (
-	bullScoresPerMillisecond = 1 << 12
-	bullScoresPerPriority    = 1 << 32
+	bullScoresPerSecond   = 1000 << 12
+	bullScoresPerPriority = 1 << 32
 )
-
-var bullDelays = scoring{
-	due: func(now time.Time) string {
-		return strconv.FormatInt((now.UnixMilli()+1)*bullScoresPerMillisecond-1, 10)
-	},
-	time: func(score float64) time.Time { return time.UnixMilli(int64(score) / bullScoresPerMillisecond) },
-}
 
 // bullMQ is a queue of the Node.js library BullMQ.
 type bullMQ struct {
 	prefix string
 }
 
-func newBullMQ(cfg Config) bullMQ {
-	return bullMQ{cmp.Or(cfg.Prefix, "bull") + ":" + cfg.Queue + ":"}
-}
-
-func (b bullMQ) read(ctx context.Context, c *client) (scaler.Queue, error) {
-	now, err := c.now(ctx)
-	if err != nil {
-		return scaler.Queue{}, err
-	}
+func (b bullMQ) read(ctx context.Context, c *client, now time.Time) (scaler.Queue, error) {
 	pipe := c.Pipeline()
-	delayed := askSchedule(ctx, pipe, b.prefix+"delayed", bullDelays, now)
+	delayed := askSchedule(ctx, pipe, b.prefix+"delayed", bullScoresPerSecond, now)
 	// Before version 6, pausing renames the one list to the other.
 	lists := []bullList{askBullList(ctx, pipe, b.prefix+"wait"), askBullList(ctx, pipe, b.prefix+"paused")}
 	prioritized := pipe.ZCard(ctx, b.prefix+"prioritized")
@@ -81,7 +65,7 @@ func (b bullMQ) read(ctx context.Context, c *client) (scaler.Queue, error) {
 		candidates, age.unknown = append(candidates, heads...), !all
 	}
 	delayed.addOverdue(&age)
-	err = b.addJobs(ctx, c, candidates, &age)
+	err := b.addJobs(ctx, c, candidates, &age)
 	queue.OldestAgeSeconds = age.seconds(now)
 	return queue, err
 }

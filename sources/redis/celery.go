@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -33,7 +34,7 @@ func newCelery(cfg Config) *celery {
 	return l
 }
 
-func (l *celery) read(ctx context.Context, c *client) (scaler.Queue, error) {
+func (l *celery) read(ctx context.Context, c *client, now time.Time) (scaler.Queue, error) {
 	pipe := c.Pipeline()
 	var lengths [celeryPriorities]*goredis.IntCmd
 	for i, key := range l.lists {
@@ -51,16 +52,12 @@ func (l *celery) read(ctx context.Context, c *client) (scaler.Queue, error) {
 	if unacked.Val() == 0 {
 		return queue, nil
 	}
-	err := l.addUnacked(ctx, c, unacked.Val(), &queue)
+	err := l.addUnacked(ctx, c, unacked.Val(), now, &queue)
 	return queue, err
 }
 
 // addUnacked finds this queue's share of the tasks that workers hold.
-func (l *celery) addUnacked(ctx context.Context, c *client, total int64, queue *scaler.Queue) error {
-	now, err := c.now(ctx)
-	if err != nil {
-		return err
-	}
+func (l *celery) addUnacked(ctx context.Context, c *client, total int64, now time.Time, queue *scaler.Queue) (err error) {
 	read := sample{total: total}
 	var tasks []celeryTask
 	if _, err := l.unacked.try(now, func() (err error) {
@@ -76,15 +73,15 @@ func (l *celery) addUnacked(ctx context.Context, c *client, total int64, queue *
 	}
 
 	var held, waiting int64
-	bindings := map[string][]celeryBinding{}
+	bindings := map[string][]string{}
 	for _, task := range tasks {
 		if _, known := bindings[task.exchange]; !known && task.exchange != "" {
-			if bindings[task.exchange], err = l.bindings(ctx, c, task.exchange); err != nil {
+			if bindings[task.exchange], err = c.SMembers(ctx, l.prefix+"_kombu.binding."+task.exchange).Result(); err != nil {
 				return err
 			}
 		}
 		switch {
-		case !l.receives(task.routingKey, bindings[task.exchange]):
+		case task.routingKey != l.queue && !l.binds(bindings[task.exchange], task.routingKey):
 		case task.eta.After(now):
 			waiting++
 		default:
@@ -136,37 +133,18 @@ func parseCeleryTask(record string) (task celeryTask) {
 	return task
 }
 
-// A celeryBinding sends an exchange's messages to this queue. Only a topic exchange's has a pattern.
-type celeryBinding struct {
-	routingKey string
-	pattern    *regexp.Regexp
-}
-
-func (l *celery) bindings(ctx context.Context, c *client, exchange string) ([]celeryBinding, error) {
-	entries, err := c.SMembers(ctx, l.prefix+"_kombu.binding."+exchange).Result()
-	var bindings []celeryBinding
-	for _, entry := range entries {
-		route, ours := strings.CutSuffix(entry, l.separator+l.queue)
-		if !ours {
-			continue
+// binds reports whether one of an exchange's bindings sends a routing key to this queue.
+func (l *celery) binds(bindings []string, routingKey string) bool {
+	return slices.ContainsFunc(bindings, func(binding string) bool {
+		route, ours := strings.CutSuffix(binding, l.separator+l.queue)
+		// Only a topic exchange's binding has a pattern.
+		key, pattern, _ := strings.Cut(route, l.separator)
+		if !ours || key == routingKey || pattern == "" {
+			return ours && key == routingKey
 		}
-		routingKey, pattern, _ := strings.Cut(route, l.separator)
-		binding := celeryBinding{routingKey: routingKey}
-		if pattern != "" {
-			binding.pattern, _ = regexp.Compile(pattern)
-		}
-		bindings = append(bindings, binding)
-	}
-	return bindings, err
-}
-
-func (l *celery) receives(routingKey string, bindings []celeryBinding) bool {
-	for _, binding := range bindings {
-		if binding.routingKey == routingKey || binding.pattern != nil && binding.pattern.MatchString(routingKey) {
-			return true
-		}
-	}
-	return routingKey == l.queue
+		matches, _ := regexp.MatchString(pattern, routingKey)
+		return matches
+	})
 }
 
 func (l *celery) knownKeys() []string {

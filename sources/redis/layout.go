@@ -1,7 +1,9 @@
 package redis
 
 import (
+	"cmp"
 	"context"
+	"time"
 
 	"github.com/qscaled/qscaled/scaler"
 )
@@ -11,7 +13,7 @@ import (
 // Reads are not atomic. Each layout counts in the order that a job travels
 // (scheduled, ready, in flight), so that one on the move is counted twice rather than missed.
 type layout interface {
-	read(ctx context.Context, c *client) (scaler.Queue, error)
+	read(ctx context.Context, c *client, now time.Time) (scaler.Queue, error)
 	// knownKeys are keys of which at least one exists if the queue is in use. Messages name the first.
 	knownKeys() []string
 	// caveats says what the last read could not show.
@@ -31,7 +33,7 @@ func newLayout(cfg Config) layout {
 	case "rq":
 		return &rq{queue: cfg.Queue}
 	case "bullmq":
-		return newBullMQ(cfg)
+		return bullMQ{prefix: cmp.Or(cfg.Prefix, "bull") + ":" + cfg.Queue + ":"}
 	case "asynq":
 		return asynq{prefix: "asynq:{" + cfg.Queue + "}:"}
 	default:

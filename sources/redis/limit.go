@@ -26,7 +26,6 @@ type limitedConn struct {
 
 	kind     byte  // the first byte of the current line, or 0 between lines
 	length   int64 // the digits of the current line
-	negative bool
 	bodyLeft int64 // bytes of a string that have been counted but not yet read
 }
 
@@ -55,11 +54,11 @@ func (c *limitedConn) cost(data []byte) (total int64) {
 		total++
 		switch {
 		case c.kind == 0:
-			c.kind, c.length, c.negative = b, 0, false
+			c.kind, c.length = b, 0
 		case b == '\n':
 			total += c.endLine()
 		case b == '-':
-			c.negative = true
+			c.kind = b // a negative length announces nothing, like an error
 		case '0' <= b && b <= '9':
 			c.length = min(c.length*10+int64(b-'0'), maxReplyBytes+1)
 		}
@@ -72,8 +71,6 @@ func (c *limitedConn) endLine() int64 {
 	kind := c.kind
 	c.kind = 0
 	switch {
-	case c.negative:
-		return 0
 	case bytes.IndexByte([]byte("$=!"), kind) >= 0:
 		c.bodyLeft = c.length + int64(len("\r\n"))
 		return c.bodyLeft

@@ -19,13 +19,9 @@ type list struct {
 	ageHidden bool
 }
 
-func (l *list) read(ctx context.Context, c *client) (scaler.Queue, error) {
+func (l *list) read(ctx context.Context, c *client, now time.Time) (scaler.Queue, error) {
 	queue, err := l.count(ctx, c)
 	if err != nil || l.timestampField == "" {
-		return queue, err
-	}
-	now, err := c.now(ctx)
-	if err != nil {
 		return queue, err
 	}
 	var age oldest

@@ -2,6 +2,7 @@ package redis
 
 import (
 	"context"
+	"time"
 
 	"github.com/qscaled/qscaled/scaler"
 )
@@ -14,11 +15,7 @@ type rq struct {
 
 func (r *rq) key(kind string) string { return "rq:" + kind + ":" + r.queue }
 
-func (r *rq) read(ctx context.Context, c *client) (scaler.Queue, error) {
-	now, err := c.now(ctx)
-	if err != nil {
-		return scaler.Queue{}, err
-	}
+func (r *rq) read(ctx context.Context, c *client, now time.Time) (scaler.Queue, error) {
 	pipe := c.Pipeline()
 	scheduled := askSchedule(ctx, pipe, r.key("scheduled"), unixSeconds, now)
 	waiting := pipe.LLen(ctx, r.key("queue"))
@@ -33,7 +30,7 @@ func (r *rq) read(ctx context.Context, c *client) (scaler.Queue, error) {
 
 	var age oldest
 	scheduled.addOverdue(&age)
-	err = addJobHashes(ctx, c, "rq:job:", ends.values(), "enqueued_at", &age)
+	err := addJobHashes(ctx, c, "rq:job:", ends.values(), "enqueued_at", &age)
 	return scaler.Queue{
 		Ready:            waiting.Val() + scheduled.overdue.Val(),
 		InFlight:         new(taken.Val() + started.Val()),

@@ -8,15 +8,17 @@ import (
 	goredis "github.com/redis/go-redis/v9"
 )
 
-// A scoring turns a time into the highest score that is due by then, and a score back into a time.
-type scoring struct {
-	due  func(now time.Time) string
-	time func(score float64) time.Time
+// A scoring is how many units of a sorted set's scores make a second of Unix time.
+type scoring float64
+
+const unixSeconds scoring = 1
+
+func (s scoring) score(moment time.Time) string {
+	return strconv.FormatFloat(float64(moment.UnixMicro())/1e6*float64(s), 'f', -1, 64)
 }
 
-var unixSeconds = scoring{
-	due:  func(now time.Time) string { return strconv.FormatFloat(float64(now.UnixMicro())/1e6, 'f', 6, 64) },
-	time: func(score float64) time.Time { return time.UnixMicro(int64(score * 1e6)) },
+func (s scoring) time(score float64) time.Time {
+	return time.UnixMicro(int64(score / float64(s) * 1e6))
 }
 
 // A schedule is a reading of a sorted set of job ids, scored by when each is due.
@@ -28,7 +30,7 @@ type schedule struct {
 }
 
 func askSchedule(ctx context.Context, pipe goredis.Pipeliner, key string, scores scoring, now time.Time) schedule {
-	due := scores.due(now)
+	due := scores.score(now)
 	return schedule{
 		scoring: scores,
 		first:   pipe.ZRangeWithScores(ctx, key, 0, 0),

@@ -13,8 +13,7 @@ import (
 type sidekiq struct {
 	queue, prefix string
 
-	processes             sidekiqProcesses
-	head, overdue, future peek
+	head, overdue, future, work peek
 }
 
 func newSidekiq(cfg Config) *sidekiq {
@@ -22,17 +21,12 @@ func newSidekiq(cfg Config) *sidekiq {
 	if cfg.Prefix != "" {
 		s.prefix = strings.TrimSuffix(cfg.Prefix, ":") + ":"
 	}
-	s.processes = sidekiqProcesses{queue: s.queue, prefix: s.prefix}
 	return s
 }
 
 func (s *sidekiq) key() string { return s.prefix + "queue:" + s.queue }
 
-func (s *sidekiq) read(ctx context.Context, c *client) (scaler.Queue, error) {
-	now, err := c.now(ctx)
-	if err != nil {
-		return scaler.Queue{}, err
-	}
+func (s *sidekiq) read(ctx context.Context, c *client, now time.Time) (scaler.Queue, error) {
 	var age oldest
 	scheduled, err := s.readScheduled(ctx, c, now, &age)
 	if err != nil {
@@ -42,7 +36,7 @@ func (s *sidekiq) read(ctx context.Context, c *client) (scaler.Queue, error) {
 	if err != nil {
 		return scaler.Queue{}, err
 	}
-	running, anyAlive, err := s.processes.running(ctx, c, now)
+	running, anyAlive, err := s.running(ctx, c, now)
 	if err != nil {
 		return scaler.Queue{}, err
 	}
@@ -70,7 +64,7 @@ func (s *sidekiq) readScheduled(ctx context.Context, c *client, now time.Time, a
 	for _, name := range []string{"schedule", "retry"} {
 		key := s.prefix + name
 		pipe := c.Pipeline()
-		overdueCount, all := pipe.ZCount(ctx, key, "-inf", unixSeconds.due(now)), pipe.ZCard(ctx, key)
+		overdueCount, all := pipe.ZCount(ctx, key, "-inf", unixSeconds.score(now)), pipe.ZCard(ctx, key)
 		if err := execute(ctx, pipe); err != nil {
 			return share, err
 		}

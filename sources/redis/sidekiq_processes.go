@@ -12,20 +12,15 @@ import (
 // processesPerRequest keeps the replies to one request well inside the size limit.
 const processesPerRequest = 25
 
-// sidekiqProcesses counts a queue's running jobs from the heartbeats of Sidekiq's processes.
-type sidekiqProcesses struct {
-	queue, prefix string
-	work          peek
-}
-
 type sidekiqProcess struct {
 	key  string
 	busy int64
 }
 
-// running also reports whether any process, of whichever queue, is alive.
-func (p *sidekiqProcesses) running(ctx context.Context, c *client, now time.Time) (jobs int64, anyAlive bool, err error) {
-	names, err := c.SMembers(ctx, p.prefix+"processes").Result()
+// running counts the queue's jobs in the heartbeats of Sidekiq's processes.
+// It also reports whether any process, of whichever queue, is alive.
+func (s *sidekiq) running(ctx context.Context, c *client, now time.Time) (jobs int64, anyAlive bool, err error) {
+	names, err := c.SMembers(ctx, s.prefix+"processes").Result()
 	if err != nil {
 		return 0, false, err
 	}
@@ -34,7 +29,7 @@ func (p *sidekiqProcesses) running(ctx context.Context, c *client, now time.Time
 		pipe := c.Pipeline()
 		heartbeats := make([]*goredis.SliceCmd, len(batch))
 		for i, name := range batch {
-			heartbeats[i] = pipe.HMGet(ctx, p.prefix+name, "busy", "info")
+			heartbeats[i] = pipe.HMGet(ctx, s.prefix+name, "busy", "info")
 		}
 		if err := execute(ctx, pipe); err != nil {
 			return 0, false, err
@@ -43,16 +38,16 @@ func (p *sidekiqProcesses) running(ctx context.Context, c *client, now time.Time
 			busy, queues, alive := parseHeartbeat(heartbeat.Val())
 			anyAlive = anyAlive || alive
 			switch {
-			case busy == 0, len(queues) > 0 && !slices.Contains(queues, p.queue):
+			case busy == 0, len(queues) > 0 && !slices.Contains(queues, s.queue):
 			case len(queues) == 1:
 				jobs += busy
 			default:
-				mixed = append(mixed, sidekiqProcess{p.prefix + batch[i], busy})
+				mixed = append(mixed, sidekiqProcess{s.prefix + batch[i], busy})
 			}
 		}
 	}
 	for batch := range slices.Chunk(mixed, processesPerRequest) {
-		share, err := p.shareOf(ctx, c, batch, now)
+		share, err := s.shareOf(ctx, c, batch, now)
 		if err != nil {
 			return 0, false, err
 		}
@@ -75,7 +70,7 @@ func parseHeartbeat(fields []any) (busy int64, queues []string, alive bool) {
 
 // shareOf counts this queue's jobs in processes that serve several.
 // If the jobs are too large to read, all of them count.
-func (p *sidekiqProcesses) shareOf(ctx context.Context, c *client, processes []sidekiqProcess, now time.Time) (jobs int64, err error) {
+func (s *sidekiq) shareOf(ctx context.Context, c *client, processes []sidekiqProcess, now time.Time) (jobs int64, err error) {
 	pipe := c.Pipeline()
 	var records []*goredis.StringSliceCmd
 	var busy int64
@@ -84,12 +79,12 @@ func (p *sidekiqProcesses) shareOf(ctx context.Context, c *client, processes []s
 		// The hash was renamed after Sidekiq 6.4.1.
 		records = append(records, pipe.HVals(ctx, process.key+":work"), pipe.HVals(ctx, process.key+":workers"))
 	}
-	if done, err := p.work.try(now, func() error { return execute(ctx, pipe) }); !done {
+	if done, err := s.work.try(now, func() error { return execute(ctx, pipe) }); !done {
 		return busy, err
 	}
 	for _, hash := range records {
 		for _, record := range hash.Val() {
-			if sidekiqQueueOf(record) == p.queue {
+			if sidekiqQueueOf(record) == s.queue {
 				jobs++
 			}
 		}

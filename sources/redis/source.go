@@ -60,8 +60,15 @@ func (s *source) Read(ctx context.Context) (scaler.Queue, error) {
 	return call(ctx, s, s.read)
 }
 
-func (s *source) read(ctx context.Context, c *client) (scaler.Queue, error) {
-	queue, err := s.layout.read(ctx, c)
+func (s *source) read(ctx context.Context, c *client) (queue scaler.Queue, err error) {
+	var now time.Time
+	// A plain list has no times to compare, and is read with one command.
+	if s.config.layoutName() != "list" || s.config.TimestampField != "" {
+		if now, err = c.now(ctx); err != nil {
+			return queue, err
+		}
+	}
+	queue, err = s.layout.read(ctx, c, now)
 	switch {
 	case err == nil:
 		s.wrongType = ""

@@ -27,11 +27,7 @@ type groupInfo struct {
 	lag, read     *int64
 }
 
-func (s *stream) read(ctx context.Context, c *client) (scaler.Queue, error) {
-	now, err := c.now(ctx)
-	if err != nil {
-		return scaler.Queue{}, err
-	}
+func (s *stream) read(ctx context.Context, c *client, now time.Time) (scaler.Queue, error) {
 	group, length, err := s.readGroup(ctx, c)
 	if err != nil {
 		return scaler.Queue{}, err

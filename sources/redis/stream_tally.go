@@ -35,18 +35,15 @@ type streamBlock struct {
 // count returns how many entries it has found after position. The next entry sets the page size.
 func (t *streamTally) count(ctx context.Context, c *client, position string, next goredis.XMessage, now time.Time) (total int64, known bool, err error) {
 	pageSize := int64(max(1, min(maxTallyPage, maxReplyBytes/4/entryBytes(next))))
-	known, err = t.entries.try(now, func() error {
-		if err := t.moveTo(ctx, c, position); err != nil {
-			return err
+	known, err = t.entries.try(now, func() (err error) {
+		if err = t.moveTo(ctx, c, position); err == nil {
+			total, err = t.extend(ctx, c, pageSize)
 		}
-		if total, err = t.extend(ctx, c, pageSize); err != nil {
-			return err
-		}
-		for _, block := range t.blocks {
-			total += block.count
-		}
-		return nil
+		return err
 	})
+	for _, block := range t.blocks {
+		total += block.count
+	}
 	return total, known, err
 }
 

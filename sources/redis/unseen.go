@@ -54,25 +54,21 @@ func showsUse(queue scaler.Queue) bool {
 // unseenQueues are those that the next warning will be about.
 type unseenQueues struct {
 	mu    sync.Mutex
-	count int
 	names []string
 }
 
 func (u *unseenQueues) add(log *slog.Logger, name string) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if u.count++; u.count == 1 {
+	if u.names = append(u.names, name); len(u.names) == 1 {
 		time.AfterFunc(unseenWarningDelay, func() { u.warn(log) })
-	}
-	if len(u.names) < maxUnseenNames {
-		u.names = append(u.names, name)
 	}
 }
 
 func (u *unseenQueues) warn(log *slog.Logger) {
 	u.mu.Lock()
-	count, names := u.count, strings.Join(u.names, ", ")
-	u.count, u.names = 0, nil
+	count, names := len(u.names), strings.Join(u.names[:min(len(u.names), maxUnseenNames)], ", ")
+	u.names = nil
 	u.mu.Unlock()
 	if count > maxUnseenNames {
 		names += fmt.Sprintf(" and %d more", count-maxUnseenNames)

@@ -17,12 +17,12 @@ func TestOnlyAQueueThatWasNeverSeenIsDoubted(t *testing.T) {
 	s.do(t, "hset", "bull:idle:meta", "version", "5")
 	for cfg, want := range map[[2]string]int{{"list", "jbos"}: 1, {"list", "drained"}: 0, {"bullmq", "idel"}: 1, {"bullmq", "idle"}: 0} {
 		connector := &Connector{Logger: slog.New(slog.DiscardHandler)}
-		// With a count already there, no timer starts that would take the names away.
-		connector.unseen.count = 1
+		// With a name already there, no timer starts that would take the names away.
+		connector.unseen.names = []string{"earlier"}
 		opened := testkit.Open(t, connector.Open, Config{URL: s.URL, Layout: cfg[0], Queue: cfg[1]}).(*source)
 		read(t, opened)
 		s.do(t, "del", cfg[1])
-		if read(t, opened); len(connector.unseen.names) > 0 {
+		if read(t, opened); len(connector.unseen.names) > 1 {
 			t.Errorf("%s was doubted at once", cfg)
 		}
 		opened.existenceCheck.firstPoll = time.Now().Add(-unseenAfter)
@@ -31,7 +31,7 @@ func TestOnlyAQueueThatWasNeverSeenIsDoubted(t *testing.T) {
 				t.Errorf("%s cost %d commands", cfg, spent.commands)
 			}
 		}
-		if names := connector.unseen.names; len(names) != want || want > 0 && !strings.Contains(names[0], cfg[1]) {
+		if names := connector.unseen.names[1:]; len(names) != want || want > 0 && !strings.Contains(names[0], cfg[1]) {
 			t.Errorf("%s: doubted %q, want %d", cfg, names, want)
 		}
 	}
