@@ -2,45 +2,26 @@
 package metrics
 
 import (
-	"bufio"
 	"net/http"
 	"runtime"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/qscaled/qscaled/internal/api"
 )
 
-// maxConcurrentScrapes limits the memory that scrapes can use at once.
-const maxConcurrentScrapes = 4
-
 // Handler serves the metrics, reading the backend afresh for each scrape.
 func Handler(backend api.Backend) http.Handler {
-	process := prometheus.NewRegistry()
-	process.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	scrapes := make(chan struct{}, maxConcurrentScrapes)
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		select {
-		case scrapes <- struct{}{}:
-			defer func() { <-scrapes }()
-		case <-r.Context().Done():
-			return
-		}
-		format := expfmt.NewFormat(expfmt.TypeTextPlain)
-		w.Header().Set("Content-Type", string(format))
-		buffered := bufio.NewWriter(w)
-		encoder := expfmt.NewEncoder(buffered, format)
-		// Serve whatever was gathered, even after an error. A failed write means only that the scraper has disconnected.
-		families, _ := process.Gather()
-		for _, family := range families {
-			_ = encoder.Encode(family)
-		}
-		for family := range collect(backend).families() {
-			_ = encoder.Encode(family)
-		}
-		_ = buffered.Flush()
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collector{backend}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{
+		ErrorHandling: promhttp.ContinueOnError,
+		// Overlapping scrapes share one set of samples, which is large when there are many pools.
+		CoalesceGather: true,
+		// Package web compresses every route.
+		DisableCompression: true,
 	})
 }
 
@@ -53,8 +34,13 @@ var (
 	leaseError  = gauge("lease_error", "1 if the lease store cannot be reached.")
 )
 
-func collect(backend api.Backend) output {
-	out, daemon, pools := output{}, backend.Daemon(), backend.Pools()
+type collector struct{ backend api.Backend }
+
+// Describe sends nothing, because which metrics exist depends on what is known at each scrape.
+func (collector) Describe(chan<- *prometheus.Desc) {}
+
+func (c collector) Collect(samples chan<- prometheus.Metric) {
+	out, daemon, pools := output(samples), c.backend.Daemon(), c.backend.Pools()
 	out.put(buildInfo, 1, runtime.Version(), daemon.Version)
 	out.put(active, oneIf(daemon.Role != api.RoleStandby))
 	out.put(poolCount, float64(len(pools)))
@@ -63,12 +49,11 @@ func collect(backend api.Backend) output {
 	out.put(leaseError, oneIf(daemon.LeaseError != ""))
 	// A standby reports no pool metrics, so that a sum over both copies counts each pool once.
 	if daemon.Role == api.RoleStandby {
-		return out
+		return
 	}
 	for _, pool := range pools {
 		collectPool(out, pool, daemon.Time)
 	}
-	return out
 }
 
 func oneIf(condition bool) float64 {
