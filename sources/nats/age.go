@@ -22,7 +22,6 @@ type messageRequest struct {
 
 // messageReply leaves out the payload, which arrives too.
 type messageReply struct {
-	envelope
 	Message struct {
 		Time time.Time `json:"time"`
 	} `json:"message"`
@@ -65,7 +64,7 @@ func (s *source) firstWaiting(ctx context.Context, c *client, info consumerInfo)
 		if err != nil {
 			return time.Time{}, err
 		}
-		reply, err := call[messageReply](ctx, c, s.apiPrefix+"STREAM.MSG.GET."+s.stream, request)
+		reply, err := call[messageReply](ctx, c, s.config.apiPrefix()+"STREAM.MSG.GET."+s.config.Stream, request)
 		switch stored := reply.Message.Time; {
 		case hasCode(err, codeNoMessage):
 		case err != nil:

@@ -73,19 +73,8 @@ func hasCode(err error, code int) bool {
 
 var errNotJetStream = errors.New("the reply is not JetStream's: check that nothing else answers on $JS subjects")
 
-// An envelope is the part that every reply has.
-type envelope struct {
-	Error *apiError `json:"error"`
-}
-
-func (e envelope) refusal() error {
-	if e.Error == nil {
-		return nil
-	}
-	return e.Error
-}
-
-func call[Reply interface{ refusal() error }](ctx context.Context, c *client, subject string, request []byte) (reply Reply, err error) {
+// call sends one API request, and decodes the reply unless that holds an error.
+func call[Reply any](ctx context.Context, c *client, subject string, request []byte) (reply Reply, err error) {
 	s, err := c.session(ctx)
 	if err != nil {
 		return reply, err
@@ -94,8 +83,12 @@ func call[Reply interface{ refusal() error }](ctx context.Context, c *client, su
 	if err != nil {
 		return reply, err
 	}
-	if json.Unmarshal(data, &reply) != nil {
+	var envelope struct{ Error *apiError }
+	if json.Unmarshal(data, &reply) != nil || json.Unmarshal(data, &envelope) != nil {
 		return reply, errNotJetStream
 	}
-	return reply, reply.refusal()
+	if envelope.Error != nil {
+		return reply, envelope.Error
+	}
+	return reply, nil
 }

@@ -9,7 +9,6 @@ import (
 
 // consumerInfo is the part of JetStream's CONSUMER.INFO reply that matters here.
 type consumerInfo struct {
-	envelope
 	Config struct {
 		AckPolicy         string        `json:"ack_policy"`
 		DeliverPolicy     string        `json:"deliver_policy"`

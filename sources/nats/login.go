@@ -11,7 +11,6 @@ import (
 	"github.com/nats-io/nkeys"
 
 	"github.com/qscaled/qscaled/internal/adapter/connect"
-	"github.com/qscaled/qscaled/internal/setting/secret"
 )
 
 // stepTimeout bounds a dial, a handshake or a write, leaving time in a poll to try another server.
@@ -26,27 +25,14 @@ type login struct {
 	tlsFirst    bool
 }
 
-// loginSettings are what a login is made from.
-type loginSettings struct {
-	fixed                              login
-	urls, password, token, credentials *secret.Value
-}
-
-func newLoginSettings(cfg Config) loginSettings {
-	return loginSettings{
-		fixed: login{username: cfg.Username, inboxPrefix: cfg.InboxPrefix, tls: cfg.TLS, tlsFirst: cfg.TLSFirst},
-		urls:  secret.New(cfg.URL, cfg.URLFile), password: secret.New(cfg.Password, cfg.PasswordFile),
-		token: secret.New(cfg.Token, cfg.TokenFile), credentials: secret.New(cfg.Credentials, cfg.CredentialsFile),
-	}
-}
-
-func (k loginSettings) current() (login, error) {
-	l := k.fixed
+// login reads the secrets as they stand.
+func (s *source) login() (login, error) {
+	l := login{username: s.config.Username, inboxPrefix: s.config.InboxPrefix, tls: s.config.TLS, tlsFirst: s.config.TLSFirst}
 	var errs [4]error
-	l.urls, errs[0] = k.urls.Get()
-	l.password, errs[1] = k.password.Get()
-	l.token, errs[2] = k.token.Get()
-	l.credentials, errs[3] = k.credentials.Get()
+	l.urls, errs[0] = s.urls.Get()
+	l.password, errs[1] = s.password.Get()
+	l.token, errs[2] = s.token.Get()
+	l.credentials, errs[3] = s.credentials.Get()
 	return l, errors.Join(errs[:]...)
 }
 

@@ -24,18 +24,17 @@ func (c *Connector) Open(cfg Config) (scaler.Source, error) {
 		return nil, err
 	}
 	return &source{
-		connector: c, loginSettings: newLoginSettings(cfg),
-		apiPrefix: cfg.apiPrefix(), stream: cfg.Stream, consumer: cfg.Consumer,
-		peek: cfg.Peek == nil || *cfg.Peek,
+		connector: c, config: cfg, peek: cfg.Peek == nil || *cfg.Peek,
+		urls: secret.New(cfg.URL, cfg.URLFile), password: secret.New(cfg.Password, cfg.PasswordFile),
+		token: secret.New(cfg.Token, cfg.TokenFile), credentials: secret.New(cfg.Credentials, cfg.CredentialsFile),
 	}, nil
 }
 
 type source struct {
-	connector     *Connector
-	loginSettings loginSettings
-	held          rotation.Holder[login, *client]
-
-	apiPrefix, stream, consumer string
+	connector                          *Connector
+	config                             Config
+	urls, password, token, credentials *secret.Value
+	held                               rotation.Holder[login, *client]
 
 	peek        bool
 	peekErr     error
@@ -46,7 +45,7 @@ type source struct {
 var _ scaler.Advisor = (*source)(nil)
 
 func (s *source) Read(ctx context.Context) (scaler.Queue, error) {
-	l, err := s.loginSettings.current()
+	l, err := s.login()
 	if err != nil {
 		return scaler.Queue{}, err
 	}
@@ -66,14 +65,14 @@ func (s *source) Read(ctx context.Context) (scaler.Queue, error) {
 }
 
 func (s *source) describe(ctx context.Context, c *client) (consumerInfo, error) {
-	info, err := call[consumerInfo](ctx, c, s.apiPrefix+"CONSUMER.INFO."+s.stream+"."+s.consumer, nil)
+	info, err := call[consumerInfo](ctx, c, s.config.apiPrefix()+"CONSUMER.INFO."+s.config.Stream+"."+s.config.Consumer, nil)
 	switch {
 	case hasCode(err, codeNoStream):
-		err = fmt.Errorf("stream %q does not exist: check stream, and the user's account", s.stream)
+		err = fmt.Errorf("stream %q does not exist: check stream, and the user's account", s.config.Stream)
 	case hasCode(err, codeNoConsumer):
-		err = fmt.Errorf("stream %q has no consumer %q: create it as a durable consumer, with no inactive threshold", s.stream, s.consumer)
+		err = fmt.Errorf("stream %q has no consumer %q: create it as a durable consumer, with no inactive threshold", s.config.Stream, s.config.Consumer)
 	case err != nil:
-		err = fmt.Errorf("read consumer %q: %w", s.consumer, err)
+		err = fmt.Errorf("read consumer %q: %w", s.config.Consumer, err)
 	case !info.plausible():
 		err = errNotJetStream
 	}
@@ -84,13 +83,13 @@ func (s *source) Advise(context.Context) (advice []string) {
 	config := s.last.Config
 	if config.InactiveThreshold > 0 {
 		advice = append(advice, fmt.Sprintf("NATS deletes consumer %q after %s with no worker, however often it is polled: remove its inactive_threshold, or keep min above 0.",
-			s.consumer, prose.Duration(config.InactiveThreshold)))
+			s.config.Consumer, prose.Duration(config.InactiveThreshold)))
 	}
 	if !s.last.acknowledges() {
-		advice = append(advice, fmt.Sprintf("Consumer %q takes no acknowledgements, so messages being worked on cannot be seen: give it ack_policy explicit.", s.consumer))
+		advice = append(advice, fmt.Sprintf("Consumer %q takes no acknowledgements, so messages being worked on cannot be seen: give it ack_policy explicit.", s.config.Consumer))
 	}
 	if config.DeliverSubject != "" && config.DeliverGroup == "" {
-		advice = append(advice, fmt.Sprintf("Consumer %q pushes with no deliver_group, so workers cannot share its messages: set one, or use a pull consumer.", s.consumer))
+		advice = append(advice, fmt.Sprintf("Consumer %q pushes with no deliver_group, so workers cannot share its messages: set one, or use a pull consumer.", s.config.Consumer))
 	}
 	if s.peekErr != nil {
 		advice = append(advice, fmt.Sprintf("The oldest message's age cannot be read, and is estimated (peek = false accepts that): %v.", s.peekErr))

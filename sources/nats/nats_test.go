@@ -150,7 +150,7 @@ func expectHead(t *testing.T, opened scaler.Source, stream jetstream.Stream, seq
 	_, err = opened.Read(t.Context())
 	check(t, err)
 	s := opened.(*source)
-	l, _ := s.loginSettings.current()
+	l, _ := s.login()
 	c, _ := s.held.Get(&s.connector.clients, l, newClient)
 	if got, err := s.firstWaiting(t.Context(), c, s.last); err != nil || !got.Equal(want.Time) {
 		t.Errorf("got %v and error %v, want %v", got, err, want.Time)

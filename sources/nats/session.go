@@ -22,9 +22,8 @@ type session struct {
 	socket *socket
 	// needsPing is set when a request got no answer. repliesDenied is set when the server refuses the subscription to replies.
 	needsPing, repliesDenied atomic.Bool
-
-	mu      sync.Mutex
-	waiting map[*waiter]bool
+	// waiting has a *waiter key for each request under way.
+	waiting sync.Map
 }
 
 type waiter struct {
@@ -33,7 +32,7 @@ type waiter struct {
 }
 
 func dial(ctx context.Context, options natsgo.Options) (*session, error) {
-	s := &session{waiting: map[*waiter]bool{}}
+	s := new(session)
 	d := &dialer{ctx: ctx}
 	options.CustomDialer = d
 	options.AsyncErrorCB = func(_ *natsgo.Conn, _ *natsgo.Subscription, err error) { s.onServerError(err) }
@@ -76,16 +75,10 @@ func (s *session) usable(ctx context.Context) bool {
 
 func (s *session) request(ctx context.Context, subject string, body []byte) ([]byte, error) {
 	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
 	w := &waiter{subject, fail}
-	s.mu.Lock()
-	s.waiting[w] = true
-	s.mu.Unlock()
-	defer func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(s.waiting, w)
-		fail(nil)
-	}()
+	s.waiting.Store(w, nil)
+	defer s.waiting.Delete(w)
 
 	reply, err := s.conn.RequestWithContext(ctx, subject, body)
 	switch cause := context.Cause(ctx); {
@@ -118,10 +111,8 @@ func (s *session) onServerError(err error) {
 	if inboxRefused {
 		s.repliesDenied.Store(true)
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for w := range s.waiting {
-		switch {
+	for key := range s.waiting.Range {
+		switch w, _ := key.(*waiter); {
 		case inboxRefused:
 			w.fail(fmt.Errorf("%w: let the user subscribe to _INBOX.>, or set inbox_prefix to a subject it may use", errDenied))
 		case strings.Contains(err.Error(), strconv.Quote(w.subject)):

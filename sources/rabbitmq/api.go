@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"syscall"
@@ -21,28 +20,13 @@ const maxReplyBytes = 1 << 20
 
 var errNotFound = errors.New("not found")
 
-// A client is the connections that all pools with the same TLS settings share.
-type client struct{ http.Client }
-
-func newClient(settings connect.TLS) (*client, error) {
-	transport, err := connect.NewTransport(settings)
-	if err != nil {
-		return nil, err
-	}
-	return &client{http.Client{
-		Transport:     connect.LimitReplies(transport, maxReplyBytes),
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}, nil
-}
-
-func (c *client) Close() error {
-	c.CloseIdleConnections()
-	return nil
+func newClient(settings connect.TLS) (connect.Client, error) {
+	return connect.NewClient(settings, maxReplyBytes)
 }
 
 // An api is one vhost of a broker, as one user sees it.
 type api struct {
-	client             *client
+	client             connect.Client
 	base               *url.URL // without credentials
 	username, password string
 	vhost              string
@@ -61,17 +45,8 @@ func (a api) get(ctx context.Context, queue string, query url.Values, reply any)
 	if a.username != "" {
 		request.SetBasicAuth(a.username, a.password)
 	}
-	response, err := a.client.Do(request)
-	if err != nil {
-		// The wrapper only repeats the URL.
-		if wrapped, ok := errors.AsType[*url.Error](err); ok {
-			err = wrapped.Err
-		}
-		return time.Time{}, err
-	}
-	defer func() { _ = response.Body.Close() }()
-	body, err := io.ReadAll(response.Body)
-	if response.StatusCode != http.StatusOK {
+	response, body, err := a.client.Fetch(request)
+	if response != nil && response.StatusCode != http.StatusOK {
 		return time.Time{}, a.refusal(response.StatusCode)
 	}
 	if err != nil {

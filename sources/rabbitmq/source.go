@@ -16,7 +16,7 @@ import (
 
 // A Connector opens sources that share connections. Its zero value is ready.
 type Connector struct {
-	clients connect.Shared[connect.TLS, *client]
+	clients connect.Shared[connect.TLS, connect.Client]
 }
 
 // Open does no I/O: the first Read connects.
@@ -32,7 +32,7 @@ type source struct {
 	config        Config
 	url, password *secret.Value
 
-	held rotation.Holder[connect.TLS, *client]
+	held rotation.Holder[connect.TLS, connect.Client]
 }
 
 var _ scaler.Advisor = (*source)(nil)

@@ -40,10 +40,7 @@ func (c *Connector) Open(cfg Config) (scaler.Source, error) {
 	if err := cfg.Validate(); err != nil {
 		return nil, err
 	}
-	queue, err := parseQueueURL(cfg.URL)
-	if err != nil {
-		return nil, err
-	}
+	queue, _ := parseQueueURL(cfg.URL) // Validate has reported any error.
 	settings := cfg.settings(queue)
 	shared, release, err := c.regions.Acquire(settings, func() (*region, error) {
 		return &region{

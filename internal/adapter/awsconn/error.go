@@ -47,18 +47,12 @@ func Code(err error) string {
 // Throttled reports whether err means that calls are coming too fast.
 func Throttled(err error) bool {
 	failure, ok := errors.AsType[*Error](err)
-	return ok && failure.throttled()
+	_, listed := retry.DefaultThrottleErrorCodes[Code(err)]
+	return listed || ok && failure.status == http.StatusTooManyRequests
 }
 
 // Denied reports whether err means that IAM does not allow the call.
-func Denied(err error) bool { return isDenial(Code(err)) }
-
-func isDenial(code string) bool { return strings.HasPrefix(code, "AccessDenied") }
-
-func (e *Error) throttled() bool {
-	_, listed := retry.DefaultThrottleErrorCodes[e.Code]
-	return listed || e.status == http.StatusTooManyRequests
-}
+func Denied(err error) bool { return strings.HasPrefix(Code(err), "AccessDenied") }
 
 func (e *Error) badCredentials() bool {
 	switch e.Code {
@@ -76,9 +70,9 @@ func newError(action string, err error, secrets []string) *Error {
 	e := &Error{cause: err}
 	cause, hint := e.classify()
 	switch {
-	case e.throttled():
+	case Throttled(e):
 		hint = "AWS is throttling this account: if it lasts, poll less often or ask AWS for a higher limit"
-	case isDenial(e.Code):
+	case Denied(e):
 		hint = "allow " + action + " in qscaled's IAM policy"
 	case e.badCredentials():
 		hint = "check the AWS_* variables, the profile or the role"

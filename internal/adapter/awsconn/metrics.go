@@ -1,6 +1,7 @@
 package awsconn
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"slices"
@@ -66,6 +67,7 @@ type Metrics struct {
 	mu      sync.Mutex
 	due     []*Watch
 	working bool
+	// failing belongs to the worker, of which there is one at a time.
 	failing bool
 }
 
@@ -75,9 +77,7 @@ func NewMetrics(settings Settings, logger *slog.Logger, consequence string) *Met
 }
 
 func newMetrics(fetcher fetcher, logger *slog.Logger, consequence string) *Metrics {
-	if logger == nil {
-		logger = slog.New(slog.DiscardHandler)
-	}
+	logger = cmp.Or(logger, slog.New(slog.DiscardHandler))
 	ctx, cancel := context.WithCancel(context.Background())
 	return &Metrics{fetcher: fetcher, logger: logger, consequence: consequence, ctx: ctx, cancel: cancel}
 }
@@ -205,14 +205,11 @@ func (m *Metrics) deliver(watches []*Watch, all Reading) {
 }
 
 func (m *Metrics) report(err error) {
-	m.mu.Lock()
-	wasFailing := m.failing
-	m.failing = err != nil
-	m.mu.Unlock()
 	switch {
-	case err != nil && !wasFailing:
+	case err != nil && !m.failing:
 		m.logger.Warn("CloudWatch cannot be read, so "+m.consequence, "error", err)
-	case err == nil && wasFailing:
+	case err == nil && m.failing:
 		m.logger.Info("CloudWatch can be read again")
 	}
+	m.failing = err != nil
 }

@@ -50,7 +50,7 @@ func (l replyLimiter) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	response.Body = &limitedBody{response.Body, l.maxBytes}
+	response.Body = limitedBody{http.MaxBytesReader(nil, response.Body, l.maxBytes)}
 	return response, nil
 }
 
@@ -59,18 +59,12 @@ func (l replyLimiter) CloseIdleConnections() {
 	(&http.Client{Transport: l.next}).CloseIdleConnections()
 }
 
-type limitedBody struct {
-	io.ReadCloser
-	left int64
-}
+type limitedBody struct{ io.ReadCloser }
 
-func (b *limitedBody) Read(p []byte) (int, error) {
-	if b.left < 0 {
-		return 0, ErrReplyTooLarge
-	}
-	n, err := b.ReadCloser.Read(p[:min(int64(len(p)), b.left+1)])
-	if b.left -= int64(n); b.left < 0 {
-		return n - 1, ErrReplyTooLarge
+func (b limitedBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		err = ErrReplyTooLarge
 	}
 	return n, err
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -24,22 +23,15 @@ const (
 
 // Clients shares connections between endpoints. The zero value is ready.
 type Clients struct {
-	shared connect.Shared[connect.TLS, client]
+	shared connect.Shared[connect.TLS, connect.Client]
 }
 
-type client struct{ *http.Client }
-
-func newClient(settings connect.TLS) (client, error) {
-	transport, err := connect.NewTransport(settings)
-	if err != nil {
-		return client{}, err
+func newClient(settings connect.TLS) (connect.Client, error) {
+	client, err := connect.NewClient(settings, maxReplyBytes)
+	if err == nil {
+		client.CheckRedirect = stayOnServer
 	}
-	return client{&http.Client{Transport: connect.LimitReplies(transport, maxReplyBytes), CheckRedirect: stayOnServer}}, nil
-}
-
-func (c client) Close() error {
-	c.CloseIdleConnections()
-	return nil
+	return client, err
 }
 
 // stayOnServer keeps credentials from following a redirect elsewhere.
@@ -53,7 +45,7 @@ func stayOnServer(next *http.Request, via []*http.Request) error {
 // An Endpoint is one URL and its credentials. One goroutine at a time uses it.
 type Endpoint struct {
 	clients  *Clients
-	held     rotation.Holder[connect.TLS, client]
+	held     rotation.Holder[connect.TLS, connect.Client]
 	settings Settings
 
 	url, token, password, headersFile *secret.Value
@@ -91,16 +83,10 @@ func (e *Endpoint) Get(ctx context.Context, adjust func(*url.URL)) (body []byte,
 		return nil, err
 	}
 	host := request.URL.Host
-	response, err := client.Do(request)
-	if err != nil {
-		if wrapper, ok := errors.AsType[*url.Error](err); ok {
-			err = wrapper.Err
-		}
-		return nil, fmt.Errorf("no answer from %s (check url, tls, and that the server is up): %w", host, err)
-	}
-	defer func() { _ = response.Body.Close() }()
-	body, err = io.ReadAll(response.Body)
+	response, body, err := client.Fetch(request)
 	switch {
+	case response == nil:
+		return nil, fmt.Errorf("no answer from %s (check url, tls, and that the server is up): %w", host, err)
 	case response.StatusCode != http.StatusOK:
 		return body, fmt.Errorf("%s answered %d %s: %s", host, response.StatusCode, http.StatusText(response.StatusCode), e.nextStep(response))
 	case errors.Is(err, connect.ErrReplyTooLarge):

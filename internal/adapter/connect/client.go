@@ -1,0 +1,41 @@
+package connect
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+)
+
+// A Client is an HTTP client that bounds its connections and replies, and follows no redirect.
+type Client struct{ *http.Client }
+
+// NewClient returns a client whose replies may hold up to maxReplyBytes.
+func NewClient(settings TLS, maxReplyBytes int64) (Client, error) {
+	transport, err := NewTransport(settings)
+	if err != nil {
+		return Client{}, err
+	}
+	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return Client{&http.Client{Transport: LimitReplies(transport, maxReplyBytes), CheckRedirect: stay}}, nil
+}
+
+// Fetch sends the request and reads the whole reply. The response is nil if there was no answer,
+// and otherwise any error is from reading the body. No error repeats the URL, which may be secret.
+func (c Client) Fetch(request *http.Request) (response *http.Response, body []byte, err error) {
+	if response, err = c.Do(request); err != nil {
+		if wrapper, ok := errors.AsType[*url.Error](err); ok {
+			err = wrapper.Err
+		}
+		return nil, nil, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	body, err = io.ReadAll(response.Body)
+	return response, body, err
+}
+
+// Close drops the idle connections.
+func (c Client) Close() error {
+	c.CloseIdleConnections()
+	return nil
+}
