@@ -8,25 +8,23 @@ import (
 	"time"
 
 	"github.com/qscaled/qscaled/internal/prose"
+	"github.com/qscaled/qscaled/internal/simulate"
 )
 
 // A chart's positions are percentages of its plot, so that it fits any width and its text keeps its size.
 type chart struct {
-	Title, Remark string
-	// Rows and Columns are the grid, and Limits the waits beyond which a message is late.
-	Rows, Columns, Limits []tick
-	Lines                 []line
-	Marks                 []mark
+	title, remark string
+	y             axis
+	lines         []series
+	// limits are the waits beyond which a message is late.
+	limits []float64
+	marks  []mark
 }
 
-type tick struct {
-	At    string
-	Label string
+type mark struct {
+	simulate.Action
+	class, policy string
 }
-
-type line struct{ Class, Path string }
-
-type mark struct{ Class, X, Y, Text string }
 
 // A series holds each value until the next. NaN is unknown, and is drawn as a gap.
 type series struct {
@@ -39,6 +37,7 @@ type series struct {
 // An axis turns a value into a share of the plot's height.
 type axis struct {
 	ticks []float64
+	label func(float64) string
 	// log keeps a wait of seconds visible beside one of hours.
 	log bool
 }
@@ -65,8 +64,10 @@ func ticksUpTo(highest, step float64) []float64 {
 func linearAxis(highest, least float64) axis {
 	rough := max(highest/5, least)
 	power := math.Pow(10, math.Floor(math.Log10(rough)))
-	return axis{ticks: ticksUpTo(highest, power*firstAtLeast([]float64{1, 2, 5, 10}, rough/power))}
+	return axis{label: prose.Number, ticks: ticksUpTo(highest, power*firstAtLeast([]float64{1, 2, 5, 10}, rough/power))}
 }
+
+var percentAxis = axis{label: func(v float64) string { return prose.Number(v) + "%" }, ticks: ticksUpTo(100, 25)}
 
 var roundSeconds = []float64{1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 2 * 3600, 3 * 3600, 6 * 3600, 12 * 3600, day, 2 * day, 7 * day, 30 * day, 200 * day}
 
@@ -79,9 +80,9 @@ func firstAtLeast(choices []float64, least float64) float64 {
 
 func secondsAxis(highest float64, log bool) axis {
 	if !log {
-		return axis{ticks: ticksUpTo(highest, firstAtLeast(roundSeconds, highest/5))}
+		return axis{label: prose.Seconds, ticks: ticksUpTo(highest, firstAtLeast(roundSeconds, highest/5))}
 	}
-	a := axis{ticks: []float64{0}, log: true}
+	a := axis{label: prose.Seconds, ticks: []float64{0}, log: true}
 	for _, seconds := range []float64{10, 60, 600, 3600, 6 * 3600, 2 * day, 14 * day, 1000 * day} {
 		if a.ticks = append(a.ticks, seconds); seconds >= highest {
 			break
@@ -102,21 +103,6 @@ func highestOf(all []series) (highest float64) {
 }
 
 func across(t, length time.Duration) float64 { return 100 * min(float64(t)/float64(length), 1) }
-
-func newChart(title string, all []series, y axis, label func(float64) string, length time.Duration) chart {
-	c := chart{Title: title}
-	for _, value := range y.ticks {
-		c.Rows = append(c.Rows, tick{y.position(value), label(value)})
-	}
-	step := time.Duration(firstAtLeast(roundSeconds, length.Seconds()/6) * float64(time.Second))
-	for t := time.Duration(0); t <= length; t += step {
-		c.Columns = append(c.Columns, tick{fmt.Sprintf("%.2f%%", across(t, length)), prose.Duration(t)})
-	}
-	for _, s := range all {
-		c.Lines = append(c.Lines, line{s.class, s.path(y, length)})
-	}
-	return c
-}
 
 func (s series) path(y axis, length time.Duration) string {
 	var path strings.Builder

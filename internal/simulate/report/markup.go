@@ -4,7 +4,11 @@ import (
 	_ "embed"
 	"fmt"
 	"html"
+	"io"
 	"strings"
+	"time"
+
+	"github.com/qscaled/qscaled/internal/prose"
 )
 
 //go:embed page.css
@@ -29,7 +33,9 @@ func (m *markup) each(format string, texts []string) {
 	}
 }
 
-func (m *markup) page(p page) {
+// WriteHTML writes the report as a page that loads nothing and runs no script.
+func (r Report) WriteHTML(w io.Writer) error {
+	var m markup
 	m.add(`<!doctype html>
 <html lang="en">
 <head>
@@ -37,71 +43,84 @@ func (m *markup) page(p page) {
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <title>%s · qscaled simulate</title>
-<style>`, p.Name)
+<style>`, r.Name)
 	m.WriteString(styles)
-	for _, policy := range p.Policies {
-		m.add(`body:has(.%s input:not(:checked)) svg .%[1]s { display: none; }`, policy.Class)
+	length := time.Second
+	for i, o := range r.Outcomes {
+		m.add(`body:has(.%s input:not(:checked)) svg .%[1]s { display: none; }`, class(i))
+		length = max(length, lengthOf(o))
 	}
 	m.add(`</style></head><body><main>
-<header><p class="quiet">Simulated by qscaled · %s</p><h1>%s</h1><p>%s</p></header>`, p.Headline, p.Name, p.About)
-	if p.Warning != "" {
-		m.add(`<section><strong>Warning:</strong> %s</section>`, p.Warning)
+<header><p class="quiet">Simulated by qscaled · %s</p><h1>%s</h1><p>%s</p></header>`, r.headline(), r.Name, r.About)
+	if r.Warning != "" {
+		m.add(`<section><strong>Warning:</strong> %s</section>`, r.Warning)
 	}
-	m.table(p)
+	m.table(r)
 	m.add(`<div class="legend">`)
-	for _, policy := range p.Policies {
-		m.add(`<label class="%s"><input type="checkbox" checked> %s</label>`, policy.Class, policy.Name)
+	for i, o := range r.Outcomes {
+		m.add(`<label class="%s"><input type="checkbox" checked> %s</label>`, class(i), o.Name)
 	}
 	m.add(`</div>`)
-	for _, c := range p.Charts {
-		m.chart(c)
+	for _, c := range r.charts(length) {
+		m.chart(c, length)
 	}
 	m.add(`<section><h2>What was assumed</h2><ul>`)
-	m.each(`<li>%s</li>`, p.Notes)
+	m.each(`<li>%s</li>`, r.Notes)
 	m.add(`</ul></section><section><h2>Changes of count</h2>`)
-	for _, policy := range p.Policies {
-		m.add(`<details><summary><span class="key %s">%s</span>: %s</summary><pre>%s</pre></details>`,
-			policy.Class, policy.Name, policy.ChangeCount, strings.Join(policy.Changes, "\n"))
+	for i, o := range r.Outcomes {
+		count := prose.Plural(o.ScaleUps+o.ScaleDowns, "change")
+		if len(o.Actions) < o.ScaleUps+o.ScaleDowns {
+			count = "the first " + prose.Count(len(o.Actions)) + " of " + count
+		}
+		m.add(`<details><summary><span class="key %s">%s</span>: %s</summary><pre>`, class(i), o.Name, count)
+		for _, action := range o.Actions {
+			m.add(`%s`, describe(action))
+		}
+		m.add(`</pre></details>`)
 	}
 	m.add(`</section></main></body></html>`)
+	_, err := io.WriteString(w, m.String())
+	return err
 }
 
-func (m *markup) table(p page) {
+func (m *markup) table(r Report) {
 	m.add(`<section><div class="wide"><table><thead><tr>`)
-	m.each(`<th scope="col">%s</th>`, p.Headings)
+	m.each(`<th scope="col">%s</th>`, headings)
 	m.add(`</tr></thead><tbody>`)
-	for _, policy := range p.Policies {
-		m.add(`<tr><th scope="row" class="key %s">%s<small>%s</small></th>`, policy.Class, policy.Name, policy.Settings)
-		m.each(`<td>%s</td>`, policy.Figures)
+	for i, o := range r.Outcomes {
+		m.add(`<tr><th scope="row" class="key %s">%s<small>%s</small></th>`, class(i), o.Name, settings(o))
+		m.each(`<td>%s</td>`, cells(o)[1:])
 		m.add(`</tr>`)
 	}
 	m.add(`</tbody></table></div>`)
-	for _, policy := range p.Policies {
-		for _, finding := range policy.Findings {
-			m.add(`<p class="key quiet %s">%s: %s</p>`, policy.Class, policy.Name, finding)
+	for i, o := range r.Outcomes {
+		for _, finding := range findings(o) {
+			m.add(`<p class="key quiet %s">%s: %s</p>`, class(i), o.Name, finding)
 		}
 	}
 	m.add(`</section>`)
 }
 
-func (m *markup) chart(c chart) {
-	m.add(`<section><h2>%s<small>%s</small></h2><svg class="plot" role="img" aria-label="%[1]s over time">`, c.Title, c.Remark)
-	for _, row := range c.Rows {
-		m.add(`<line x2="100%%" y1="%s" y2="%[1]s"/><text x="-8" y="%[1]s" dy="4" text-anchor="end">%s</text>`, row.At, row.Label)
+func (m *markup) chart(c chart, length time.Duration) {
+	x := func(t time.Duration) string { return fmt.Sprintf("%.2f%%", across(t, length)) }
+	m.add(`<section><h2>%s<small>%s</small></h2><svg class="plot" role="img" aria-label="%[1]s over time">`, c.title, c.remark)
+	for _, value := range c.y.ticks {
+		m.add(`<line x2="100%%" y1="%s" y2="%[1]s"/><text x="-8" y="%[1]s" dy="4" text-anchor="end">%s</text>`, c.y.position(value), c.y.label(value))
 	}
-	for _, column := range c.Columns {
-		m.add(`<text x="%s" y="100%%" dy="18" text-anchor="middle">%s</text>`, column.At, column.Label)
+	step := time.Duration(firstAtLeast(roundSeconds, length.Seconds()/6) * float64(time.Second))
+	for t := time.Duration(0); t <= length; t += step {
+		m.add(`<text x="%s" y="100%%" dy="18" text-anchor="middle">%s</text>`, x(t), prose.Duration(t))
 	}
-	for _, limit := range c.Limits {
-		m.add(`<line class="limit" x2="100%%" y1="%s" y2="%[1]s"/><text x="100%%" y="%[1]s" dy="-4" text-anchor="end">%s</text>`, limit.At, limit.Label)
+	for _, limit := range c.limits {
+		m.add(`<line class="limit" x2="100%%" y1="%s" y2="%[1]s"/><text x="100%%" y="%[1]s" dy="-4" text-anchor="end">late after %s</text>`, c.y.position(limit), prose.Seconds(limit))
 	}
 	m.add(`<svg viewBox="0 0 100 100" preserveAspectRatio="none">`)
-	for _, l := range c.Lines {
-		m.add(`<path class="%s" d="%s"/>`, l.Class, l.Path)
+	for _, s := range c.lines {
+		m.add(`<path class="%s" d="%s"/>`, s.class, s.path(c.y, length))
 	}
 	m.add(`</svg>`)
-	for _, dot := range c.Marks {
-		m.add(`<circle class="%s" cx="%s" cy="%s" r="2.2"><title>%s</title></circle>`, dot.Class, dot.X, dot.Y, dot.Text)
+	for _, dot := range c.marks {
+		m.add(`<circle class="%s" cx="%s" cy="%s" r="2.2"><title>%s  %s</title></circle>`, dot.class, x(dot.At), c.y.position(float64(dot.To)), dot.policy, describe(dot.Action))
 	}
 	m.add(`</svg></section>`)
 }

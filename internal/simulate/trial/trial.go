@@ -25,18 +25,10 @@ func ScenarioNames() (names []string) {
 	return names
 }
 
-func findScenario(name string) (simulate.Builtin, bool) {
-	for _, b := range simulate.Builtins() {
-		if strings.EqualFold(b.Name, name) {
-			return b, true
-		}
-	}
-	return simulate.Builtin{}, false
-}
-
 // Run compares the policies on a built-in scenario or a file. The input "-" is stdin.
 func Run(ctx context.Context, input string, stdin io.Reader, o Options) (*report.Report, error) {
-	builtin, isBuiltin := findScenario(input)
+	at := slices.IndexFunc(ScenarioNames(), func(name string) bool { return strings.EqualFold(name, input) })
+	isBuiltin := at >= 0
 	paths := o.Configs
 	// A built-in scenario's own comparison must not depend on what happens to be installed.
 	if len(paths) == 0 && !isBuiltin {
@@ -47,9 +39,11 @@ func Run(ctx context.Context, input string, stdin io.Reader, o Options) (*report
 		return nil, err
 	}
 
-	r := &report.Report{Name: builtin.Name, About: builtin.About, Scenario: builtin.Scenario}
-	recordedPool := ""
+	r, recordedPool := &report.Report{}, ""
+	var builtin simulate.Builtin
 	if isBuiltin {
+		builtin = simulate.Builtins()[at]
+		r.Name, r.About, r.Scenario = builtin.Name, builtin.About, builtin.Scenario
 		o.apply(&r.Scenario)
 		r.Notes = o.describe(r.Scenario, nil, pools)
 	} else {
