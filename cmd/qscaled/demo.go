@@ -22,7 +22,7 @@ func demoCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Watch the daemon handle a batch of 50,000 messages",
-		Long:  "Runs the real daemon on an in-memory queue and workers, with timings shortened to about 80 seconds.\nIt needs no server and no configuration.",
+		Long:  "Runs the real daemon on a simulated queue and workers, with timings shortened to about 80 seconds.\nIt needs no server and no configuration.",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if !(options.Speed >= 0.1 && options.Speed <= 10) {

@@ -120,7 +120,7 @@ func newCursor(load Load, seed uint64) cursor {
 func (c *cursor) advance() {
 	for !c.advanceInSpan() {
 		if len(c.spans) == 0 {
-			c.at, c.rate, c.left = math.Inf(1), 0, 0
+			c.at, c.rate = math.Inf(1), 0
 			return
 		}
 		span := c.spans[0]

@@ -110,7 +110,7 @@ func (r *run) poll(now time.Duration) error {
 		if err := checkWorkers(*d.Replicas); err != nil {
 			return err
 		}
-		r.world.fleet.resize(*d.Replicas, now.Seconds()+r.Startup.Seconds())
+		r.world.resize(*d.Replicas)
 		r.recorder.action(Action{now, current, *d.Replicas, d.Reason})
 	}
 	r.recorder.sample(r.world, now, cpu, d.Diagnosis)

@@ -43,6 +43,18 @@ func (w *world) setModel(p WorkerModel) {
 	w.fleet.setConcurrency(p.Concurrency)
 }
 
+func (w *world) resize(workers int) { w.fleet.resize(workers, w.now+w.model.Startup.Seconds()) }
+
+// expect adds to the end of the load.
+func (w *world) expect(span Span) {
+	if w.waiting() > 0 {
+		w.oldest.spans = append(w.oldest.spans, span)
+	}
+	if w.next.spans = append(w.next.spans, span); math.IsInf(w.next.at, 1) {
+		w.next.advance()
+	}
+}
+
 func (w *world) waiting() int64 { return w.arrived - w.started }
 
 func (w *world) oldestAge() float64 {
@@ -110,7 +122,12 @@ func (w *world) elapse(to, speed float64) {
 	w.progress += seconds * speed
 	w.workerSeconds += seconds * (running + float64(len(w.fleet.starting)))
 	w.runningSeconds += seconds * running
-	w.cpuUsed += seconds * (running*w.model.IdleCPU + float64(len(w.inFlight))*speed*w.messageCPU)
+	w.cpuUsed += seconds * w.cpu(speed)
+}
+
+// cpu is the sum of the workers' percentages.
+func (w *world) cpu(speed float64) float64 {
+	return float64(w.fleet.running())*w.model.IdleCPU + float64(len(w.inFlight))*speed*w.messageCPU
 }
 
 func (w *world) arrive() {

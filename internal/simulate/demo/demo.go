@@ -1,4 +1,4 @@
-// Package demo runs the real daemon on an in-memory queue and workers, through a shortened version of the incident.
+// Package demo runs the real daemon on a simulated queue and workers, through a shortened version of the incident.
 package demo
 
 import (
@@ -14,6 +14,7 @@ import (
 	"github.com/qscaled/qscaled/internal/daemon"
 	"github.com/qscaled/qscaled/internal/daemon/pool"
 	"github.com/qscaled/qscaled/internal/daemon/queues"
+	"github.com/qscaled/qscaled/internal/simulate"
 	"github.com/qscaled/qscaled/scaler"
 )
 
@@ -22,6 +23,8 @@ const (
 	minWorkers, maxWorkers = 4, 30
 	concurrency            = 16
 	batchSize              = 50_000
+	// fullCPU is the percentage that a full worker uses. Its jobs mostly wait for the conversion service.
+	fullCPU = 11.0
 
 	// Times are at speed 1.
 	jobTime      = 400 * time.Millisecond
@@ -51,19 +54,19 @@ type Options struct {
 
 // Run runs the demo and returns when the pool has settled, or ctx ends.
 func Run(ctx context.Context, options Options) error {
-	p, messages := pace(options.Speed), newQueue()
-	workers := &fleet{queue: messages, pace: p}
-	workers.resize(minWorkers, 0)
+	p := pace(options.Speed)
+	model := simulate.WorkerModel{Service: p.of(jobTime), Spread: 0.3, Concurrency: concurrency, Startup: p.of(startupTime), MessageCPU: fullCPU / concurrency}
+	live := simulate.NewLive(model, minWorkers, 1/p.of(arrivalEvery).Seconds())
 	d, err := daemon.New(daemon.Options{
 		Config: configuration(options.StateDir, p),
 		Open: func(config.Pool) (pool.Adapters, error) {
-			return pool.Adapters{Sources: []queues.Source{{Source: messages, Label: "in-memory queue"}}, Target: workers, TargetLabel: "in-process workers"}, nil
+			return pool.Adapters{Sources: []queues.Source{{Source: live.Source(), Label: "simulated queue"}}, Target: live.Target(), TargetLabel: "simulated workers"}, nil
 		},
 		Log:     slog.New(slog.DiscardHandler),
 		Version: options.Version,
 	})
 	if err != nil {
-		return errors.Join(err, workers.Close())
+		return err
 	}
 
 	ctx, stop := context.WithCancel(ctx)
@@ -73,12 +76,11 @@ func Run(ctx context.Context, options Options) error {
 		storyErr error
 	)
 	err = d.Run(ctx, options.Listener, func() {
-		story.Go(func() { trickle(ctx, messages, p) })
 		story.Go(func() {
 			defer stop()
 			n := &narrator{out: options.Out, backend: d, pace: p, began: time.Now()}
 			for once := true; ctx.Err() == nil && storyErr == nil && (once || options.Repeat); once = false {
-				storyErr = n.narrate(ctx, func() { messages.add(batchSize) }, options.Repeat)
+				storyErr = n.narrate(ctx, func() { live.Add(batchSize) }, options.Repeat)
 			}
 		})
 	})
@@ -99,18 +101,4 @@ func configuration(stateDir string, p pace) *config.Config {
 	}
 	ingest.FillDefaults(p.of(pollEvery))
 	return &config.Config{Daemon: config.Daemon{StateDir: stateDir}, Pools: []config.Pool{ingest}}
-}
-
-// trickle adds the ordinary day's messages.
-func trickle(ctx context.Context, messages *queue, p pace) {
-	ticker := time.NewTicker(p.of(5 * arrivalEvery))
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-			messages.add(5)
-		}
-	}
 }
