@@ -4,59 +4,32 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/docker/docker/api/types/container"
 	"golang.org/x/sync/errgroup"
-
-	"github.com/qscaled/qscaled/internal/adapter/cpumean"
 )
 
 const (
-	sampleEvery   = 5 * time.Second
-	samplesAtOnce = 32
-	roundTimeout  = 20 * time.Second
-	// roundWait is how long Read waits for fresh samples. Later ones serve the next Read.
-	roundWait        = 250 * time.Millisecond
+	samplesAtOnce    = 32
+	roundTimeout     = 20 * time.Second
 	defaultCPUPeriod = 100_000 // microseconds
 )
 
-// A cpuMeter takes samples in the background, as the Engine can need a second for each.
-type cpuMeter struct {
-	began    time.Time
-	sampling atomic.Bool
-
-	mu      sync.Mutex
-	tracker cpumean.Tracker
-}
-
+// measureCPU takes samples in the background, as the Engine can need a second for each.
 func (t *target) measureCPU(ctx context.Context, docker *session, ready []replica) (percent *float64, lagSeconds float64) {
-	meter := &t.cpu
-	if now := t.now(); len(ready) > 0 && now.Sub(meter.began) >= sampleEvery && meter.sampling.CompareAndSwap(false, true) {
-		meter.began = now
-		waiting, sampled := context.WithTimeout(ctx, roundWait)
-		t.work.running.Go(func() {
-			defer sampled()
-			defer meter.sampling.Store(false)
-			t.sampleAll(docker, ready)
-		})
-		<-waiting.Done()
+	if len(ready) > 0 {
+		t.cpu.Sample(ctx, t.now(), roundTimeout, func(ctx context.Context) { t.sampleAll(ctx, docker, ready) })
 	}
 	isReady := make(map[string]bool, len(ready))
 	for _, r := range ready {
 		isReady[r.id] = true
 	}
-	meter.mu.Lock()
-	defer meter.mu.Unlock()
-	meter.tracker.Retain(func(id string) bool { return isReady[id] })
-	return meter.tracker.Mean(t.now())
+	t.cpu.Retain(func(id string) bool { return isReady[id] })
+	return t.cpu.Mean(t.now())
 }
 
-func (t *target) sampleAll(docker *session, workers []replica) {
-	ctx, cancel := context.WithTimeout(t.work.ctx, roundTimeout)
-	defer cancel()
+func (t *target) sampleAll(ctx context.Context, docker *session, workers []replica) {
 	var group errgroup.Group
 	group.SetLimit(samplesAtOnce)
 	for _, worker := range workers {
@@ -82,9 +55,7 @@ func (t *target) sample(ctx context.Context, docker *session, worker replica) er
 		return err
 	}
 	used := time.Duration(stats.CPUStats.CPUUsage.TotalUsage).Seconds() / t.coreLimit(details.HostConfig.Resources)
-	t.cpu.mu.Lock()
-	defer t.cpu.mu.Unlock()
-	t.cpu.tracker.AddTotal(worker.id, t.now(), used)
+	t.cpu.AddTotal(worker.id, t.now(), used)
 	return nil
 }
 

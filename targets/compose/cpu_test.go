@@ -32,12 +32,12 @@ func TestCPUIsAShareOfTheAllowance(t *testing.T) {
 			if early := read(t, pool).CPUPercent; early != nil {
 				t.Errorf("CPU is %v after one sample", *early)
 			}
-			pool.work.running.Wait()
+			pool.cpu.Wait()
 
 			advance(cpumean.Span)
 			f.locked(func() { worker.cpu += cpumean.Span / 4 })
 			read(t, pool)
-			pool.work.running.Wait()
+			pool.cpu.Wait()
 			workers := read(t, pool)
 			if workers.CPUPercent == nil {
 				t.Fatal("CPU is unknown")

@@ -7,6 +7,7 @@ import (
 
 	"github.com/qscaled/qscaled/internal/adapter/busyprobe"
 	"github.com/qscaled/qscaled/internal/adapter/connect"
+	"github.com/qscaled/qscaled/internal/adapter/cpumean"
 	"github.com/qscaled/qscaled/scaler"
 )
 
@@ -41,7 +42,7 @@ type target struct {
 	now     func() time.Time
 
 	work *work
-	cpu  cpuMeter
+	cpu  cpumean.Tracker
 	// last is the latest survey.
 	last service
 	// retired holds the IDs of containers that this target stopped, and so may remove.
@@ -103,6 +104,7 @@ func (t *target) scale(ctx context.Context, replicas int) error {
 
 // Close cancels the calls under way. The Engine still finishes any stop that it has begun.
 func (t *target) Close() error {
+	t.cpu.Stop()
 	t.work.close()
 	return t.release()
 }

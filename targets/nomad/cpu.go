@@ -5,7 +5,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -18,10 +17,7 @@ const (
 	maxSampled = 32
 	// warmUp covers the first seconds of a task, in which a driver may report no use at all.
 	warmUp = 15 * time.Second
-	// sampleEvery is the least time between rounds; drivers cache their figures about this long.
-	sampleEvery = 5 * time.Second
 
-	readWaitsFor  = 200 * time.Millisecond
 	roundTimeout  = 10 * time.Second
 	sampleTimeout = 2 * time.Second
 	samplesAtOnce = 2
@@ -32,17 +28,11 @@ type cpuWatch struct {
 	api jobAPI
 	now func() time.Time
 
-	// The last round.
-	began  time.Time
-	cancel context.CancelFunc
-	done   chan struct{}
+	tracker cpumean.Tracker
 
 	// Only the running round uses these.
 	listedAt status
 	sampled  []*sampledWorker
-
-	mu      sync.Mutex
-	tracker cpumean.Tracker
 }
 
 // A sampledWorker is one run of an allocation: a restart makes another.
@@ -54,45 +44,8 @@ type sampledWorker struct {
 }
 
 func (w *cpuWatch) read(ctx context.Context, current status) (percent *float64, lagSeconds float64) {
-	if w.roundDue() {
-		w.startRound(ctx, current)
-		select {
-		case <-w.done:
-		case <-time.After(readWaitsFor):
-		case <-ctx.Done():
-		}
-	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
+	w.tracker.Sample(ctx, w.now(), roundTimeout, func(ctx context.Context) { w.round(ctx, current) })
 	return w.tracker.Mean(w.now())
-}
-
-func (w *cpuWatch) roundDue() bool {
-	if w.done == nil {
-		return true
-	}
-	select {
-	case <-w.done:
-		return w.now().Sub(w.began) >= sampleEvery
-	default:
-		return false
-	}
-}
-
-func (w *cpuWatch) startRound(ctx context.Context, current status) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), roundTimeout)
-	done := make(chan struct{})
-	w.began, w.cancel, w.done = w.now(), cancel, done
-	go func() {
-		defer close(done)
-		defer cancel()
-		w.round(ctx, current)
-	}()
-}
-
-func (w *cpuWatch) stop() {
-	w.cancel()
-	<-w.done
 }
 
 // round drops its errors: what cannot be sampled stays unknown, and Advise says why.
@@ -147,8 +100,6 @@ func (w *cpuWatch) relist(ctx context.Context, current status) error {
 	fresh = fresh[:min(len(fresh), maxSampled-len(kept))]
 	w.sampled, w.listedAt = slices.Concat(kept, fresh), current
 
-	w.mu.Lock()
-	defer w.mu.Unlock()
 	w.tracker.Retain(func(key string) bool { return previous[key] == nil })
 	for _, worker := range fresh {
 		if now.Before(worker.warmAt) {
@@ -173,8 +124,6 @@ func (w *cpuWatch) sample(ctx context.Context, worker *sampledWorker) error {
 	if err != nil {
 		return err
 	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
 	w.tracker.AddPercent(worker.key, w.now(), percent)
 	return nil
 }

@@ -7,13 +7,15 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/qscaled/qscaled/internal/adapter/cpumean"
 )
 
 // cpuAfter moves the clock on, lets a whole round of samples finish, and returns the mean.
 func (s *subject) cpuAfter(d time.Duration) *float64 {
 	s.skip(d)
 	s.read()
-	<-s.cpu.done
+	s.cpu.tracker.Wait()
 	return s.read().CPUPercent
 }
 
@@ -45,7 +47,7 @@ func TestCPUIsTheMeanOfWorkersThatAnswer(t *testing.T) {
 	}
 
 	f.setWorkers(1, fakeWorker{stats: usingMHz(100)})
-	wantCPU(t, s.cpuAfter(sampleEvery), 20)
+	wantCPU(t, s.cpuAfter(cpumean.SampleEvery), 20)
 	f.set("/v1/client/allocation/0/stats", `{}`)
 	if cpu := s.cpuAfter(5 * time.Minute); cpu != nil {
 		t.Errorf("CPU is %v long after the last sample", *cpu)
@@ -87,9 +89,7 @@ func TestHangingStatsDoNotHoldUpRead(t *testing.T) {
 	if w := s.read(); w.Ready != maxSampled || w.CPUPercent != nil {
 		t.Errorf("read %+v", w)
 	}
-	select {
-	case <-s.cpu.done:
-		t.Error("Read waited for the whole round")
-	default:
+	if countStats(f.takeRequests()) > samplesAtOnce {
+		t.Error("Read waited for more than the first samples")
 	}
 }

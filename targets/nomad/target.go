@@ -162,7 +162,7 @@ func (t *target) stoppedReason() string {
 
 func (t *target) stopWatchingCPU() {
 	if t.cpu != nil {
-		t.cpu.stop()
+		t.cpu.tracker.Stop()
 		t.cpu = nil
 	}
 }

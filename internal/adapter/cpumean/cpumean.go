@@ -1,7 +1,13 @@
 // Package cpumean turns samples of each worker's CPU use into a pool's mean over at least 30 seconds.
 package cpumean
 
-import "time"
+import (
+	"context"
+	"maps"
+	"sync"
+	"sync/atomic"
+	"time"
+)
 
 // Span is the least time a mean covers. A worker watched for less is left out.
 const Span = 30 * time.Second
@@ -9,9 +15,52 @@ const Span = 30 * time.Second
 // staleAfter is how long a worker's last sample stands in for ones that failed.
 const staleAfter = 2 * time.Minute
 
-// A Tracker holds recent samples by worker. The zero value is ready. It is not safe for concurrent use.
+const (
+	// SampleEvery is the least time between rounds. Platforms cache their figures about this long.
+	SampleEvery = 5 * time.Second
+	// roundWait is how long a read waits for fresh samples. Later ones serve the next read.
+	roundWait = 200 * time.Millisecond
+)
+
+// A Tracker holds recent samples by worker, which it takes in the background. The zero value is ready.
+// Only one goroutine at a time may call Sample, Wait and Stop.
 type Tracker struct {
+	// The last round.
+	began    time.Time
+	sampling atomic.Bool
+	cancel   context.CancelFunc
+	running  sync.WaitGroup
+
+	mu      sync.Mutex
 	workers map[string][]sample
+}
+
+// Sample starts a round of samples if one is due, and leaves it running if it is slow.
+func (t *Tracker) Sample(ctx context.Context, now time.Time, timeout time.Duration, round func(context.Context)) {
+	if now.Sub(t.began) < SampleEvery || !t.sampling.CompareAndSwap(false, true) {
+		return
+	}
+	waiting, sampled := context.WithTimeout(ctx, roundWait)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
+	t.began, t.cancel = now, cancel
+	t.running.Go(func() {
+		defer sampled()
+		defer t.sampling.Store(false)
+		defer cancel()
+		round(ctx)
+	})
+	<-waiting.Done()
+}
+
+// Wait waits for the round under way, if there is one.
+func (t *Tracker) Wait() { t.running.Wait() }
+
+// Stop ends that round.
+func (t *Tracker) Stop() {
+	if t.cancel != nil {
+		t.cancel()
+	}
+	t.Wait()
 }
 
 type sample struct {
@@ -22,6 +71,8 @@ type sample struct {
 
 // AddTotal records a worker's cumulative use, in seconds at 100% of its CPU limit.
 func (t *Tracker) AddTotal(worker string, at time.Time, used float64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	samples := t.workers[worker]
 	if n := len(samples); n > 0 {
 		switch last := samples[n-1]; {
@@ -44,25 +95,27 @@ func (t *Tracker) AddTotal(worker string, at time.Time, used float64) {
 // AddPercent records a worker's use since its previous sample, as a percentage of its CPU limit.
 func (t *Tracker) AddPercent(worker string, at time.Time, percent float64) {
 	used := 0.0
+	t.mu.Lock()
 	if samples := t.workers[worker]; len(samples) > 0 {
 		last := samples[len(samples)-1]
 		used = last.used + percent/100*at.Sub(last.at).Seconds()
 	}
+	t.mu.Unlock()
 	t.AddTotal(worker, at, used)
 }
 
 // Retain forgets every worker for which keep is false.
 func (t *Tracker) Retain(keep func(worker string) bool) {
-	for worker := range t.workers {
-		if !keep(worker) {
-			delete(t.workers, worker)
-		}
-	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	maps.DeleteFunc(t.workers, func(worker string, _ []sample) bool { return !keep(worker) })
 }
 
 // Mean returns the mean over the workers watched for a whole Span, and how
 // long ago that reading began. The percentage is nil if there is no such worker.
 func (t *Tracker) Mean(now time.Time) (percent *float64, lagSeconds float64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	sum, counted := 0.0, 0
 	for _, samples := range t.workers {
 		first, last := samples[0], samples[len(samples)-1]
