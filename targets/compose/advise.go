@@ -15,18 +15,14 @@ const dialTimeout = time.Second
 
 // Advise warns of what in the service's definition will get in the way of scaling it.
 func (t *target) Advise(ctx context.Context) []string {
-	svc := t.last
-	if svc.docker == nil {
+	plan, known := t.lastTemplate(ctx)
+	if !known {
 		return nil
 	}
-	template, err := inspect(ctx, svc.docker, svc.template)
-	if err != nil {
-		return nil
-	}
+	svc, template := t.last, plan.original
 	var warnings []string
 	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
 
-	plan := blueprint{project: t.cfg.Project, service: t.cfg.Service, original: template}
 	if refusal := plan.refusal(); refusal != nil {
 		warn("%v", refusal)
 	}
@@ -52,17 +48,19 @@ var _ preflight.Target = (*target)(nil)
 
 // Preflight foresees that a service which can have only one container will not get a second.
 func (t *target) Preflight(ctx context.Context, replicas int) (result preflight.Result) {
-	svc := t.last
-	if svc.docker == nil || replicas <= max(1, svc.desired()) {
-		return result
-	}
-	if template, err := inspect(ctx, svc.docker, svc.template); err == nil {
-		plan := blueprint{project: t.cfg.Project, service: t.cfg.Service, original: template}
-		if refusal := plan.refusal(); refusal != nil {
-			result.Obstacle = refusal.Error()
-		}
+	if plan, known := t.lastTemplate(ctx); known && replicas > max(1, t.last.desired()) && plan.refusal() != nil {
+		result.Obstacle = plan.refusal().Error()
 	}
 	return result
+}
+
+// lastTemplate inspects the container that the last survey chose to copy. Read reports what cannot be read.
+func (t *target) lastTemplate(ctx context.Context) (plan blueprint, known bool) {
+	if t.last.docker == nil {
+		return plan, false
+	}
+	original, err := inspect(ctx, t.last.docker, t.last.template)
+	return blueprint{project: t.cfg.Project, service: t.cfg.Service, original: original}, err == nil
 }
 
 func (t *target) probeFault(ctx context.Context, worker replica) string {

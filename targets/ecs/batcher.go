@@ -32,20 +32,13 @@ type batch[Reply any] struct {
 	// The batcher's lock guards these.
 	names   []string
 	readers int
-	state   batchState
+	// awaitingTurn says that the rate limit is all that holds the call up.
+	awaitingTurn bool
 
 	done  chan struct{}
 	reply Reply
 	err   error
 }
-
-type batchState int
-
-const (
-	gathering batchState = iota
-	awaitingTurn
-	sent
-)
 
 // read returns a reply that covers name, from a call of its own if alone is set.
 func (r *batcher[Reply]) read(ctx context.Context, group, name string, alone bool) (Reply, error) {
@@ -56,7 +49,7 @@ func (r *batcher[Reply]) read(ctx context.Context, group, name string, alone boo
 	case <-ctx.Done():
 	}
 	var none Reply
-	if r.leave(b) == awaitingTurn {
+	if r.leave(b) {
 		return none, r.pacer.whyWaiting()
 	}
 	return none, fmt.Errorf("%s: no answer in time (%w); check region, endpoint and the network", r.action, ctx.Err())
@@ -87,14 +80,14 @@ func (r *batcher[Reply]) join(group, name string, alone bool) *batch[Reply] {
 	return b
 }
 
-func (r *batcher[Reply]) leave(b *batch[Reply]) batchState {
+func (r *batcher[Reply]) leave(b *batch[Reply]) (awaitingTurn bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if b.readers--; b.readers == 0 {
 		r.seal(b)
 		b.cancel()
 	}
-	return b.state
+	return b.awaitingTurn
 }
 
 // seal keeps further readers out of b. The caller holds the lock.
@@ -104,10 +97,10 @@ func (r *batcher[Reply]) seal(b *batch[Reply]) {
 	}
 }
 
-func (r *batcher[Reply]) advance(b *batch[Reply], state batchState) {
+func (r *batcher[Reply]) setAwaitingTurn(b *batch[Reply], awaiting bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if b.state = state; state == sent {
+	if b.awaitingTurn = awaiting; !awaiting {
 		r.seal(b)
 	}
 }
@@ -120,10 +113,10 @@ func (r *batcher[Reply]) run(ctx context.Context, b *batch[Reply]) {
 	case <-time.After(gatherTime):
 	case <-ctx.Done():
 	}
-	r.advance(b, awaitingTurn)
+	r.setAwaitingTurn(b, true)
 	b.err = r.pacer.do(ctx, func() (err error) {
-		r.advance(b, sent)
-		defer r.advance(b, awaitingTurn)
+		r.setAwaitingTurn(b, false)
+		defer r.setAwaitingTurn(b, true)
 		b.reply, err = r.call(ctx, b.group, b.names)
 		return err
 	})

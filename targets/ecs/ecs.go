@@ -32,14 +32,11 @@ func (c *Connector) Open(cfg Config) (scaler.Target, error) {
 		return nil, err
 	}
 	t := &target{connector: c, config: cfg}
-	if cfg.IsSidecar() {
-		return t, nil
+	if !cfg.IsSidecar() {
+		service, settings := cfg.resolve(new(setting.Problems))
+		t.join(settings)
+		t.aim(service)
 	}
-	service, settings := cfg.resolve(new(setting.Problems))
-	if err := t.join(settings); err != nil {
-		return nil, err
-	}
-	t.aim(service)
 	return t, nil
 }
 
@@ -64,11 +61,11 @@ type target struct {
 
 var _ scaler.Advisor = (*target)(nil)
 
-func (t *target) join(settings awsconn.Settings) (err error) {
-	t.region, t.release, err = t.connector.regions.Acquire(settings, func() (*region, error) {
+func (t *target) join(settings awsconn.Settings) {
+	// Making a region cannot fail.
+	t.region, t.release, _ = t.connector.regions.Acquire(settings, func() (*region, error) {
 		return newRegion(settings, t.connector.Logger), nil
 	})
-	return err
 }
 
 func (t *target) aim(service address) {
@@ -138,10 +135,7 @@ func (t *target) scale(ctx context.Context, replicas int) error {
 	}
 	// Anything sent beside the count could start a deployment.
 	input := &ecs.UpdateServiceInput{Cluster: &t.address.cluster.given, Service: &t.address.service.given, DesiredCount: new(int32(replicas))}
-	err := t.region.updates.do(ctx, func() error {
-		_, err := awsconn.Call(ctx, t.region.ecs, "ecs:UpdateService", (*ecs.Client).UpdateService, input)
-		return err
-	})
+	_, err := paced(ctx, t.region.updates, t.region.ecs, "ecs:UpdateService", (*ecs.Client).UpdateService, input)
 	if awsconn.Throttled(err) || errors.Is(err, errRateLimited) || awsconn.Code(err) == "UpdateInProgressException" {
 		return fmt.Errorf("%w: %w", scaler.ErrBlocked, err)
 	}

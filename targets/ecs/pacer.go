@@ -49,6 +49,18 @@ func (p *pacer) do(ctx context.Context, call func() error) error {
 	return p.whyWaiting()
 }
 
+// paced is awsconn.Call under p.do.
+func paced[API, In, Out, Option any](
+	ctx context.Context, p *pacer, client *awsconn.Client[API], action string,
+	method func(API, context.Context, In, ...Option) (Out, error), input In,
+) (output Out, err error) {
+	err = p.do(ctx, func() error {
+		output, err = awsconn.Call(ctx, client, action, method, input)
+		return err
+	})
+	return output, err
+}
+
 func (p *pacer) awaitTurn(ctx context.Context) bool {
 	for {
 		if pause := p.pauseLeft(); pause > 0 {

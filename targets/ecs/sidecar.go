@@ -61,9 +61,7 @@ func (t *target) ownService(ctx context.Context) (address, error) {
 	if t.region == nil {
 		_, settings := t.config.resolve(new(setting.Problems))
 		settings.Region = cmp.Or(settings.Region, taskARN.Region)
-		if err := t.join(settings); err != nil {
-			return address{}, err
-		}
+		t.join(settings)
 	}
 	if task.ServiceName == "" {
 		if task.ServiceName, err = t.region.serviceOfTask(ctx, task); err != nil {

@@ -7,8 +7,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ecs"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
-
-	"github.com/qscaled/qscaled/internal/adapter/awsconn"
 )
 
 const (
@@ -21,11 +19,7 @@ const (
 func (r *region) countHealthy(ctx context.Context, service address) (healthy, unknown int, err error) {
 	input := &ecs.ListTasksInput{Cluster: &service.cluster.given, ServiceName: &service.service.name, MaxResults: new(int32(maxTasksPerCall))}
 	for range maxTaskPages {
-		var page *ecs.ListTasksOutput
-		err := r.taskReads.do(ctx, func() (err error) {
-			page, err = awsconn.Call(ctx, r.ecs, "ecs:ListTasks", (*ecs.Client).ListTasks, input)
-			return err
-		})
+		page, err := paced(ctx, r.taskReads, r.ecs, "ecs:ListTasks", (*ecs.Client).ListTasks, input)
 		if err != nil {
 			return 0, 0, err
 		}
@@ -49,16 +43,13 @@ func (r *region) countHealthy(ctx context.Context, service address) (healthy, un
 	return 0, 0, fmt.Errorf("ecs:ListTasks: the reply has over %d pages; set task_health = false", maxTaskPages)
 }
 
-func (r *region) describeTasks(ctx context.Context, cluster string, arns []string) (tasks []types.Task, err error) {
+func (r *region) describeTasks(ctx context.Context, cluster string, arns []string) ([]types.Task, error) {
 	if len(arns) == 0 {
 		return nil, nil
 	}
-	err = r.taskReads.do(ctx, func() error {
-		reply, err := awsconn.Call(ctx, r.ecs, "ecs:DescribeTasks", (*ecs.Client).DescribeTasks, &ecs.DescribeTasksInput{Cluster: &cluster, Tasks: arns})
-		if err == nil {
-			tasks = reply.Tasks
-		}
-		return err
-	})
-	return tasks, err
+	reply, err := paced(ctx, r.taskReads, r.ecs, "ecs:DescribeTasks", (*ecs.Client).DescribeTasks, &ecs.DescribeTasksInput{Cluster: &cluster, Tasks: arns})
+	if err != nil {
+		return nil, err
+	}
+	return reply.Tasks, nil
 }
