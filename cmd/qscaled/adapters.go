@@ -10,11 +10,11 @@ import (
 	"strings"
 
 	"github.com/qscaled/qscaled/internal/config/starter"
-	"github.com/qscaled/qscaled/internal/daemon/check"
 	"github.com/qscaled/qscaled/internal/daemon/lease/dynamostore"
 	"github.com/qscaled/qscaled/internal/daemon/lease/filestore"
 	"github.com/qscaled/qscaled/internal/daemon/lease/nomadstore"
 	"github.com/qscaled/qscaled/internal/daemon/notify"
+	"github.com/qscaled/qscaled/internal/daemon/queues"
 	"github.com/qscaled/qscaled/internal/prose"
 	"github.com/qscaled/qscaled/sources/http"
 	"github.com/qscaled/qscaled/sources/kafka"
@@ -34,7 +34,7 @@ import (
 func adapterTable(log *slog.Logger) []row {
 	return []row{
 		sourceRow[redis.Config]{
-			name: "redis", page: "docs/sources/redis.md", open: (&redis.Connector{Logger: log}).Open,
+			name: "redis", open: (&redis.Connector{Logger: log}).Open,
 			label: func(c redis.Config) string { return joinNames(c.Layout, c.Queue, c.Group) },
 			hints: redisHints,
 			init: starter.Source{
@@ -42,7 +42,7 @@ func adapterTable(log *slog.Logger) []row {
 			},
 		},
 		sourceRow[rabbitmq.Config]{
-			name: "rabbitmq", page: "docs/sources/rabbitmq.md", open: new(rabbitmq.Connector).Open,
+			name: "rabbitmq", open: new(rabbitmq.Connector).Open,
 			label: func(c rabbitmq.Config) string { return c.Queue },
 			init: starter.Source{
 				Schemes: []string{"amqp", "amqps"}, Example: "amqp://user:password@localhost", Write: rabbitmqKeys,
@@ -51,7 +51,7 @@ func adapterTable(log *slog.Logger) []row {
 			},
 		},
 		sourceRow[sqs.Config]{
-			name: "sqs", page: "docs/sources/sqs.md", open: (&sqs.Connector{Logger: log}).Open,
+			name: "sqs", open: (&sqs.Connector{Logger: log}).Open,
 			label: func(c sqs.Config) string { return path.Base(strings.Split(c.URL, "?")[0]) },
 			init: starter.Source{
 				Example: "an SQS queue URL", Matches: func(u *url.URL) bool { return sqsPath.MatchString(u.Path) },
@@ -65,7 +65,7 @@ func adapterTable(log *slog.Logger) []row {
 			},
 		},
 		sourceRow[nats.Config]{
-			name: "nats", page: "docs/sources/nats.md", open: new(nats.Connector).Open,
+			name: "nats", open: new(nats.Connector).Open,
 			label: func(c nats.Config) string { return joinNames(c.Stream, c.Consumer) },
 			init: starter.Source{Schemes: []string{"nats"}, Ports: map[string]string{"4222": "nats"}, Write: func(f *starter.Form) {
 				f.Set("url", f.URL)
@@ -74,7 +74,7 @@ func adapterTable(log *slog.Logger) []row {
 			}},
 		},
 		sourceRow[kafka.Config]{
-			name: "kafka", page: "docs/sources/kafka.md", open: new(kafka.Connector).Open,
+			name: "kafka", open: new(kafka.Connector).Open,
 			label: func(c kafka.Config) string { return joinNames(strings.Join(c.Topics, ","), c.Group) },
 			init: starter.Source{Schemes: []string{"kafka"}, Ports: map[string]string{"9092": "kafka"}, HostList: true, Write: func(f *starter.Form) {
 				f.SetList("brokers", f.Address.Host)
@@ -83,7 +83,7 @@ func adapterTable(log *slog.Logger) []row {
 			}},
 		},
 		sourceRow[postgres.Config]{
-			name: "postgres", page: "docs/sources/postgres.md", open: new(postgres.Connector).Open,
+			name: "postgres", open: new(postgres.Connector).Open,
 			label: func(c postgres.Config) string { return joinNames(c.Layout, c.Queue) },
 			init: starter.Source{
 				Schemes: []string{"postgres", "postgresql"}, Ports: map[string]string{"5432": "postgres"}, Layouts: postgresLayouts,
@@ -95,24 +95,24 @@ func adapterTable(log *slog.Logger) []row {
 			},
 		},
 		sourceRow[prometheus.Config]{
-			name: "prometheus", page: "docs/sources/prometheus.md", open: new(prometheus.Connector).Open,
+			name: "prometheus", open: new(prometheus.Connector).Open,
 			init: starter.Source{Ports: map[string]string{"9090": "http"}, Write: func(f *starter.Form) {
 				f.Set("url", f.URL)
 				f.Set("ready", f.NeedQueue("a query that gives the number of waiting messages"))
 			}},
 		},
 		sourceRow[http.Config]{
-			name: "http", page: "docs/sources/http.md", open: new(http.Connector).Open,
+			name: "http", open: new(http.Connector).Open,
 			init: starter.Source{Schemes: []string{"http", "https"}, Write: func(f *starter.Form) { f.Set("url", f.URL) }},
 		},
 
 		targetRow[nomad.Config]{
-			name: "nomad", page: "docs/targets/nomad.md", open: new(nomad.Connector).Open,
+			name: "nomad", open: new(nomad.Connector).Open,
 			label: func(c nomad.Config) string { return joinNames(c.Namespace, c.Job, c.Group) },
 			init:  starter.Target{NameKey: "job", PartKey: "group", Comment: "NOMAD_ADDR, NOMAD_TOKEN and the rest work as they do for nomad itself."},
 		},
 		targetRow[compose.Config]{
-			name: "compose", page: "docs/targets/compose.md", open: new(compose.Connector).Open,
+			name: "compose", open: new(compose.Connector).Open,
 			label: func(c compose.Config) string { return joinNames(c.Project, c.Service) },
 			init: starter.Target{
 				ParentKey: "project", NameKey: "service", ListParents: "docker compose ls",
@@ -120,7 +120,7 @@ func adapterTable(log *slog.Logger) []row {
 			},
 		},
 		targetRow[ecs.Config]{
-			name: "ecs", page: "docs/targets/ecs.md", open: (&ecs.Connector{Logger: log}).Open,
+			name: "ecs", open: (&ecs.Connector{Logger: log}).Open,
 			label: func(c ecs.Config) string { return joinNames(c.Cluster, c.Service) },
 			init: starter.Target{
 				ParentKey: "cluster", NameKey: "service", ListParents: "aws ecs list-clusters",
@@ -128,13 +128,13 @@ func adapterTable(log *slog.Logger) []row {
 			},
 		},
 
-		notifierRow[notify.WebhookConfig]{name: "webhook", page: "docs/reference/monitoring.md"},
-		notifierRow[notify.SlackConfig]{name: "slack", page: "docs/reference/monitoring.md", exampleURL: "${SLACK_WEBHOOK_URL}"},
-		notifierRow[notify.AlertmanagerConfig]{name: "alertmanager", page: "docs/reference/monitoring.md"},
+		notifierRow[notify.WebhookConfig]{name: "webhook"},
+		notifierRow[notify.SlackConfig]{name: "slack", exampleURL: "${SLACK_WEBHOOK_URL}"},
+		notifierRow[notify.AlertmanagerConfig]{name: "alertmanager"},
 
-		leaseRow[filestore.Config]{name: "file", page: "docs/operations.md", open: filestore.Open},
-		leaseRow[nomadstore.Config]{name: "nomad", page: "docs/targets/nomad.md", open: nomadstore.Open},
-		leaseRow[dynamostore.Config]{name: "dynamodb", page: "docs/targets/ecs.md", open: dynamostore.Open},
+		leaseRow[filestore.Config]{name: "file", open: filestore.Open},
+		leaseRow[nomadstore.Config]{name: "nomad", open: nomadstore.Open},
+		leaseRow[dynamostore.Config]{name: "dynamodb", open: dynamostore.Open},
 	}
 }
 
@@ -147,7 +147,7 @@ var (
 	rabbitmqQueuePage = regexp.MustCompile(`^/queues/([^/]+)/([^/]+)$`)
 )
 
-func redisHints(c redis.Config) (hints check.Hints) {
+func redisHints(c redis.Config) (hints queues.Hints) {
 	if cmp.Or(c.Layout, "list") == "list" {
 		hints.InFlight = "If workers move the messages they hold to another list, name it in processing_list"
 		if c.TimestampField == "" {

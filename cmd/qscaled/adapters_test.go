@@ -30,13 +30,12 @@ source = [
 	if opened.TargetLabel != "nomad shop/mail/send" {
 		t.Errorf("the target is labelled %q", opened.TargetLabel)
 	}
-	hints := adapters.hintsFor(c.Pools[0])
 	for i, want := range []string{"http", "redis jobs", "redis sidekiq/low"} {
 		if got := opened.Sources[i].Label; got != want {
 			t.Errorf("source %d is labelled %q, want %q", i, got, want)
 		}
-		if strings.Contains(hints[i].InFlight, "processing_list") != (want == "redis jobs") {
-			t.Errorf("%s has the hints %+v", want, hints[i])
+		if strings.Contains(opened.Sources[i].Hints.InFlight, "processing_list") != (want == "redis jobs") {
+			t.Errorf("%s has the hints %+v", want, opened.Sources[i].Hints)
 		}
 	}
 }

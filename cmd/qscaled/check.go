@@ -53,7 +53,7 @@ func (a *app) checkOnline(ctx context.Context, c *config.Config, out io.Writer) 
 			continue
 		}
 		defer opened.Close()
-		subjects = append(subjects, check.Subject{Config: pool, Adapters: opened, Hints: adapters.hintsFor(pool)})
+		subjects = append(subjects, check.Subject{Config: pool, Adapters: opened})
 	}
 	if err := problems.Err(); err != nil {
 		return configError(a.findConfig(), err)

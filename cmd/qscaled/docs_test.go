@@ -96,7 +96,17 @@ func TestEveryKeyIsInTheManual(t *testing.T) {
 	}
 	check(reflect.TypeFor[config.Daemon](), reference)
 	check(reflect.TypeFor[config.Pool](), reference)
-	for settings, page := range adapters.pages {
-		check(settings, page)
+	leasePages := map[string]string{"file": "docs/operations.md", "nomad": "docs/targets/nomad.md", "dynamodb": "docs/targets/ecs.md"}
+	for name, settings := range adapters.catalog.Leases {
+		check(reflect.TypeOf(settings()), leasePages[name])
+	}
+	for name, settings := range adapters.catalog.Sources {
+		check(reflect.TypeOf(settings()), "docs/sources/"+name+".md")
+	}
+	for name, settings := range adapters.catalog.Targets {
+		check(reflect.TypeOf(settings()), "docs/targets/"+name+".md")
+	}
+	for _, settings := range adapters.catalog.Notifiers {
+		check(reflect.TypeOf(settings()), "docs/reference/monitoring.md")
 	}
 }

@@ -92,6 +92,6 @@ func (a *app) rootCommand() *cobra.Command {
 	}
 	root.PersistentFlags().StringVarP(&a.configPath, "config", "c", "", configFlagHelp)
 	root.AddCommand(a.runCommand(), a.checkCommand(), demoCommand(), a.initCommand(), a.replayCommand(), a.simulateCommand(), versionCommand())
-	root.AddCommand(a.clientCommands()...)
+	root.AddCommand(a.statusCommand(), a.explainCommand(), a.pauseCommand(), a.pinCommand(), a.resumeCommand(), a.healthCommand())
 	return root
 }

@@ -3,13 +3,11 @@ package main
 import (
 	"fmt"
 	"log/slog"
-	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/qscaled/qscaled/internal/config"
 	"github.com/qscaled/qscaled/internal/config/starter"
-	"github.com/qscaled/qscaled/internal/daemon/check"
 	"github.com/qscaled/qscaled/internal/daemon/lease"
 	"github.com/qscaled/qscaled/internal/daemon/pool"
 	"github.com/qscaled/qscaled/internal/daemon/queues"
@@ -17,48 +15,40 @@ import (
 	"github.com/qscaled/qscaled/scaler"
 )
 
-// A row describes one adapter, whose settings have the type C. Its name is the `type` in a
-// configuration, and its page is the one in the manual that lists its keys.
+// A row describes one adapter, whose settings have the type C. Its name is the `type` in a configuration.
 type row interface{ addTo(*registry) }
 
 type sourceRow[C config.Settings] struct {
-	name, page string
-	open       func(C) (scaler.Source, error)
+	name string
+	open func(C) (scaler.Source, error)
 	// label names the queue, from settings that cannot hold a secret. It and hints may be nil.
 	label func(C) string
-	hints func(C) check.Hints
+	hints func(C) queues.Hints
 	init  starter.Source
 }
 
 type targetRow[C config.Settings] struct {
-	name, page string
-	open       func(C) (scaler.Target, error)
-	label      func(C) string
-	init       starter.Target
+	name  string
+	open  func(C) (scaler.Target, error)
+	label func(C) string
+	init  starter.Target
 }
 
-type notifierRow[C config.Settings] struct{ name, page, exampleURL string }
+type notifierRow[C config.Settings] struct{ name, exampleURL string }
 
 type leaseRow[C config.Settings] struct {
-	name, page string
-	open       func(C) (lease.Store, error)
+	name string
+	open func(C) (lease.Store, error)
 }
-
-// These rows take their settings as the catalog makes them.
-type (
-	anySource = sourceRow[config.Settings]
-	anyTarget = targetRow[config.Settings]
-	anyLease  = leaseRow[config.Settings]
-)
 
 // A registry is the table of adapters, arranged for looking up.
 type registry struct {
 	catalog config.Catalog
 	starter starter.Adapters
-	pages   map[reflect.Type]string
-	sources map[string]anySource
-	targets map[string]anyTarget
-	leases  map[string]anyLease
+	// These take a row's settings as the catalog makes them.
+	sources map[string]func(config.Settings) (queues.Source, error)
+	targets map[string]func(config.Settings) (_ scaler.Target, label string, _ error)
+	leases  map[string]func(config.Settings) (lease.Store, error)
 }
 
 // adapters serves every command but `run`, which makes a registry that logs.
@@ -67,7 +57,9 @@ var adapters = newRegistry(slog.New(slog.DiscardHandler))
 func newRegistry(log *slog.Logger) *registry {
 	r := &registry{
 		catalog: config.Catalog{Sources: config.Kinds{}, Targets: config.Kinds{}, Notifiers: config.Kinds{}, Leases: config.Kinds{}},
-		pages:   map[reflect.Type]string{}, sources: map[string]anySource{}, targets: map[string]anyTarget{}, leases: map[string]anyLease{},
+		sources: map[string]func(config.Settings) (queues.Source, error){},
+		targets: map[string]func(config.Settings) (scaler.Target, string, error){},
+		leases:  map[string]func(config.Settings) (lease.Store, error){},
 	}
 	for _, row := range adapterTable(log) {
 		row.addTo(r)
@@ -76,68 +68,56 @@ func newRegistry(log *slog.Logger) *registry {
 }
 
 func (s sourceRow[C]) addTo(r *registry) {
-	addKind[C](r, r.catalog.Sources, s.name, s.page)
-	s.init.Type = s.name
+	r.catalog.Sources[s.name], s.init.Type = newSettings[C], s.name
 	r.starter.Sources = append(r.starter.Sources, s.init)
-	r.sources[s.name] = anySource{open: opener(s.open), label: optional(s.label), hints: optional(s.hints)}
+	r.sources[s.name] = func(settings config.Settings) (_ queues.Source, err error) {
+		c, source := *any(settings).(*C), queues.Source{Label: s.name}
+		if s.label != nil {
+			source.Label = strings.TrimSpace(s.name + " " + s.label(c))
+		}
+		if s.hints != nil {
+			source.Hints = s.hints(c)
+		}
+		source.Source, err = s.open(c)
+		return source, err
+	}
 }
 
 func (t targetRow[C]) addTo(r *registry) {
-	addKind[C](r, r.catalog.Targets, t.name, t.page)
-	t.init.Type = t.name
+	r.catalog.Targets[t.name], t.init.Type = newSettings[C], t.name
 	r.starter.Targets = append(r.starter.Targets, t.init)
-	r.targets[t.name] = anyTarget{open: opener(t.open), label: optional(t.label)}
+	r.targets[t.name] = func(settings config.Settings) (scaler.Target, string, error) {
+		c := *any(settings).(*C)
+		target, err := t.open(c)
+		return target, strings.TrimSpace(t.name + " " + t.label(c)), err
+	}
 }
 
 func (n notifierRow[C]) addTo(r *registry) {
-	addKind[C](r, r.catalog.Notifiers, n.name, n.page)
+	r.catalog.Notifiers[n.name] = newSettings[C]
 	r.starter.Notifiers = append(r.starter.Notifiers, starter.Notifier{Type: n.name, ExampleURL: n.exampleURL})
 }
 
 func (l leaseRow[C]) addTo(r *registry) {
-	addKind[C](r, r.catalog.Leases, l.name, l.page)
-	r.leases[l.name] = anyLease{open: opener(l.open)}
+	r.catalog.Leases[l.name] = newSettings[C]
+	r.leases[l.name] = func(settings config.Settings) (lease.Store, error) { return l.open(*any(settings).(*C)) }
 }
 
-func addKind[C config.Settings](r *registry, kinds config.Kinds, name, page string) {
-	kinds[name] = func() config.Settings { return any(new(C)).(config.Settings) }
-	r.pages[reflect.TypeFor[C]()] = page
-}
+func newSettings[C config.Settings]() config.Settings { return any(new(C)).(config.Settings) }
 
-// opener makes open take the *C that the catalog made.
-func opener[C, T any](open func(C) (T, error)) func(config.Settings) (T, error) {
-	return func(c config.Settings) (T, error) { return open(*any(c).(*C)) }
-}
-
-// optional does the same for a function that may be nil, which then gives the zero value.
-func optional[C, T any](f func(C) T) func(config.Settings) T {
-	return func(c config.Settings) (result T) {
-		if f != nil {
-			result = f(*any(c).(*C))
-		}
-		return result
-	}
-}
-
-func (r *registry) openPool(p config.Pool) (pool.Adapters, error) {
-	var (
-		opened   pool.Adapters
-		problems setting.Problems
-	)
+func (r *registry) openPool(p config.Pool) (opened pool.Adapters, err error) {
+	var problems setting.Problems
 	for i, adapter := range p.Sources {
-		row := r.sources[adapter.Type]
-		switch source, err := row.open(adapter.Settings); {
+		switch source, err := r.sources[adapter.Type](adapter.Settings); {
 		case err == nil:
-			opened.Sources = append(opened.Sources, queues.Source{Source: source, Label: strings.TrimSpace(adapter.Type + " " + row.label(adapter.Settings))})
+			opened.Sources = append(opened.Sources, source)
 		case len(p.Sources) == 1:
 			problems.Nest("source", err)
 		default:
 			problems.Nest(setting.Index("source", i), err)
 		}
 	}
-	row := r.targets[p.Target.Type]
-	target, err := row.open(p.Target.Settings)
-	opened.Target, opened.TargetLabel = target, strings.TrimSpace(p.Target.Type+" "+row.label(p.Target.Settings))
+	opened.Target, opened.TargetLabel, err = r.targets[p.Target.Type](p.Target.Settings)
 	problems.Nest("target", err)
 	if err := problems.Err(); err != nil {
 		_ = opened.Close()
@@ -146,16 +126,8 @@ func (r *registry) openPool(p config.Pool) (pool.Adapters, error) {
 	return opened, nil
 }
 
-func (r *registry) hintsFor(p config.Pool) map[int]check.Hints {
-	hints := map[int]check.Hints{}
-	for i, source := range p.Sources {
-		hints[i] = r.sources[source.Type].hints(source.Settings)
-	}
-	return hints
-}
-
 func (r *registry) openLease(c *config.Lease) (lease.Store, error) {
-	store, err := r.leases[c.Store.Type].open(c.Store.Settings)
+	store, err := r.leases[c.Store.Type](c.Store.Settings)
 	if err != nil {
 		return nil, usageError{fmt.Errorf("lease: %w", err)}
 	}

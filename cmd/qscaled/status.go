@@ -21,11 +21,6 @@ import (
 
 const watchInterval = 2 * time.Second
 
-// clientCommands are those that talk to a running daemon.
-func (a *app) clientCommands() []*cobra.Command {
-	return []*cobra.Command{a.statusCommand(), a.explainCommand(), a.pauseCommand(), a.pinCommand(), a.resumeCommand(), a.healthCommand()}
-}
-
 // A remote is the daemon that one command talks to.
 type remote struct {
 	*app

@@ -29,12 +29,7 @@ const poolsAtOnce = 16
 type Subject struct {
 	Config   config.Pool
 	Adapters pool.Adapters
-	// Hints are by the position of the source. One that has none may be left out.
-	Hints map[int]Hints
 }
-
-// Hints say how to get a reading that a source does not give as it is set up.
-type Hints struct{ InFlight, Age string }
 
 // A Tally counts the pools that failed the check, or could not be fully checked.
 type Tally struct {
@@ -123,7 +118,7 @@ func examine(ctx context.Context, s Subject) (f finding, err error) {
 	}
 	for i, source := range s.Adapters.Sources {
 		if reading := recorders[i].reading; reading != nil {
-			f.add(source.Label, sourceWarnings(*reading, s.Config, s.Hints[i]))
+			f.add(source.Label, sourceWarnings(*reading, s.Config, source.Hints))
 		}
 	}
 	f.add(s.Adapters.TargetLabel, targetWarnings(f.pool.Workers, s.Config))

@@ -4,11 +4,12 @@ import (
 	"fmt"
 
 	"github.com/qscaled/qscaled/internal/config"
+	"github.com/qscaled/qscaled/internal/daemon/queues"
 	"github.com/qscaled/qscaled/scaler"
 )
 
 // sourceWarnings says what a source did not give, and what follows from that.
-func sourceWarnings(q scaler.Queue, c config.Pool, hints Hints) []string {
+func sourceWarnings(q scaler.Queue, c config.Pool, hints queues.Hints) []string {
 	var warnings []string
 	if q.InFlight == nil {
 		warnings = append(warnings, withHint("gives no in_flight count, so busy workers cannot be told from idle ones: scale_down_window must outlast the longest job", hints.InFlight))

@@ -16,7 +16,11 @@ import (
 type Source struct {
 	scaler.Source
 	Label string
+	Hints Hints
 }
+
+// Hints say how to get a reading that a source does not give as it is set up.
+type Hints struct{ InFlight, Age string }
 
 // A Set is the sources of one pool. One goroutine at a time uses it.
 type Set struct {
