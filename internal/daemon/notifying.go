@@ -18,9 +18,7 @@ func (d *Daemon) newNotifier(c *config.Config) *notify.Dispatcher {
 			configs = append(configs, notifier)
 		}
 	}
-	dispatcher := notify.New(configs, d.log)
-	dispatcher.SetFiring(d.firing)
-	return dispatcher
+	return notify.New(configs, d.firing, d.log)
 }
 
 // announce reports an alert firing or resolving.

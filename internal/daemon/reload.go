@@ -66,6 +66,8 @@ func (d *Daemon) replacePools(before, after *poolSet, joining []*pool.Runner) {
 			delete(d.unconfiguredOverrides, runner.Name())
 		}
 	}
+	startSpread(joining)
+	d.pools.Store(after)
 	for name, runner := range before.byName {
 		if after.byName[name] != nil {
 			continue
@@ -74,8 +76,6 @@ func (d *Daemon) replacePools(before, after *poolSet, joining []*pool.Runner) {
 			d.resendAlerts(name, runner.Handover(), true)
 		}
 	}
-	startSpread(joining)
-	d.pools.Store(after)
 }
 
 func (d *Daemon) warnOfStartOnlyKeys(next *config.Config) {

@@ -27,14 +27,10 @@ type WebhookConfig struct {
 }
 
 // Validate reports every mistake.
-func (c WebhookConfig) Validate() error { return c.address().check().Err() }
-
-func (c WebhookConfig) address() address {
-	return address{c.URL, c.URLFile, c.Token, c.TokenFile, c.TLS}
-}
+func (c WebhookConfig) Validate() error { return c.receiver().address.check().Err() }
 
 func (c WebhookConfig) receiver() receiver {
-	return receiver{kind: "webhook", address: c.address(), scaleEvents: c.ScaleEvents, batch: 1, encode: encodeWebhook}
+	return receiver{kind: "webhook", address: address{c.URL, c.URLFile, c.Token, c.TokenFile, c.TLS}, scaleEvents: c.ScaleEvents, batch: 1, encode: encodeWebhook}
 }
 
 // SlackConfig posts to a Slack incoming webhook, whose URL is its only credential.
@@ -46,12 +42,10 @@ type SlackConfig struct {
 }
 
 // Validate reports every mistake.
-func (c SlackConfig) Validate() error { return c.address().check().Err() }
-
-func (c SlackConfig) address() address { return address{url: c.URL, urlFile: c.URLFile, tls: c.TLS} }
+func (c SlackConfig) Validate() error { return c.receiver().address.check().Err() }
 
 func (c SlackConfig) receiver() receiver {
-	return receiver{kind: "slack", address: c.address(), scaleEvents: c.ScaleEvents, batch: slackBatch, encode: encodeSlack}
+	return receiver{kind: "slack", address: address{url: c.URL, urlFile: c.URLFile, tls: c.TLS}, scaleEvents: c.ScaleEvents, batch: slackBatch, encode: encodeSlack}
 }
 
 // AlertmanagerConfig posts alerts to one Alertmanager.
@@ -69,7 +63,7 @@ var labelName = regexp.MustCompile(`^[a-zA-Z_][a-zA-Z0-9_]*$`)
 
 // Validate reports every mistake.
 func (c AlertmanagerConfig) Validate() error {
-	problems := c.address().check()
+	problems := c.receiver().address.check()
 	for i, label := range c.Labels {
 		switch name, value := splitLabel(label); {
 		case !labelName.MatchString(name) || value == "":
@@ -86,13 +80,9 @@ func splitLabel(label string) (name, value string) {
 	return strings.TrimSpace(name), strings.TrimSpace(value)
 }
 
-func (c AlertmanagerConfig) address() address {
-	return address{c.URL, c.URLFile, c.Token, c.TokenFile, c.TLS}
-}
-
 func (c AlertmanagerConfig) receiver() receiver {
 	return receiver{
-		kind: "alertmanager", address: c.address(), route: alertmanagerRoute,
+		kind: "alertmanager", address: address{c.URL, c.URLFile, c.Token, c.TokenFile, c.TLS}, route: alertmanagerRoute,
 		batch: alertmanagerBatch, forgets: true, encode: c.encode,
 	}
 }

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"sync/atomic"
 	"time"
-
-	"github.com/qscaled/qscaled/internal/api"
 )
 
 const (
@@ -42,47 +40,35 @@ type poster interface {
 	close()
 }
 
-type alertID struct {
-	pool string
-	name api.AlertName
-}
-
 // A notifier delivers to one receiver, one request at a time. Alerts and scale events
 // each keep their order, and alerts go first.
 type notifier struct {
 	receiver
 	poster poster
+	firing func() []Firing
 	log    *slog.Logger
 
 	alerts, changes  queue
-	firing           atomic.Pointer[func() []Firing]
 	closing, failing atomic.Bool
 	wake             chan struct{}
 
 	// The rest belongs to run.
 	repeatAt time.Time
-	// resolved holds what has resolved since the last repeat, which the list may still show.
-	resolved map[alertID]bool
 	backoff  time.Duration
 	warnedAt time.Time
 }
 
-func newNotifier(r receiver, p poster, log *slog.Logger) *notifier {
+func newNotifier(r receiver, p poster, firing func() []Firing, log *slog.Logger) *notifier {
 	return &notifier{
-		receiver: r, poster: p, log: log,
-		alerts:   queue{capacity: mostAlerts, patience: alertPatience},
-		changes:  queue{capacity: mostScaleEvents, patience: scaleEventPatience},
-		wake:     make(chan struct{}, 1),
-		resolved: map[alertID]bool{},
+		receiver: r, poster: p, firing: firing, log: log,
+		alerts:  queue{capacity: mostAlerts, patience: alertPatience},
+		changes: queue{capacity: mostScaleEvents, patience: scaleEventPatience},
+		wake:    make(chan struct{}, 1),
 	}
 }
 
-func (n *notifier) add(e event) {
-	if e.change != nil {
-		n.changes.add(e)
-	} else {
-		n.alerts.add(e)
-	}
+func (n *notifier) add(to *queue, e event) {
+	to.add(e)
 	n.nudge()
 }
 
@@ -128,7 +114,6 @@ func (n *notifier) sendNext(ctx context.Context) (sent bool, err error) {
 				return false, err
 			}
 			q.removeThrough(last)
-			n.noteResolved(events)
 			return true, nil
 		}
 	}
@@ -148,40 +133,28 @@ func (n *notifier) send(ctx context.Context, events []event) error {
 	return nil
 }
 
-func (n *notifier) noteResolved(events []event) {
-	if n.firing.Load() == nil {
-		return
-	}
-	for _, e := range events {
-		n.resolved[alertID{e.pool, e.alert.Name}] = !e.firing
-	}
-}
-
 // repeatFiring runs only while no transition is waiting, so it cannot overtake one.
 func (n *notifier) repeatFiring(ctx context.Context) (sent bool, err error) {
-	list, now := n.firing.Load(), time.Now()
-	if list == nil || now.Before(n.repeatAt) || n.closing.Load() {
+	now := time.Now()
+	if !n.forgets || now.Before(n.repeatAt) || n.closing.Load() {
 		return false, nil
 	}
 	var events []event
-	for _, f := range (*list)() {
-		if !n.resolved[alertID{f.Pool, f.Alert.Name}] {
-			events = append(events, event{time: now, pool: f.Pool, alert: f.Alert, firing: true})
-		}
+	for _, f := range n.firing() {
+		events = append(events, event{time: now, pool: f.Pool, alert: f.Alert, firing: true})
 	}
 	for batch := range slices.Chunk(events, n.batch) {
 		if err := n.send(ctx, batch); err != nil {
 			return false, err
 		}
 	}
-	clear(n.resolved)
 	n.repeatAt = now.Add(repeatFiringEvery)
 	return len(events) > 0, nil
 }
 
 func (n *notifier) idle(ctx context.Context) {
 	var repeat <-chan time.Time
-	if n.firing.Load() != nil {
+	if n.forgets {
 		repeat = time.After(time.Until(n.repeatAt))
 	}
 	select {

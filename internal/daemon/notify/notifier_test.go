@@ -28,16 +28,29 @@ type bench struct {
 	mu       sync.Mutex
 	failure  error
 	hangs    bool
+	firing   []Firing
 	attempts []time.Duration
 	taken    []string
 	log      bytes.Buffer
 }
 
-func newBench(t *testing.T, config Config, failure error) *bench {
-	b := &bench{began: time.Now(), failure: failure}
-	b.Dispatcher = start([]Config{config}, slog.New(slog.NewTextHandler(&b.log, nil)), func(receiver) poster { return b })
-	t.Cleanup(func() { b.Close(context.Background()) })
+func newBench(t *testing.T, config Config, failure error, firing ...Firing) *bench {
+	b := &bench{began: time.Now(), failure: failure, firing: firing}
+	b.Dispatcher = start([]Config{config}, b.listFiring, slog.New(slog.NewTextHandler(&b.log, nil)), func(receiver) poster { return b })
+	t.Cleanup(func() { b.stop() })
 	return b
+}
+
+func (b *bench) stop() {
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	b.Close(ctx)
+}
+
+func (b *bench) listFiring() []Firing {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.firing
 }
 
 func (b *bench) close() {}
@@ -165,7 +178,7 @@ func TestAHungReceiverHoldsUpNeitherCallersNorClose(t *testing.T) {
 		for range 2 * mostAlerts {
 			b.fire("a")
 		}
-		b.Close(t.Context())
+		b.stop()
 		b.fire("after closing")
 		expect(t, []time.Duration{time.Since(b.began)}, 5*time.Second)
 		if !strings.Contains(b.log.String(), fmt.Sprint("count=", mostAlerts)) {
@@ -187,17 +200,12 @@ func TestCloseSendsWhatWaitsWithoutSittingOutTheBackoff(t *testing.T) {
 
 func TestFiringAlertsAreRepeatedUntilTheyResolve(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := newBench(t, AlertmanagerConfig{}, nil)
 		alert := api.Alert{Name: api.AlertAtMax, Since: time.Now().Add(-time.Hour)}
-		// The list is a moment behind the transition.
-		listedUntil := time.Now().Add(91 * time.Second)
-		b.SetFiring(func() []Firing {
-			if time.Now().After(listedUntil) {
-				return nil
-			}
-			return []Firing{{"ingest", alert}}
-		})
+		b := newBench(t, AlertmanagerConfig{}, nil, Firing{"ingest", alert})
 		b.pass(89*time.Second, nil)
+		b.mu.Lock()
+		b.firing = nil
+		b.mu.Unlock()
 		b.Alert("ingest", alert, false, time.Now())
 		b.pass(time.Hour, nil)
 
@@ -215,8 +223,7 @@ func TestFiringAlertsAreRepeatedUntilTheyResolve(t *testing.T) {
 
 func TestSlackGetsABacklogInFewMessages(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := newBench(t, SlackConfig{}, errDown)
-		b.SetFiring(func() []Firing { return []Firing{{Pool: "not repeated"}} })
+		b := newBench(t, SlackConfig{}, errDown, Firing{Pool: "not repeated"})
 		for range 50 {
 			b.fire("a")
 		}

@@ -35,17 +35,19 @@ type Dispatcher struct {
 	running   sync.WaitGroup
 }
 
-// New starts a notifier for each valid config. It does no I/O.
-func New(configs []Config, log *slog.Logger) *Dispatcher {
-	return start(configs, log, func(r receiver) poster { return newEndpoint(r.address, r.route) })
+// New starts a notifier for each valid config. It does no I/O. Alertmanager forgets an alert that is not
+// repeated, so it is sent what firing lists, at once and then every 30 seconds. An alert must leave
+// that list before its resolve is reported.
+func New(configs []Config, firing func() []Firing, log *slog.Logger) *Dispatcher {
+	return start(configs, firing, log, func(r receiver) poster { return newEndpoint(r.address, r.route) })
 }
 
-func start(configs []Config, log *slog.Logger, open func(receiver) poster) *Dispatcher {
+func start(configs []Config, firing func() []Firing, log *slog.Logger, open func(receiver) poster) *Dispatcher {
 	ctx, cancel := context.WithCancel(context.Background())
 	d := &Dispatcher{abandon: cancel}
 	for i, config := range configs {
 		r := config.receiver()
-		n := newNotifier(r, open(r), log.With("notifier", setting.Index("notify", i), "type", r.kind))
+		n := newNotifier(r, open(r), firing, log.With("notifier", setting.Index("notify", i), "type", r.kind))
 		d.notifiers = append(d.notifiers, n)
 		d.running.Go(func() { n.run(ctx) })
 	}
@@ -55,7 +57,7 @@ func start(configs []Config, log *slog.Logger, open func(receiver) poster) *Disp
 // Alert reports that an alert began to fire, or resolved, at the given time.
 func (d *Dispatcher) Alert(pool string, alert api.Alert, firing bool, at time.Time) {
 	for _, n := range d.notifiers {
-		n.add(event{time: at, pool: pool, alert: alert, firing: firing})
+		n.add(&n.alerts, event{time: at, pool: pool, alert: alert, firing: firing})
 	}
 }
 
@@ -63,7 +65,7 @@ func (d *Dispatcher) Alert(pool string, alert api.Alert, firing bool, at time.Ti
 func (d *Dispatcher) Scaled(pool string, change api.Change) {
 	for _, n := range d.notifiers {
 		if n.scaleEvents {
-			n.add(event{time: change.Time, pool: pool, change: &change})
+			n.add(&n.changes, event{time: change.Time, pool: pool, change: &change})
 		}
 	}
 }
@@ -86,22 +88,8 @@ func (d *Dispatcher) Undelivered() map[string][]api.AlertName {
 	return undelivered
 }
 
-// SetFiring names the function that lists the alerts now firing. Alertmanager forgets an
-// alert that is not repeated, so it is sent the list at once and then every 30 seconds.
-// The function is called from other goroutines until Close returns.
-func (d *Dispatcher) SetFiring(list func() []Firing) {
-	for _, n := range d.notifiers {
-		if n.forgets {
-			n.firing.Store(&list)
-			n.nudge()
-		}
-	}
-}
-
-// Close sends what is waiting until ctx ends, for five seconds at most, and stops.
+// Close sends what is waiting until ctx ends, and stops.
 func (d *Dispatcher) Close(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
 	context.AfterFunc(ctx, d.abandon)
 	for _, n := range d.notifiers {
 		n.closing.Store(true)

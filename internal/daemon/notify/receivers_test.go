@@ -49,8 +49,9 @@ func TestSlackTextStaysText(t *testing.T) {
 
 func TestAlertmanager(t *testing.T) {
 	server := testserver.StartAlertmanager(t)
-	connect := func(t *testing.T, path string) *Dispatcher {
-		d := New([]Config{AlertmanagerConfig{URL: server.URL + path, Labels: []string{"test=" + t.Name()}}}, slog.New(slog.NewTextHandler(t.Output(), nil)))
+	connect := func(t *testing.T, path string, firing ...Firing) *Dispatcher {
+		d := New([]Config{AlertmanagerConfig{URL: server.URL + path, Labels: []string{"test=" + t.Name()}}},
+			func() []Firing { return firing }, slog.New(slog.NewTextHandler(t.Output(), nil)))
 		t.Cleanup(func() { d.Close(context.Background()) })
 		return d
 	}
@@ -96,7 +97,7 @@ func TestAlertmanager(t *testing.T) {
 		for i := range 450 {
 			firing = append(firing, Firing{fmt.Sprint("pool-", i), alert})
 		}
-		connect(t, "").SetFiring(func() []Firing { return firing })
+		connect(t, "", firing...)
 		await(t, len(firing))
 	})
 }

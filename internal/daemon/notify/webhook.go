@@ -32,14 +32,11 @@ func encodeWebhook(events []event) ([]byte, error) {
 	if c := e.change; c != nil {
 		return json.Marshal(webhookScaleEvent{e.time.UTC(), e.pool, "scaled", c.From, c.To, c.Outside, describeChange(c)})
 	}
-	return json.Marshal(webhookAlert{e.time.UTC(), e.pool, e.alert.Name, e.status(), e.alert.Message})
-}
-
-func (e event) status() string {
+	status := "resolved"
 	if e.firing {
-		return "firing"
+		status = "firing"
 	}
-	return "resolved"
+	return json.Marshal(webhookAlert{e.time.UTC(), e.pool, e.alert.Name, status, e.alert.Message})
 }
 
 func describeChange(c *api.Change) string {
