@@ -100,6 +100,12 @@ type Counters struct {
 	OutsideChanges int64 `json:"outside_changes"`
 }
 
+// An OverrideReply confirms a pause, a pin or, with no Override, a resume.
+type OverrideReply struct {
+	Pool     string           `json:"pool"`
+	Override *scaler.Override `json:"override"`
+}
+
 // An AlertName is a kind of alert.
 type AlertName string
 

@@ -103,11 +103,8 @@ func (k *disk) keepWriting(ctx context.Context, snapshot func() *state.State) {
 
 // claim keeps two daemons, such as the real one and a dry run, from overwriting each other's state.
 func (k *disk) claim() (err error) {
-	if k.lock != nil {
-		return nil
-	}
-	if k.lock, err = state.Lock(k.dir, k.shared); err == nil {
-		state.RemoveLeftovers(k.dir)
+	if k.lock == nil {
+		k.lock, err = state.Lock(k.dir, k.shared)
 	}
 	return err
 }

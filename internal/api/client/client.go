@@ -123,10 +123,7 @@ func (c *Client) Apply(ctx context.Context, token, name string, change Change) (
 	if err != nil {
 		return nil, err
 	}
-	var reply struct {
-		Pool     string           `json:"pool"`
-		Override *scaler.Override `json:"override"`
-	}
+	var reply api.OverrideReply
 	if json.Unmarshal(document, &reply) != nil || reply.Pool == "" {
 		return nil, c.notQscaled("something other than a confirmation")
 	}

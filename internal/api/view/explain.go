@@ -1,20 +1,14 @@
 package view
 
 import (
-	"io"
 	"strings"
 	"time"
 
 	"github.com/qscaled/qscaled/internal/api"
 )
 
-// Explain writes a pool's last decision step by step, as plain text. The changes
-// are oldest first, and clock times are written in now's time zone.
-func Explain(w io.Writer, pool *api.Pool, changes []api.Change, now time.Time) {
-	_, _ = io.WriteString(w, Terminal{}.Explain(pool, changes, now))
-}
-
-// Explain is the text that the function of that name writes, fitted to the terminal.
+// Explain words a pool's last decision step by step. The changes are oldest first,
+// and clock times are written in now's time zone.
 func (t Terminal) Explain(pool *api.Pool, changes []api.Change, now time.Time) string {
 	explanation := ExplanationOf(pool, changes, now)
 	var text strings.Builder

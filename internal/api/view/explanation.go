@@ -127,10 +127,7 @@ func diagnosis(diagnosis *scaler.Diagnosis) []Line {
 	if diagnosis == nil {
 		return nil
 	}
-	line := Line{Label: string(diagnosis.Constraint), Text: diagnosis.Message, Tone: Warning}
-	if label, known := constraintLabels[diagnosis.Constraint]; known {
-		line.Label = label
-	}
+	line := Line{Label: cmp.Or(constraintLabels[diagnosis.Constraint], string(diagnosis.Constraint)), Text: diagnosis.Message, Tone: Warning}
 	if diagnosis.Constraint == scaler.ConstraintNone || diagnosis.Constraint == scaler.ConstraintUnknown {
 		line.Tone = Plain
 	}

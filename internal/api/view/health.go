@@ -47,12 +47,10 @@ func HealthOf(pool *api.Pool, now time.Time) Health {
 		return Health{Warning, "blocked"}
 	case ageShare(pool) > 1:
 		return Health{Warning, "late"}
-	case !pool.Override.ActiveAt(now):
-		return Health{Fine, "ok"}
-	case pool.Override.Pin != nil:
-		return Health{Held, "pinned"}
+	case pool.Override.ActiveAt(now):
+		return Health{Held, overrideState(pool.Override)}
 	default:
-		return Health{Held, "paused"}
+		return Health{Fine, "ok"}
 	}
 }
 

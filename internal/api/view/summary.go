@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"time"
@@ -67,12 +68,8 @@ func tags(pool *api.Pool, health Health, now time.Time) []Health {
 	if isStale(pool, now) {
 		add(Warning, "stale")
 	}
-	if override := pool.Override; override.ActiveAt(now) {
-		if override.Pin != nil {
-			add(Held, "pinned")
-		} else {
-			add(Held, "paused")
-		}
+	if pool.Override.ActiveAt(now) {
+		add(Held, overrideState(pool.Override))
 	}
 	if pool.Settings.DryRun {
 		add(Held, "dry run")
@@ -219,6 +216,10 @@ func overrideText(override *scaler.Override, now time.Time) string {
 		return held(override) + " until resumed"
 	}
 	return held(override) + " for another " + wholeSeconds(override.Until.Sub(now).Seconds())
+}
+
+func overrideState(override *scaler.Override) string {
+	return cmp.Or(when(override.Pin != nil, "pinned"), "paused")
 }
 
 func held(override *scaler.Override) string {

@@ -68,7 +68,7 @@ func TestNoticeKeepsItsLinesUnlessTheScreenIsFixed(t *testing.T) {
 
 func TestExplain(t *testing.T) {
 	var text strings.Builder
-	view.Explain(&text, webtest.Incident(), webtest.IncidentHistory().Changes, now.In(time.FixedZone("CET", 3600)))
+	text.WriteString(view.Terminal{}.Explain(webtest.Incident(), webtest.IncidentHistory().Changes, now.In(time.FixedZone("CET", 3600))))
 	expectText(t, text.String(), `
 ingest: Scale up from 4 to 30 workers
   50,000 waiting is 12,500 per worker (target 30): wants 1,667, limited to max 30

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/scaler"
 )
 
@@ -19,11 +20,6 @@ type overrideRequest struct {
 	Replicas *int `json:"replicas"`
 	// For is a pointer so that "", as an unset shell variable gives, is refused and does not mean "until resumed".
 	For *string `json:"for"`
-}
-
-type overrideReply struct {
-	Pool     string           `json:"pool"`
-	Override *scaler.Override `json:"override"`
 }
 
 func (s *server) withToken(next http.HandlerFunc) http.HandlerFunc {
@@ -66,46 +62,46 @@ func (s *server) checkToken(r *http.Request) error {
 	return nil
 }
 
-func (s *server) pause(r *http.Request) (overrideReply, error) {
+func (s *server) pause(r *http.Request) (api.OverrideReply, error) {
 	request, err := readRequest(r, `{"for":"2h"}, or nothing`)
 	if err != nil {
-		return overrideReply{}, err
+		return api.OverrideReply{}, err
 	}
 	if request.Replicas != nil {
-		return overrideReply{}, refuse(http.StatusBadRequest, "pause keeps the count as it is: use pin to set replicas")
+		return api.OverrideReply{}, refuse(http.StatusBadRequest, "pause keeps the count as it is: use pin to set replicas")
 	}
 	return s.applyOverride(r, request)
 }
 
-func (s *server) pin(r *http.Request) (overrideReply, error) {
+func (s *server) pin(r *http.Request) (api.OverrideReply, error) {
 	const example = `{"replicas":10,"for":"2h"}`
 	request, err := readRequest(r, example)
 	if err != nil {
-		return overrideReply{}, err
+		return api.OverrideReply{}, err
 	}
 	if request.Replicas == nil || *request.Replicas < 0 {
-		return overrideReply{}, refuse(http.StatusBadRequest, "pin needs replicas of 0 or more: send a body such as %s", example)
+		return api.OverrideReply{}, refuse(http.StatusBadRequest, "pin needs replicas of 0 or more: send a body such as %s", example)
 	}
 	return s.applyOverride(r, request)
 }
 
-func (s *server) resume(r *http.Request) (overrideReply, error) {
+func (s *server) resume(r *http.Request) (api.OverrideReply, error) {
 	request, err := readRequest(r, "{}, or nothing")
 	if err != nil {
-		return overrideReply{}, err
+		return api.OverrideReply{}, err
 	}
 	if request != (overrideRequest{}) {
-		return overrideReply{}, refuse(http.StatusBadRequest, `resume takes neither "replicas" nor "for": send no body`)
+		return api.OverrideReply{}, refuse(http.StatusBadRequest, `resume takes neither "replicas" nor "for": send no body`)
 	}
 	return s.setOverride(r, nil)
 }
 
-func (s *server) applyOverride(r *http.Request, request overrideRequest) (overrideReply, error) {
+func (s *server) applyOverride(r *http.Request, request overrideRequest) (api.OverrideReply, error) {
 	override := &scaler.Override{Pin: request.Replicas}
 	if request.For != nil {
 		length, err := time.ParseDuration(*request.For)
 		if err != nil || length <= 0 {
-			return overrideReply{}, refuse(http.StatusBadRequest,
+			return api.OverrideReply{}, refuse(http.StatusBadRequest,
 				`"for" must be a duration above zero, such as "30m" or "2h": leave it out to hold until resumed`)
 		}
 		override.Until = s.Backend.Daemon().Time.Add(length)
@@ -113,9 +109,9 @@ func (s *server) applyOverride(r *http.Request, request overrideRequest) (overri
 	return s.setOverride(r, override)
 }
 
-func (s *server) setOverride(r *http.Request, override *scaler.Override) (overrideReply, error) {
+func (s *server) setOverride(r *http.Request, override *scaler.Override) (api.OverrideReply, error) {
 	name := r.PathValue("name")
-	return overrideReply{name, override}, s.Backend.SetOverride(r.Context(), name, override)
+	return api.OverrideReply{Pool: name, Override: override}, s.Backend.SetOverride(r.Context(), name, override)
 }
 
 // readRequest reads an optional JSON body. A misspelt field is refused: ignoring it could make a two-hour pause permanent.

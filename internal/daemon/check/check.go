@@ -72,8 +72,7 @@ func Pools(ctx context.Context, out io.Writer, subjects []Subject) (tally Tally,
 		return tally, err
 	}
 	for _, f := range findings {
-		view.Explain(out, f.pool, nil, f.pool.Time)
-		fmt.Fprintln(out)
+		fmt.Fprintln(out, view.Terminal{}.Explain(f.pool, nil, f.pool.Time))
 		for _, warning := range f.warnings {
 			fmt.Fprintf(out, "Warning: %s\n", view.Clean(secret.ScrubText(warning)))
 		}

@@ -95,18 +95,21 @@ func (r *Runner) commit(o *outcome, next *scaler.Scaler) {
 	r.host.Decided(&o.seen, &o.decision)
 }
 
-func (r *Runner) publish(o *outcome, ageIsLowerBound bool) {
+// record makes o the pool's last outcome, and returns the alerts that it fires or resolves.
+func (r *Runner) record(o *outcome, ageIsLowerBound bool) []alert.Transition {
 	r.mu.Lock()
-	previous := r.last
+	defer r.mu.Unlock()
 	r.history.Add(&o.seen)
-	transitions := r.alerts.Update(alert.Poll{
+	r.last = o
+	return r.alerts.Update(alert.Poll{
 		Watched: r.clock.watched, Seen: &o.seen, Decision: &o.decision,
 		AgeIsLowerBound: ageIsLowerBound, Blocked: o.blocked,
 	})
-	r.last = o
-	r.mu.Unlock()
+}
 
-	for _, transition := range transitions {
+func (r *Runner) publish(o *outcome, ageIsLowerBound bool) {
+	previous := r.last
+	for _, transition := range r.record(o, ageIsLowerBound) {
 		r.host.Alerted(r.config.Name, transition, o.seen.Time)
 	}
 	if previous != nil && holdWasExtended(&previous.decision, &o.decision) {

@@ -25,8 +25,10 @@ type Adapters struct {
 }
 
 // Close closes whichever adapters are open.
-func (a Adapters) Close() error {
-	err := queues.NewSet(a.Sources).Close()
+func (a Adapters) Close() (err error) {
+	for _, source := range a.Sources {
+		err = errors.Join(err, source.Close())
+	}
 	if a.Target != nil {
 		err = errors.Join(err, a.Target.Close())
 	}

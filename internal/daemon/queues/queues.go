@@ -3,7 +3,6 @@ package queues
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -88,15 +87,6 @@ func (s *Set) InheritFrom(old *Set) {
 	for i, m := range s.members {
 		m.ages = old.members[i].ages
 	}
-}
-
-// Close closes every source.
-func (s *Set) Close() error {
-	var errs []error
-	for _, m := range s.members {
-		errs = append(errs, m.Close())
-	}
-	return errors.Join(errs...)
 }
 
 func (m *member) read(ctx context.Context) (reading Reading) {

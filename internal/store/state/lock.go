@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+	"time"
 )
 
 // ErrInUse means that another daemon keeps its state in the directory.
@@ -27,5 +28,17 @@ func Lock(dir string, shared bool) (*os.File, error) {
 	if errors.Is(syscall.Flock(int(file.Fd()), how|syscall.LOCK_NB), syscall.EWOULDBLOCK) {
 		return nil, errors.Join(ErrInUse, file.Close())
 	}
+	removeLeftovers(dir)
 	return file, nil
+}
+
+// removeLeftovers deletes the half-written files that a killed daemon left in dir.
+func removeLeftovers(dir string) {
+	leftovers, _ := filepath.Glob(filepath.Join(dir, "."+FileName+"[0-9]*"))
+	for _, path := range leftovers {
+		// A young one may belong to another copy that shares the directory.
+		if info, err := os.Stat(path); err == nil && time.Since(info.ModTime()) > time.Minute {
+			_ = os.Remove(path)
+		}
+	}
 }

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/google/renameio/v2"
+
 	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/scaler"
 )
@@ -81,9 +83,20 @@ func setAside(path, why string, cause error) error {
 // Save replaces the state in dir, whole or not at all.
 func Save(dir string, s State) error {
 	s.Version = formatVersion
-	err := writeAtomically(dir, FileName, func(file *os.File) error { return json.NewEncoder(file).Encode(s) })
+	data, err := json.Marshal(s)
+	if err == nil {
+		err = writeAtomically(dir, FileName, append(data, '\n'))
+	}
 	if err != nil {
 		return fmt.Errorf("save state: %w", err)
 	}
 	return nil
+}
+
+// writeAtomically replaces a file that only its owner can read.
+func writeAtomically(dir, name string, data []byte) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	return renameio.WriteFile(filepath.Join(dir, name), data, 0o600, renameio.WithTempDir(dir), renameio.WithStaticPermissions(0o600))
 }

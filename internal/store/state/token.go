@@ -2,7 +2,6 @@ package state
 
 import (
 	"crypto/rand"
-	"fmt"
 	"os"
 	"path/filepath"
 
@@ -22,8 +21,5 @@ func Token(dir string) (string, error) {
 		}
 	}
 	token := rand.Text()
-	return token, writeAtomically(dir, TokenFileName, func(file *os.File) error {
-		_, err := fmt.Fprintln(file, token)
-		return err
-	})
+	return token, writeAtomically(dir, TokenFileName, []byte(token+"\n"))
 }

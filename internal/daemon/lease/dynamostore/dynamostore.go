@@ -111,9 +111,6 @@ func (s *store) Load(ctx context.Context) (record, version string, err error) {
 }
 
 func (s *store) Swap(ctx context.Context, version, record string) (string, error) {
-	if len(record) > lease.MaxRecordBytes {
-		return "", fmt.Errorf("the lease record has %d bytes, over the limit of %d", len(record), lease.MaxRecordBytes)
-	}
 	// Unlike a counter, a random version does not come round again after the item is deleted.
 	newVersion := rand.Text()
 	input := &dynamodb.PutItemInput{
