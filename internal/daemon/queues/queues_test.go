@@ -48,7 +48,7 @@ func TestSeveralSources(t *testing.T) {
 		{"no overflow", fixedSource{queue: scaler.Queue{Ready: math.MaxInt64}}, bare, &scaler.Queue{Ready: math.MaxInt64, OldestAgeSeconds: new(90.0)}, ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			got := NewSet([]Source{{c.a, "a"}, {c.b, "b"}}).Read(t.Context())
+			got := NewSet([]Source{{Source: c.a, Label: "a"}, {Source: c.b, Label: "b"}}).Read(t.Context())
 			if diff := cmp.Diff(c.want, got.Queue); diff != "" {
 				t.Error(diff)
 			}
