@@ -59,6 +59,7 @@ func (l replyLimiter) CloseIdleConnections() {
 	(&http.Client{Transport: l.next}).CloseIdleConnections()
 }
 
+// A limitedBody replaces the standard library's error, which speaks of a request.
 type limitedBody struct{ io.ReadCloser }
 
 func (b limitedBody) Read(p []byte) (int, error) {

@@ -1,9 +1,6 @@
 package testserver
 
 import (
-	"encoding/json"
-	"fmt"
-	"net/http"
 	"os/exec"
 	"testing"
 	"time"
@@ -39,15 +36,5 @@ func StartAlertmanager(t testing.TB) *Alertmanager {
 
 // Active lists the alerts that are firing.
 func (a *Alertmanager) Active() ([]ActiveAlert, error) {
-	response, err := (&http.Client{Timeout: 10 * time.Second}).Get(a.URL + "/api/v2/alerts")
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("list alerts: %s", response.Status)
-	}
-	var alerts []ActiveAlert
-	err = json.NewDecoder(response.Body).Decode(&alerts)
-	return alerts, err
+	return getJSON[[]ActiveAlert](a.URL + "/api/v2/alerts")
 }

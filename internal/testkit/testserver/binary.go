@@ -36,9 +36,3 @@ func Binary(t testing.TB) string {
 	}
 	return filepath.Join(built.dir, "qscaled")
 }
-
-func removeBinary() {
-	if built.dir != "" {
-		_ = os.RemoveAll(built.dir)
-	}
-}

@@ -2,11 +2,7 @@ package testserver
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -40,7 +36,6 @@ type Daemon struct {
 
 	options    DaemonOptions
 	configPath string
-	client     *http.Client
 }
 
 var dashboardInLog = regexp.MustCompile(`dashboard\W+http://(127\.0\.0\.1:\d+)\W`)
@@ -60,8 +55,7 @@ func NewDaemon(t testing.TB, options DaemonOptions) *Daemon {
 		options.Program = Binary(t)
 	}
 	dir := Dir(t)
-	d := &Daemon{options: options, StateDir: filepath.Join(dir, "state"), client: &http.Client{Transport: &http.Transport{}, Timeout: patience}}
-	t.Cleanup(d.client.CloseIdleConnections)
+	d := &Daemon{options: options, StateDir: filepath.Join(dir, "state")}
 	if options.Config != "" {
 		d.configPath = WriteFile(t, dir, "qscaled.toml", options.Config)
 	}
@@ -112,16 +106,7 @@ func (d *Daemon) Rewrite(t testing.TB, config string) {
 
 // Get returns a route's body, and an error unless the status is 200.
 func (d *Daemon) Get(path string) (string, error) {
-	response, err := d.client.Get("http://" + d.Addr + path)
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = response.Body.Close() }()
-	body, err := io.ReadAll(response.Body)
-	if err == nil && response.StatusCode != http.StatusOK {
-		err = fmt.Errorf("%s: %s: %s", path, response.Status, body)
-	}
-	return string(body), err
+	return get("http://" + d.Addr + path)
 }
 
 // WaitPolled waits until every pool has been polled, or the daemon is standing by.
@@ -136,33 +121,30 @@ func (d *Daemon) WaitPolled(t testing.TB) {
 // About reads /v1/daemon.
 func (d *Daemon) About(t testing.TB) api.Daemon {
 	t.Helper()
-	return getJSON[api.Daemon](t, d, "/v1/daemon")
+	return route[api.Daemon](t, d, "/v1/daemon")
 }
 
 // Pools reads /v1/pools.
 func (d *Daemon) Pools(t testing.TB) []api.Pool {
 	t.Helper()
-	return getJSON[[]api.Pool](t, d, "/v1/pools")
+	return route[[]api.Pool](t, d, "/v1/pools")
 }
 
 // Pool reads one pool.
 func (d *Daemon) Pool(t testing.TB, name string) api.Pool {
 	t.Helper()
-	return getJSON[api.Pool](t, d, "/v1/pools/"+name)
+	return route[api.Pool](t, d, "/v1/pools/"+name)
 }
 
 // History reads one pool's last hour.
 func (d *Daemon) History(t testing.TB, name string) api.History {
 	t.Helper()
-	return getJSON[api.History](t, d, "/v1/pools/"+name+"/history")
+	return route[api.History](t, d, "/v1/pools/"+name+"/history")
 }
 
-func getJSON[T any](t testing.TB, d *Daemon, path string) (reply T) {
+func route[T any](t testing.TB, d *Daemon, path string) T {
 	t.Helper()
-	body, err := d.Get(path)
-	if err == nil {
-		err = json.Unmarshal([]byte(body), &reply)
-	}
+	reply, err := getJSON[T]("http://" + d.Addr + path)
 	if err != nil {
 		t.Fatal(err)
 	}

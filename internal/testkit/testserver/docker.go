@@ -1,7 +1,6 @@
 package testserver
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -177,23 +176,4 @@ func (p *ComposeProject) WaitForReplicas(t testing.TB, service string, n int) {
 		}
 		return nil
 	})
-}
-
-func printed(cmd *exec.Cmd) (string, error) {
-	var complaint bytes.Buffer
-	cmd.Stderr = &complaint
-	text, err := cmd.Output()
-	if err != nil {
-		return "", fmt.Errorf("%v: %w\n%s%s", cmd.Args, err, text, &complaint)
-	}
-	return strings.TrimSpace(string(text)), nil
-}
-
-func mustPrint(t testing.TB, cmd *exec.Cmd) string {
-	t.Helper()
-	text, err := printed(cmd)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return text
 }

@@ -18,7 +18,7 @@ const namespaceVariable = "QSCALED_TEST_NETNS"
 func Isolated(m *testing.M) int {
 	flag.Parse()
 	sealEnvironment()
-	defer removeBinary()
+	defer func() { _ = os.RemoveAll(built.dir) }()
 	if os.Getenv(namespaceVariable) != "" || os.Geteuid() != 0 || testing.Short() {
 		return m.Run()
 	}

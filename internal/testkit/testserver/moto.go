@@ -1,10 +1,8 @@
 package testserver
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"os/exec"
 	"strconv"
@@ -52,29 +50,18 @@ func (m *Moto) Call(t testing.TB, action, request string, reply any) {
 	if !known {
 		t.Fatalf("%s: add its service to motoServices", action)
 	}
-	call, err := http.NewRequest(http.MethodPost, m.URL, strings.NewReader(request))
+	body, err := call(http.MethodPost, m.URL, request, http.Header{
+		"Content-Type": {"application/x-amz-json-" + service.jsonVersion},
+		"X-Amz-Target": {service.target + "." + operation},
+		// moto routes by the credential's scope and checks no signature.
+		"Authorization": {fmt.Sprintf(
+			"AWS4-HMAC-SHA256 Credential=test/20260101/%s/%s/aws4_request, SignedHeaders=host, Signature=0", MotoRegion, service.signingName)},
+	})
+	if err == nil && reply != nil {
+		err = json.Unmarshal([]byte(body), reply)
+	}
 	if err != nil {
-		t.Fatal(err)
-	}
-	call.Close = true
-	call.Header.Set("Content-Type", "application/x-amz-json-"+service.jsonVersion)
-	call.Header.Set("X-Amz-Target", service.target+"."+operation)
-	// moto routes by the credential's scope and checks no signature.
-	call.Header.Set("Authorization", fmt.Sprintf(
-		"AWS4-HMAC-SHA256 Credential=test/20260101/%s/%s/aws4_request, SignedHeaders=host, Signature=0", MotoRegion, service.signingName))
-	response, err := (&http.Client{Timeout: patience}).Do(call)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer func() { _ = response.Body.Close() }()
-	body, err := io.ReadAll(response.Body)
-	if err != nil || response.StatusCode != http.StatusOK {
-		t.Fatalf("%s: HTTP %d, %v: %s", action, response.StatusCode, err, bytes.TrimSpace(body))
-	}
-	if reply != nil {
-		if err := json.Unmarshal(body, reply); err != nil {
-			t.Fatalf("%s: %v: %s", action, err, body)
-		}
+		t.Fatalf("%s: %v", action, err)
 	}
 }
 

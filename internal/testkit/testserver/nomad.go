@@ -158,11 +158,7 @@ func (n *Nomad) CLI(t testing.TB, args ...string) string {
 	t.Helper()
 	cmd := Namespaced(t, n.program, args...)
 	cmd.Env = append(os.Environ(), "NOMAD_ADDR="+n.URL, "NOMAD_TOKEN="+n.Token)
-	output, err := cmd.CombinedOutput()
-	if err != nil {
-		t.Fatalf("nomad %v: %v\n%s", args, err, output)
-	}
-	return string(output)
+	return mustPrint(t, cmd)
 }
 
 // NewToken returns a token with the given ACL rules and no others.

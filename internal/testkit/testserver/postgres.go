@@ -1,7 +1,6 @@
 package testserver
 
 import (
-	"fmt"
 	"os"
 	"os/exec"
 	"os/user"
@@ -47,16 +46,14 @@ func StartPostgres(t testing.TB) *Postgres {
 		return cmd
 	}
 
-	if output, err := command("initdb", "-D", data, "-U", "postgres", "-E", "UTF8", "--locale=C", "--no-sync").CombinedOutput(); err != nil {
-		t.Fatalf("initdb: %v\n%s", err, output)
-	}
+	mustPrint(t, command("initdb", "-D", data, "-U", "postgres", "-E", "UTF8", "--locale=C", "--no-sync"))
 	server.Process = Start(t, command("postgres", "-D", data, "-h", "127.0.0.1", "-p", port, "-k", dir,
 		"--hba_file="+access, "--fsync=off", "--autovacuum=off", "--full_page_writes=off", "--ssl=on",
 		"--ssl_ca_file="+certificates.CAFile, "--ssl_cert_file="+certificates.CertFile, "--ssl_key_file="+certificates.KeyFile))
 	// SIGTERM alone would wait for every client to leave.
 	t.Cleanup(func() { server.Signal(syscall.SIGINT) })
 	server.WaitReady(t, func() error {
-		_, err := server.psql("postgres", "SELECT 1")
+		_, err := printed(server.psql("postgres", "SELECT 1"))
 		return err
 	})
 	return server
@@ -70,21 +67,13 @@ func (p *Postgres) URL(database string) string {
 // SQL runs a script as the superuser, and returns what it selects with no headings.
 func (p *Postgres) SQL(t testing.TB, database, script string) string {
 	t.Helper()
-	output, err := p.psql(database, script)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return output
+	return mustPrint(t, p.psql(database, script))
 }
 
-func (p *Postgres) psql(database, script string) (string, error) {
+func (p *Postgres) psql(database, script string) *exec.Cmd {
 	cmd := exec.Command(filepath.Join(p.binDir, "psql"), "-XqAt", "-v", "ON_ERROR_STOP=1", "-d", p.URL(database))
 	cmd.Stdin = strings.NewReader(script)
-	output, err := cmd.CombinedOutput()
-	if err != nil {
-		return "", fmt.Errorf("psql: %w\n%s", err, output)
-	}
-	return strings.TrimSpace(string(output)), nil
+	return cmd
 }
 
 // unprivilegedOwner gives the paths to nobody if the tests run as root, which PostgreSQL refuses to be.

@@ -1,12 +1,11 @@
 package testserver
 
 import (
-	"fmt"
 	"net/http"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
-	"time"
 )
 
 // Prometheus is a running Prometheus server.
@@ -26,17 +25,12 @@ func StartPrometheus(t testing.TB, config string, args ...string) *Prometheus {
 		"--storage.tsdb.path=" + filepath.Join(dir, "data"),
 	}, args...)
 	server := &Prometheus{Process: Start(t, exec.Command(program, args...)), Addr: addr, URL: "http://" + addr}
-	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: 5 * time.Second}
 	server.WaitReady(t, func() error {
-		response, err := client.Get(server.URL + "/-/ready")
-		if err != nil {
-			return err
-		}
+		reply, err := get(server.URL + "/-/ready")
 		// Behind a password, this is as much as can be told.
-		if response.StatusCode != http.StatusOK && response.StatusCode != http.StatusUnauthorized {
-			err = fmt.Errorf("readiness check: %s", response.Status)
+		if strings.HasPrefix(reply, http.StatusText(http.StatusUnauthorized)) {
+			return nil
 		}
-		_ = response.Body.Close()
 		return err
 	})
 	return server

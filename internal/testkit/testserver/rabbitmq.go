@@ -1,10 +1,7 @@
 package testserver
 
 import (
-	"bytes"
 	"encoding/json"
-	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"os"
@@ -68,7 +65,10 @@ func StartRabbitMQ(t testing.TB, settings ...string) *RabbitMQ {
 	broker.ManagementURL = "http://guest:guest@" + broker.ManagementAddr
 	t.Cleanup(broker.Kill) // an orderly stop takes seconds and saves nothing of value
 	broker.WaitReady(t, Listening(amqpAddr))
-	broker.WaitReady(t, func() error { return broker.request(http.MethodGet, "vhosts", nil) })
+	broker.WaitReady(t, func() error {
+		_, err := get(broker.ManagementURL + "/api/vhosts")
+		return err
+	})
 	return broker
 }
 
@@ -141,27 +141,9 @@ func (r *RabbitMQ) Put(t testing.TB, path string, body any) {
 	t.Helper()
 	encoded, err := json.Marshal(body)
 	if err == nil {
-		err = r.request(http.MethodPut, path, encoded)
+		_, err = call(http.MethodPut, r.ManagementURL+"/api/"+path, string(encoded), nil)
 	}
 	if err != nil {
 		t.Fatal(err)
 	}
-}
-
-func (r *RabbitMQ) request(method, path string, body []byte) error {
-	request, err := http.NewRequest(method, r.ManagementURL+"/api/"+path, bytes.NewReader(body))
-	if err != nil {
-		return err
-	}
-	request.Close = true
-	response, err := (&http.Client{Timeout: patience}).Do(request)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode >= http.StatusMultipleChoices {
-		reason, _ := io.ReadAll(response.Body)
-		return fmt.Errorf("%s %s: %s: %s", method, path, response.Status, reason)
-	}
-	return nil
 }

@@ -2,28 +2,23 @@
 package testserver
 
 import (
+	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
 )
 
-// ToolsDir is where scripts/install-test-servers puts what Debian does not package.
-func ToolsDir() string {
-	if dir := os.Getenv("QSCALED_TEST_TOOLS"); dir != "" {
-		return dir
-	}
-	home, _ := os.UserHomeDir()
-	return filepath.Join(home, ".cache", "qscaled-test")
-}
-
 // Find returns the first of the candidates that exists, or skips the test.
-// A candidate is an absolute path, a path below ToolsDir, or a bare name on PATH.
+// A candidate is an absolute path, a bare name on PATH, or a path below the directory
+// where scripts/install-test-servers puts what Debian does not package.
 func Find(t testing.TB, candidates ...string) string {
 	t.Helper()
 	if testing.Short() {
 		t.Skip("-short leaves out tests that start servers")
 	}
+	home, _ := os.UserHomeDir()
+	tools := cmp.Or(os.Getenv("QSCALED_TEST_TOOLS"), filepath.Join(home, ".cache", "qscaled-test"))
 	for _, candidate := range candidates {
 		if filepath.Base(candidate) == candidate {
 			if path, err := exec.LookPath(candidate); err == nil {
@@ -32,7 +27,7 @@ func Find(t testing.TB, candidates ...string) string {
 			continue
 		}
 		if !filepath.IsAbs(candidate) {
-			candidate = filepath.Join(ToolsDir(), candidate)
+			candidate = filepath.Join(tools, candidate)
 		}
 		if _, err := os.Stat(candidate); err == nil {
 			return candidate
