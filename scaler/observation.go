@@ -26,7 +26,11 @@ type Queue struct {
 	// Ready counts messages that a worker could take now, overdue scheduled ones included.
 	Ready    int64  `json:"ready"`
 	InFlight *int64 `json:"in_flight,omitempty"`
-	Delayed  *int64 `json:"delayed,omitempty"`
+	// Prefetched is how many of InFlight no worker has started yet. They are still waiting.
+	Prefetched *int64 `json:"prefetched,omitempty"`
+	// InFlightPartial says that running jobs may be missing from InFlight.
+	InFlightPartial bool   `json:"in_flight_partial,omitempty"`
+	Delayed         *int64 `json:"delayed,omitempty"`
 
 	OldestAgeSeconds   *float64 `json:"oldest_age_seconds,omitempty"`
 	OldestAgeEstimated bool     `json:"oldest_age_estimated,omitempty"`

@@ -6,6 +6,9 @@ func withoutImpossibleReadings(seen Observation) Observation {
 	if seen.Queue != nil && seen.Queue.Ready >= 0 {
 		q := *seen.Queue
 		q.InFlight, q.Delayed = possible(q.InFlight), possible(q.Delayed)
+		if q.Prefetched = possible(q.Prefetched); q.Prefetched != nil && (q.InFlight == nil || *q.Prefetched > *q.InFlight) {
+			q.Prefetched = nil
+		}
 		q.EnqueuedTotal, q.CompletedTotal = possible(q.EnqueuedTotal), possible(q.CompletedTotal)
 		q.OldestAgeSeconds, q.MaxWorkers = possible(q.OldestAgeSeconds), possible(q.MaxWorkers)
 		if !isAmount(q.StatsLagSeconds) {

@@ -36,6 +36,8 @@ func decode(body []byte) (queue scaler.Queue, ignored []string, err error) {
 		switch value := fields[name]; {
 		case name == signals.Paused:
 			err = decodeFlag(name, value, &queue.Paused)
+		case name == signals.InFlightPartial:
+			err = decodeFlag(name, value, &queue.InFlightPartial)
 		case name == estimatedField:
 			err = decodeFlag(name, value, &queue.OldestAgeEstimated)
 		case slices.Contains(signals.Names, name):

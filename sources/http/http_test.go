@@ -98,6 +98,11 @@ func TestBadRepliesAreNeverZero(t *testing.T) {
 	}
 }
 
+func TestReadsPrefetchedAndPartial(t *testing.T) {
+	source := answering(t, `{"ready": 1, "in_flight": 7, "prefetched": 5, "in_flight_partial": true}`)
+	sourcetest.Expect(t, source, sourcetest.Case{Want: scaler.Queue{Ready: 1, InFlight: new(int64(7)), Prefetched: new(int64(5)), InFlightPartial: true}})
+}
+
 func TestAdvisesOnMisspeltField(t *testing.T) {
 	sourcetest.ExpectAdvice(t, answering(t, `{"ready": 1, "inFlight": 2}`), `"inFlight" is ignored`, `"in_flight"`)
 	sourcetest.ExpectAdvice(t, answering(t, `{"ready": 1, "hostname": "app-1"}`))

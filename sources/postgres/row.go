@@ -48,6 +48,9 @@ func (c column) addTo(queue *scaler.Queue) error {
 	case c.name == signals.Paused && (c.text == "t" || c.text == "f"):
 		queue.Paused = c.text == "t"
 		return nil
+	case c.name == signals.InFlightPartial && (c.text == "t" || c.text == "f"):
+		queue.InFlightPartial = c.text == "t"
+		return nil
 	}
 	// The text is not quoted back, since it could be a job's arguments.
 	value, err := strconv.ParseFloat(c.text, 64)

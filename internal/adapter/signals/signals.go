@@ -12,19 +12,21 @@ import (
 
 // The names are those of the queue object's JSON fields.
 const (
-	Ready          = "ready"
-	InFlight       = "in_flight"
-	Delayed        = "delayed"
-	OldestAge      = "oldest_age_seconds"
-	EnqueuedTotal  = "enqueued_total"
-	CompletedTotal = "completed_total"
-	StatsLag       = "stats_lag_seconds"
-	MaxWorkers     = "max_workers"
-	Paused         = "paused"
+	Ready           = "ready"
+	InFlight        = "in_flight"
+	Prefetched      = "prefetched"
+	InFlightPartial = "in_flight_partial"
+	Delayed         = "delayed"
+	OldestAge       = "oldest_age_seconds"
+	EnqueuedTotal   = "enqueued_total"
+	CompletedTotal  = "completed_total"
+	StatsLag        = "stats_lag_seconds"
+	MaxWorkers      = "max_workers"
+	Paused          = "paused"
 )
 
 // Names lists every signal.
-var Names = []string{Ready, InFlight, Delayed, OldestAge, EnqueuedTotal, CompletedTotal, StatsLag, MaxWorkers, Paused}
+var Names = []string{Ready, InFlight, Prefetched, InFlightPartial, Delayed, OldestAge, EnqueuedTotal, CompletedTotal, StatsLag, MaxWorkers, Paused}
 
 // largest is where a float64 stops holding every whole number. It also leaves room to add sources up.
 const largest = 1 << 53
@@ -46,6 +48,10 @@ func Set(queue *scaler.Queue, name string, value float64) error {
 		queue.Ready = count
 	case InFlight:
 		queue.InFlight = &count
+	case Prefetched:
+		queue.Prefetched = &count
+	case InFlightPartial:
+		queue.InFlightPartial = value != 0
 	case Delayed:
 		queue.Delayed = &count
 	case OldestAge:

@@ -63,7 +63,10 @@ func queueReadings(pool *api.Pool, sincePoll float64) []Line {
 	}
 	inFlight := Line{Label: "in flight", Value: unknown, Text: "the source does not say"}
 	if queue.InFlight != nil {
-		inFlight.Value, inFlight.Text = prose.Count(*queue.InFlight), ""
+		inFlight.Value, inFlight.Text = prose.Count(*queue.InFlight), when(queue.InFlightPartial, "at least: running jobs may be missing")
+		if queue.Prefetched != nil && *queue.Prefetched > 0 {
+			inFlight.Text = remarks(inFlight.Text, prose.Count(*queue.Prefetched)+" of them prefetched and still waiting")
+		}
 	}
 	lines = append(lines, age, inFlight)
 	if queue.Delayed != nil && *queue.Delayed > 0 {

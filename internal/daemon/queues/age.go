@@ -34,6 +34,10 @@ type cohort struct {
 
 // observe returns the oldest message's age. It is a lower bound while messages from before the first reading remain.
 func (e *ageEstimator) observe(now time.Time, q scaler.Queue) (age time.Duration, lowerBound bool) {
+	if q.InFlight != nil && q.Prefetched != nil && *q.Prefetched > 0 && *q.Prefetched <= *q.InFlight {
+		// A message waits until a worker starts it.
+		q.Ready, q.InFlight = add(q.Ready, *q.Prefetched), new(*q.InFlight-*q.Prefetched)
+	}
 	joined := float64(q.Ready)
 	if e.last == nil {
 		e.inherited = joined

@@ -32,6 +32,9 @@ func merge(readings []Reading) Reading {
 
 	merged.Queue = mergeWaiting(all)
 	merged.Queue.InFlight = sumKnown(all, func(q *scaler.Queue) *int64 { return q.InFlight })
+	merged.Queue.Prefetched = sumAll(all, func(q *scaler.Queue) *int64 { return q.Prefetched })
+	merged.Queue.InFlightPartial = slices.ContainsFunc(all, func(q *scaler.Queue) bool { return q.InFlight != nil }) &&
+		slices.ContainsFunc(all, func(q *scaler.Queue) bool { return q.InFlight == nil || q.InFlightPartial })
 	merged.Queue.Delayed = sumKnown(all, func(q *scaler.Queue) *int64 { return q.Delayed })
 	if failures == nil {
 		// Part of a total would look like a reset, and part of a cap would be too low.
