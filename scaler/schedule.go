@@ -26,6 +26,8 @@ type Schedule struct {
 type compiledSchedule struct {
 	// wallTimes matches clock-face times, carried as UTC.
 	wallTimes cron.Schedule
+	// fixedHour says that the cron names its hours one by one, and not as *, a range or a step.
+	fixedHour bool
 	zone      *time.Location
 	duration  time.Duration
 	min, max  int
@@ -44,6 +46,8 @@ func (s Schedule) compile(pool Policy) (compiledSchedule, error) {
 		problems.Add("cron", "%q: %v", s.Cron, err)
 	} else if c.wallTimes.Next(time.Unix(0, 0)).IsZero() {
 		problems.Add("cron", "%q names a date that does not exist", s.Cron)
+	} else {
+		c.fixedHour = !strings.ContainsAny(fields[1], "*?-/")
 	}
 	if c.zone, err = time.LoadLocation(cmp.Or(s.Timezone, "UTC")); err != nil {
 		problems.Add("timezone", `%q is not a zone name such as "Europe/Berlin"`, s.Timezone)
@@ -92,6 +96,18 @@ func (c compiledSchedule) activeUntil(now time.Time) time.Time {
 		if start.After(earliest) {
 			return start.Add(c.duration)
 		}
+	}
+	if c.fixedHour {
+		return time.Time{}
+	}
+	// Any other cron also starts in the hour that winter time repeats, so search again since the last change of offset.
+	local := now.In(c.zone)
+	if changed, _ := local.ZoneBounds(); changed.After(earliest) {
+		earliest = changed.Add(-time.Nanosecond)
+	}
+	shift := clockFace(local).Sub(now)
+	if wall := c.wallTimes.Next(earliest.UTC().Add(shift)); !wall.IsZero() && !wall.After(clockFace(local)) {
+		return wall.Add(c.duration - shift)
 	}
 	return time.Time{}
 }

@@ -26,6 +26,15 @@ func TestScheduledBounds(t *testing.T) {
 		{"a start that winter time repeats happens once", berlin("30 2 * * *", 20*time.Minute), map[string]int{
 			"2026-10-25T00:30:00Z": 10, "2026-10-25T00:50:00Z": 1, "2026-10-25T01:30:00Z": 1,
 		}},
+		{"every minute covers the hour that winter time repeats", berlin("* * * * 0,6", time.Minute), map[string]int{
+			"2026-10-25T00:59:59Z": 10, "2026-10-25T01:00:00Z": 10, "2026-10-25T01:30:30Z": 10, "2026-10-25T02:00:00Z": 10, "2026-10-25T23:00:00Z": 1,
+		}},
+		{"a range of hours starts in both of the repeated ones", berlin("30 1-3 * * *", 10*time.Minute), map[string]int{
+			"2026-10-25T00:35:00Z": 10, "2026-10-25T01:29:59Z": 1, "2026-10-25T01:30:00Z": 10, "2026-10-25T01:40:00Z": 1,
+		}},
+		{"winter time adds no start to a range that ends before it", berlin("* 0-1 * * *", time.Hour), map[string]int{
+			"2026-10-25T00:58:00Z": 10, "2026-10-25T01:10:00Z": 1,
+		}},
 		{"a spell runs past midnight", berlin("0 22 * * 7", 4*time.Hour), map[string]int{
 			"2026-01-04T20:59:00Z": 1, "2026-01-05T00:30:00Z": 10, "2026-01-05T21:30:00Z": 1,
 		}},
