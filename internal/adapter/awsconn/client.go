@@ -52,7 +52,8 @@ func NewClient[API any](settings Settings, build func(aws.Config) API) *Client[A
 	return &Client[API]{settings: settings, build: build, loading: make(chan struct{}, 1)}
 }
 
-// Call makes one attempt at the IAM action, such as "ecs:UpdateService". Its error is an *Error.
+// Call performs the IAM action, such as "ecs:UpdateService", which must be safe to repeat: if the
+// connection closes under it, it is sent once more. Its error is an *Error.
 // Once credentials are refused, a later call loads them afresh, so rotated keys need no restart.
 func Call[API, In, Out, Option any](
 	ctx context.Context, c *Client[API], action string,
@@ -64,6 +65,11 @@ func Call[API, In, Out, Option any](
 		return none, newError(action, err, nil)
 	}
 	output, err := method(s.api, ctx, input)
+	if wasClosed(err) && ctx.Err() == nil {
+		// Whatever closed this connection has probably closed the idle ones too.
+		s.transport.CloseIdleConnections()
+		output, err = method(s.api, ctx, input)
+	}
 	if c.closed.Load() || c.current.Load() != s {
 		s.transport.CloseIdleConnections()
 	}

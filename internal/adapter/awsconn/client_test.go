@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -181,6 +183,41 @@ func TestFailuresSayWhatToDo(t *testing.T) {
 		})
 		if expectText(t, ask(t, newSQS(t, Settings{Endpoint: endpoint})), c.want); len(calls) != 1 {
 			t.Errorf("%s: made %d calls, want 1", c.want, len(calls))
+		}
+	}
+}
+
+func TestAClosedConnectionIsRetriedOnce(t *testing.T) {
+	closing := func(sent string, linger int) http.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request) {
+			_, _ = io.Copy(io.Discard, r.Body)
+			conn, _, _ := http.NewResponseController(w).Hijack()
+			_, _ = io.WriteString(conn, sent)
+			_ = conn.(*net.TCPConn).SetLinger(linger)
+			_ = conn.Close()
+		}
+	}
+	for name, c := range map[string]struct {
+		fault         http.HandlerFunc
+		faults, calls int32
+		answered      bool
+	}{
+		"closed":            {closing("", -1), 1, 2, true},
+		"reset":             {closing("", 0), 1, 2, true},
+		"closed in a reply": {closing("HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n{\"Queue", -1), 1, 2, true},
+		"closed every time": {closing("", -1), 9, 2, false},
+		"a server's error":  {func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInternalServerError) }, 1, 1, false},
+	} {
+		var calls atomic.Int32
+		got := ask(t, newSQS(t, Settings{Endpoint: serve(t, func(w http.ResponseWriter, r *http.Request) {
+			if calls.Add(1) <= c.faults {
+				c.fault(w, r)
+			} else {
+				echo("answered")(w, r)
+			}
+		})}))
+		if strings.HasPrefix(got, "answered") != c.answered || calls.Load() != c.calls {
+			t.Errorf("%s: got %q after %d calls, want %d", name, got, calls.Load(), c.calls)
 		}
 	}
 }

@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/smithy-go"
@@ -49,6 +52,13 @@ func Throttled(err error) bool {
 	failure, ok := errors.AsType[*Error](err)
 	_, listed := retry.DefaultThrottleErrorCodes[Code(err)]
 	return listed || ok && failure.status == http.StatusTooManyRequests
+}
+
+// wasClosed reports whether the connection closed before the whole reply had come.
+func wasClosed(err error) bool {
+	closings := []error{io.EOF, io.ErrUnexpectedEOF, net.ErrClosed, syscall.ECONNRESET, syscall.EPIPE}
+	return slices.ContainsFunc(closings, func(closing error) bool { return errors.Is(err, closing) }) ||
+		err != nil && strings.Contains(err.Error(), "server closed idle connection") // net/http does not export this one
 }
 
 // Denied reports whether err means that IAM does not allow the call.
