@@ -19,6 +19,9 @@ const (
 
 func TestEachMistakeExits2NamingItsKey(t *testing.T) {
 	changed := func(old, replacement string) string { return strings.Replace(wholePool, old, replacement, 1) }
+	inGroup := func(pool, group string) string {
+		return strings.NewReplacer("pools.ingest", "pools."+pool, "job =", `group = "`+group+`", job =`).Replace(wholePool)
+	}
 	sidecar := poolPolicy + "source = {type = \"http\", url = \"http://127.0.0.1:1\"}\ntarget = {type = \"ecs\"}\n"
 	for _, c := range [][2]string{
 		{changed("backlog_per_worker", "backlog_per_wroker"), "pools.ingest.backlog_per_wroker: unknown key; did you mean backlog_per_worker?"},
@@ -50,6 +53,9 @@ func TestEachMistakeExits2NamingItsKey(t *testing.T) {
 		{changed("redis://127.0.0.1:1", "redis://app:hunter2/x@host"), "pools.ingest.source.url: "},
 		{changed("redis://127.0.0.1:1", "${QUEUE_URL}"), "pools.ingest.source.url: ${QUEUE_URL} is not set"},
 		{wholePool + changed("pools.ingest", "pools.second"), "pools.second.target: is also the target of pools.ingest"},
+		{wholePool + inGroup("second", "worker"), "pools.second.target: is also the target of pools.ingest"},
+		{wholePool + inGroup("a", "worker"), "pools.ingest.target: is also the target of pools.a"},
+		{inGroup("a", "worker") + inGroup("b", "web") + inGroup("c", "web"), "pools.c.target: is also the target of pools.b"},
 		{wholePool + "[[notify]]\ntype = \"webhook\"", "notify[0].url: is required"},
 		{wholePool + "[lease]\ntype = \"file\"", "lease.path: is required"},
 		{`listen = "9712"` + "\n" + wholePool, "listen: "},

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"maps"
 	"reflect"
 	"slices"
@@ -76,7 +77,8 @@ func (d *decoder) pools(node any, c *Config, options Options) {
 		d.fail("pools", "none is configured: give a file with --config, or run `qscaled init` to write one")
 	}
 	type workers struct{ platform, id string }
-	scaledBy := map[workers]string{}
+	// partScaledBy is for workers of which a pool scales one part, as a Nomad job's group is.
+	scaledBy, partScaledBy := map[workers]string{}, map[workers]string{}
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		path := poolPath(name)
 		from, ok := d.table(path, byName[name])
@@ -90,10 +92,14 @@ func (d *decoder) pools(node any, c *Config, options Options) {
 			d.connections(path, from, &pool, options.Catalog)
 			d.checkRunnable(path, pool, c.Lease)
 			target := workers{pool.Target.Type, pool.TargetID()}
-			if other, taken := scaledBy[target]; taken {
-				d.problems.Add(path+".target", "is also the target of %s: two pools would fight over its count; give one pool both sources", other)
+			parent := target
+			if part, ok := pool.Target.Settings.(interface{ ParentID() string }); ok {
+				parent.id = part.ParentID()
+			}
+			if other := cmp.Or(scaledBy[target], scaledBy[parent], partScaledBy[target]); other != "" {
+				d.problems.Add(path+".target", "is also the target of %s: two pools would fight over its count; give one pool both sources, or name different workers in each", other)
 			} else if target.id != "" && !d.failedSince(before, path+".target") {
-				scaledBy[target] = path
+				scaledBy[target], partScaledBy[parent] = path, path
 			}
 		}
 		c.Pools = append(c.Pools, pool)

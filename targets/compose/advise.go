@@ -23,8 +23,8 @@ func (t *target) Advise(ctx context.Context) []string {
 	var warnings []string
 	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
 
-	if refusal := plan.refusal(); refusal != nil {
-		warn("%v", refusal)
+	if obstacle := plan.obstacle(); obstacle != "" {
+		warn("%s", obstacle)
 	}
 	if template.HostConfig.RestartPolicy.IsAlways() {
 		warn("service %s has `restart: always`, which revives stopped workers when the Engine restarts: use `unless-stopped`", t.cfg.Service)
@@ -32,7 +32,11 @@ func (t *target) Advise(ctx context.Context) []string {
 	if template.Config.StopTimeout == nil {
 		warn("service %s is killed %s after being asked to stop: set stop_grace_period to outlast its longest job", t.cfg.Service, prose.Duration(defaultGrace))
 	}
-	if slices.ContainsFunc(svc.in(phaseLive), func(r replica) bool { return r.revision != svc.template.revision }) {
+	t.grace = t.graceOf(template.Config.StopTimeout)
+	if image := plan.image; image.gone && !image.tagGone {
+		warn("the image that service %s was started from has been removed, so new containers run whatever %s is now, with the old ones' settings: "+
+			"run `docker compose up -d --force-recreate %[1]s` to make them alike", t.cfg.Service, image.tag)
+	} else if slices.ContainsFunc(svc.in(phaseLive), func(r replica) bool { return r.revision != svc.template.revision }) {
 		warn("the containers of service %s differ in image or settings, and new ones will be like %s: run `docker compose up -d` to make them alike",
 			t.cfg.Service, svc.template.name)
 	}
@@ -44,12 +48,36 @@ func (t *target) Advise(ctx context.Context) []string {
 	return warnings
 }
 
+func (t *target) Grace() *preflight.Grace { return t.grace }
+
+func (t *target) graceOf(seconds *int) *preflight.Grace {
+	grace := &preflight.Grace{Timeout: defaultGrace, Setting: "stop_grace_period", Otherwise: "set busy_probe"}
+	if seconds != nil {
+		grace.Timeout = time.Duration(*seconds) * time.Second
+	}
+	if grace.Timeout < 0 || t.cfg.BusyProbe.IsSet() {
+		return nil
+	}
+	return grace
+}
+
+// obstacle says why no container can be added, or is empty.
+func (b *blueprint) obstacle() string {
+	if refusal := b.refusal(); refusal != nil {
+		return refusal.Error()
+	}
+	if b.image.tagGone {
+		return fmt.Sprintf("no container can be added to service %s, as its image %s has been removed: pull or build it again", b.service, b.image.tag)
+	}
+	return ""
+}
+
 var _ preflight.Target = (*target)(nil)
 
-// Preflight foresees that a service which can have only one container will not get a second.
+// Preflight foresees a service that cannot be given another container.
 func (t *target) Preflight(ctx context.Context, replicas int) (result preflight.Result) {
-	if plan, known := t.lastTemplate(ctx); known && replicas > max(1, t.last.desired()) && plan.refusal() != nil {
-		result.Obstacle = plan.refusal().Error()
+	if plan, known := t.lastTemplate(ctx); known && replicas > max(1, t.last.desired()) {
+		result.Obstacle = plan.obstacle()
 	}
 	return result
 }
@@ -60,7 +88,10 @@ func (t *target) lastTemplate(ctx context.Context) (plan blueprint, known bool) 
 		return plan, false
 	}
 	original, err := inspect(ctx, t.last.docker, t.last.template)
-	return blueprint{project: t.cfg.Project, service: t.cfg.Service, original: original}, err == nil
+	if err != nil {
+		return plan, false
+	}
+	return blueprint{project: t.cfg.Project, service: t.cfg.Service, original: original, image: chooseImage(ctx, t.last.docker, original)}, true
 }
 
 func (t *target) probeFault(ctx context.Context, worker replica) string {

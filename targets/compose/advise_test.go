@@ -23,3 +23,21 @@ func TestPreflightForeseesOnlyASecondContainerBeingRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestARebuildThatRemovesTheImage(t *testing.T) {
+	f := newFake(t, 1)
+	pool := open(t, f.config())
+	f.images["app"] = "sha256:2"
+	settle(t, pool, 2)
+	// The only container left was made from the image's ID.
+	f.locked(func() {
+		f.containers = f.containers[1:]
+		delete(f.images, "sha256:1")
+	})
+	settle(t, pool, 3)
+	wantSet(t, []string{f.containers[0].image, f.containers[1].image, f.containers[2].image}, "sha256:1", "sha256:2", "sha256:2")
+	wantText(t, strings.Join(pool.Advise(t.Context()), "\n"), "has been removed, so new containers run whatever app is now")
+
+	f.locked(func() { clear(f.images) })
+	wantText(t, pool.Preflight(t.Context(), 4).Obstacle, "its image app has been removed")
+}

@@ -26,8 +26,7 @@ type blueprint struct {
 	project, service string
 	original         container.InspectResponse
 	defined          time.Time
-	// image is the original's tag if that has not moved since, else its ID.
-	image string
+	image            imageChoice
 	// secrets is a tar archive of what Compose copied into the original, or nil.
 	secrets []byte
 }
@@ -39,10 +38,7 @@ func (t *target) newBlueprint(ctx context.Context, svc service) (*blueprint, err
 	}
 	plan := &blueprint{
 		docker: svc.docker, project: t.cfg.Project, service: t.cfg.Service,
-		original: original, defined: svc.template.defined, image: original.Image,
-	}
-	if tagged, err := svc.docker.quick.ImageInspect(ctx, original.Config.Image); err == nil && tagged.ID == original.Image {
-		plan.image = original.Config.Image
+		original: original, defined: svc.template.defined, image: chooseImage(ctx, svc.docker, original),
 	}
 	if plan.secrets, err = readSecrets(ctx, svc.docker, original); err != nil {
 		return nil, fmt.Errorf("read %s in %s: %w", secretsDir, svc.template.name, err)
@@ -114,10 +110,11 @@ func (b *blueprint) create(ctx context.Context, number int) (id string, err erro
 
 func (b *blueprint) config(number int) *container.Config {
 	config, host := *b.original.Config, b.original.HostConfig
-	config.Image = b.image
+	config.Image = b.image.name
 	config.Labels = map[string]string{}
 	maps.Copy(config.Labels, b.original.Config.Labels)
 	config.Labels[labelNumber], config.Labels[labelClone] = strconv.Itoa(number), strconv.FormatInt(b.defined.Unix(), 10)
+	config.Labels[labelTag] = b.image.tag
 	delete(config.Labels, labelReplace)
 
 	// The Engine reports values that it filled in itself, and refuses some of them as input.

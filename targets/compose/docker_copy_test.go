@@ -70,6 +70,20 @@ func testMovedTag(t *testing.T, s *stack) {
 	wantSet(t, s.inspect(t, "{{.Image}}", s.worker(3)), s.inspect(t, "{{.Image}}", s.worker(1))...)
 }
 
+func testRemovedImage(t *testing.T, s *stack) {
+	s.docker.ImportBusybox(t, "rebuilt", nil, "ENV BUILD=1")
+	pool := s.up(t, `
+  worker: {<<: *offline, image: rebuilt}`)
+	// Without the containerd image store, an image can be removed only once its containers have stopped.
+	settle(t, pool, 0)
+	s.docker.Run(t, "rmi", "--force", s.inspect(t, "{{.Image}}", s.worker(1))[0])
+	wantText(t, pool.Preflight(t.Context(), 2).Obstacle, "its image rebuilt has been removed")
+
+	s.docker.ImportBusybox(t, "rebuilt", nil, "ENV BUILD=2")
+	settle(t, pool, 3)
+	wantText(t, strings.Join(pool.Advise(t.Context()), "\n"), "new containers run whatever rebuilt is now")
+}
+
 func testSecrets(t *testing.T, s *stack) {
 	s.write(t, `
   worker:

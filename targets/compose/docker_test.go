@@ -27,6 +27,7 @@ func TestRealEngine(t *testing.T) {
 		"networks and names":              testNetworks,
 		"shared namespaces":               testSharedNamespaces,
 		"anonymous volumes":               testAnonymousVolumes,
+		"removed image":                   testRemovedImage,
 		"moved tag":                       testMovedTag,
 		"secrets":                         testSecrets,
 		"refusals":                        testRefusals,

@@ -23,23 +23,25 @@ type fakeEngine struct {
 	mu         sync.Mutex
 	version    string
 	containers []*fakeContainer
-	requests   []string
+	// images gives the ID that each tag or ID stands for.
+	images   map[string]string
+	requests []string
 	// intercept sees each request first, and reports whether it has answered it.
 	intercept func(http.ResponseWriter, *http.Request) bool
 }
 
 // A fakeContainer's name is also its ID.
 type fakeContainer struct {
-	name    string
-	state   container.ContainerState
-	created time.Time
-	config  container.Config
-	host    container.HostConfig
-	cpu     time.Duration
+	name, image string
+	state       container.ContainerState
+	created     time.Time
+	config      container.Config
+	host        container.HostConfig
+	cpu         time.Duration
 }
 
 func newFake(t *testing.T, running int) *fakeEngine {
-	f := &fakeEngine{version: "1.41"}
+	f := &fakeEngine{version: "1.41", images: map[string]string{"app": "sha256:1", "sha256:1": "sha256:1"}}
 	for number := 1; number <= running; number++ {
 		f.add(number, container.StateRunning)
 	}
@@ -53,6 +55,7 @@ func (f *fakeEngine) config() Config { return Config{Project: "shop", Service: "
 
 func (f *fakeEngine) add(number int, state container.ContainerState) *fakeContainer {
 	c := &fakeContainer{name: fmt.Sprint("shop-worker-", number), state: state, created: time.Now().Add(-time.Hour).Truncate(time.Hour)}
+	c.image, c.config.Image = "sha256:1", "app"
 	c.config.Labels = map[string]string{labelNumber: strconv.Itoa(number), labelConfigHash: "first"}
 	f.containers = append(f.containers, c)
 	return c
@@ -136,6 +139,8 @@ func (f *fakeEngine) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		f.list(w)
 	case path == "/containers/create":
 		f.create(w, r)
+	case strings.HasPrefix(path, "/images/") && f.images[strings.Split(path, "/")[2]] != "":
+		_, _ = fmt.Fprintf(w, `{"Id": %q}`, f.images[strings.Split(path, "/")[2]])
 	default:
 		f.serveContainer(w, r, strings.TrimPrefix(path, "/containers/"))
 	}
@@ -144,7 +149,7 @@ func (f *fakeEngine) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (f *fakeEngine) list(w http.ResponseWriter) {
 	var listed []container.Summary
 	for _, c := range f.containers {
-		listed = append(listed, container.Summary{ID: c.name, Names: []string{"/" + c.name}, State: c.state, Labels: c.config.Labels, Created: c.created.Unix()})
+		listed = append(listed, container.Summary{ID: c.name, Names: []string{"/" + c.name}, ImageID: c.image, State: c.state, Labels: c.config.Labels, Created: c.created.Unix()})
 	}
 	_ = json.NewEncoder(w).Encode(listed)
 }
@@ -160,7 +165,11 @@ func (f *fakeEngine) create(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "the name is in use", http.StatusConflict)
 		return
 	}
-	f.containers = append(f.containers, &fakeContainer{name: name, state: container.StateCreated, created: time.Now(), config: *request.Config, host: *request.HostConfig})
+	if f.images[request.Image] == "" {
+		http.Error(w, "No such image", http.StatusNotFound)
+		return
+	}
+	f.containers = append(f.containers, &fakeContainer{name: name, image: f.images[request.Image], state: container.StateCreated, created: time.Now(), config: *request.Config, host: *request.HostConfig})
 	_ = json.NewEncoder(w).Encode(container.CreateResponse{ID: name})
 }
 
@@ -174,7 +183,7 @@ func (f *fakeEngine) serveContainer(w http.ResponseWriter, r *http.Request, path
 	switch c := f.containers[index]; action {
 	case "json":
 		_ = json.NewEncoder(w).Encode(container.InspectResponse{
-			ContainerJSONBase: &container.ContainerJSONBase{ID: c.name, Name: "/" + c.name, HostConfig: &c.host},
+			ContainerJSONBase: &container.ContainerJSONBase{ID: c.name, Name: "/" + c.name, Image: c.image, HostConfig: &c.host},
 			Config:            &c.config, NetworkSettings: &container.NetworkSettings{},
 		})
 	case "stats":

@@ -35,13 +35,17 @@ func TestDeadlineRunsOnlyWhileAScaleDownIsWanted(t *testing.T) {
 	for name, interruption := range map[string]func(*testing.T, *target, func(time.Duration)){
 		"a poll that wants no change": func(t *testing.T, pool *target, _ func(time.Duration)) { settle(t, pool, 2) },
 		"a scale-up":                  func(t *testing.T, pool *target, _ func(time.Duration)) { scale(t, pool, 3) },
-		"a time on standby":           func(_ *testing.T, _ *target, advance func(time.Duration)) { advance(time.Hour) },
+		"a time on standby": func(t *testing.T, pool *target, advance func(time.Duration)) {
+			advance(time.Hour)
+			read(t, pool)
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			cfg := newFake(t, 2).config()
 			cfg.BusyProbe.Port, cfg.BusyProbe.Deadline = "8080", time.Minute
 			pool := open(t, cfg)
 			advance := stopClock(pool)
+			read(t, pool)
 			wantBlocked(t, pool.Scale(t.Context(), 1, ""), "up to 1m")
 			advance(50 * time.Second)
 			wantBlocked(t, pool.Scale(t.Context(), 1, ""), "up to 10s")
@@ -52,4 +56,20 @@ func TestDeadlineRunsOnlyWhileAScaleDownIsWanted(t *testing.T) {
 			wantCounts(t, pool, 1, 1)
 		})
 	}
+}
+
+func TestDeadlinePassesWithALongInterval(t *testing.T) {
+	cfg := newFake(t, 2).config()
+	cfg.BusyProbe.Port = "8080"
+	pool := open(t, cfg)
+	advance := stopClock(pool)
+	read(t, pool)
+	for _, left := range []string{"up to 10m", "up to 4m", ""} {
+		advance(6 * time.Minute)
+		if read(t, pool); left != "" {
+			wantBlocked(t, pool.Scale(t.Context(), 1, ""), left)
+		}
+	}
+	scale(t, pool, 1)
+	wantCounts(t, pool, 1, 1)
 }

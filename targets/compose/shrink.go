@@ -21,8 +21,6 @@ const (
 	defaultGrace = 10 * time.Second // the Engine's
 	// refusalWait is how long Scale listens for a stop to be refused, so as to report that at once.
 	refusalWait = 200 * time.Millisecond
-	// maxAttemptGap is the longest break between two attempts at one scale-down.
-	maxAttemptGap = 5 * time.Minute
 )
 
 // shrink begins to stop n workers. They leave the count at once, and a later sweep removes them.
@@ -35,7 +33,7 @@ func (t *target) shrink(ctx context.Context, svc service, n int) error {
 	if t.cfg.BusyProbe.IsSet() {
 		idle, busy := t.splitByProbe(ctx, candidates)
 		candidates = slices.Concat(idle, busy)
-		if left := t.cfg.BusyProbe.Patience() - t.idleWait.Attempt(t.now(), maxAttemptGap); left > 0 && len(idle) < n && len(busy) > 0 {
+		if left := t.cfg.BusyProbe.Patience() - t.idleWait.Attempt(t.now()); left > 0 && len(idle) < n && len(busy) > 0 {
 			candidates = idle
 			blocked = fmt.Errorf("%w: waiting up to %s for %s to go idle; one that does not answer busy_probe counts as busy",
 				scaler.ErrBlocked, prose.Duration(left), prose.Plural(n-len(idle), "worker"))

@@ -24,6 +24,9 @@ const (
 	labelNumber     = "com.docker.compose.container-number"
 	labelConfigHash = "com.docker.compose.config-hash"
 	labelReplace    = "com.docker.compose.replace"
+	labelPodmanHash = "io.podman.compose.config-hash"
+	// labelTag holds the image's name in the Compose file, for a clone that was made from an image's ID.
+	labelTag = "qscaled.tag"
 	// labelClone marks what qscaled made, so that a later process can tell its own leftovers.
 	// Its value is the Unix time at which Compose made the container that it descends from.
 	labelClone = "qscaled.clone"
@@ -44,7 +47,7 @@ func (t *target) survey(ctx context.Context) (service, error) {
 	if err != nil {
 		return service{}, fmt.Errorf("reach the Docker Engine: %w", err)
 	}
-	listed, err := list(ctx, docker, labelProject+"="+t.cfg.Project, labelService+"="+t.cfg.Service, labelOneOff+"=False")
+	listed, err := list(ctx, docker, labelProject+"="+t.cfg.Project, labelService+"="+t.cfg.Service)
 	if err != nil {
 		t.engine.drop(docker)
 		return service{}, fmt.Errorf("list containers: %w", err)
@@ -78,12 +81,12 @@ func (t *target) describe(c container.Summary) (r replica, ok bool) {
 	number, err := strconv.Atoi(c.Labels[labelNumber])
 	// A container that others link to also has names of the form /other/alias.
 	own := slices.IndexFunc(c.Names, func(name string) bool { return strings.LastIndex(name, "/") <= 0 })
-	if err != nil || own < 0 {
+	if err != nil || own < 0 || isOneOff(c.Labels[labelOneOff], c.Names[own]) {
 		return replica{}, false
 	}
 	r = replica{
 		id: c.ID, name: strings.TrimPrefix(c.Names[own], "/"), number: number, defined: time.Unix(c.Created, 0),
-		revision: c.Labels[labelConfigHash] + c.ImageID, state: c.State,
+		revision: c.Labels[labelConfigHash] + c.Labels[labelPodmanHash] + c.ImageID, state: c.State,
 	}
 	if ancestor, err := strconv.ParseInt(c.Labels[labelClone], 10, 64); err == nil {
 		r.cloned, r.defined = true, time.Unix(ancestor, 0)
@@ -95,6 +98,13 @@ func (t *target) describe(c container.Summary) (r replica, ok bool) {
 		r.routes = routesTo(c, t.cfg.probePort())
 	}
 	return r, true
+}
+
+var podmanRunName = regexp.MustCompile(`_tmp\d+$`)
+
+// isOneOff reports whether `compose run` made a container. podman-compose sets no label, so there only the name tells.
+func isOneOff(label, name string) bool {
+	return label != "False" && (label != "" || podmanRunName.MatchString(name))
 }
 
 func (t *target) phaseOf(r replica) phase {
@@ -118,7 +128,7 @@ func (t *target) phaseOf(r replica) phase {
 // missing explains a service that has no container, naming the one that was probably meant.
 func (t *target) missing(ctx context.Context, docker *session) error {
 	wanted := t.cfg.Project + "/" + t.cfg.Service
-	others, _ := list(ctx, docker, labelProject, labelOneOff+"=False")
+	others, _ := list(ctx, docker, labelProject, labelNumber)
 	var names []string
 	for _, c := range others {
 		if name := c.Labels[labelProject] + "/" + c.Labels[labelService]; name != wanted {

@@ -6,14 +6,17 @@ import (
 	"time"
 
 	"github.com/qscaled/qscaled/internal/adapter/busyprobe"
+	"github.com/qscaled/qscaled/internal/adapter/claim"
 	"github.com/qscaled/qscaled/internal/adapter/connect"
 	"github.com/qscaled/qscaled/internal/adapter/cpumean"
+	"github.com/qscaled/qscaled/internal/adapter/preflight"
 	"github.com/qscaled/qscaled/scaler"
 )
 
 // A Connector opens targets, sharing connections between those on one Engine. The zero value is ready.
 type Connector struct {
 	engines connect.Shared[endpoint, *engine]
+	claims  claim.Registry
 }
 
 // Open returns the target that cfg names, without contacting the Engine.
@@ -30,7 +33,7 @@ func (c *Connector) Open(cfg Config) (scaler.Target, error) {
 		return nil, err
 	}
 	return &target{
-		cfg: cfg, engine: shared, release: release, now: time.Now,
+		cfg: cfg, engine: shared, release: release, claim: c.claims.New(cfg.ID()), now: time.Now,
 		work: newWork(), retired: map[string]bool{}, unstartable: map[string]bool{},
 	}, nil
 }
@@ -39,6 +42,7 @@ type target struct {
 	cfg     Config
 	engine  *engine
 	release func() error
+	claim   *claim.Claim
 	now     func() time.Time
 
 	work *work
@@ -52,6 +56,7 @@ type target struct {
 	idleWait    busyprobe.Wait
 	// sweepAfter puts off removals after one has failed.
 	sweepAfter time.Time
+	grace      *preflight.Grace
 }
 
 var (
@@ -65,6 +70,10 @@ func (t *target) Read(ctx context.Context) (scaler.Workers, error) {
 	if err != nil {
 		return scaler.Workers{}, t.engine.explain(err)
 	}
+	if err := t.claim.Stake(svc.template.id); err != nil {
+		return scaler.Workers{}, err
+	}
+	t.idleWait.NoteRead(t.now())
 	ready := svc.where(func(r replica) bool { return r.ready })
 	workers := scaler.Workers{Desired: svc.desired(), Ready: len(ready)}
 	workers.CPUPercent, workers.CPULagSeconds = t.measureCPU(ctx, svc.docker, ready)
@@ -106,5 +115,6 @@ func (t *target) scale(ctx context.Context, replicas int) error {
 func (t *target) Close() error {
 	t.cpu.Stop()
 	t.work.close()
+	t.claim.Release()
 	return t.release()
 }

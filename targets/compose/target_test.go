@@ -7,13 +7,16 @@ import (
 	"io"
 	"math"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/docker/docker/api/types/container"
 
+	"github.com/qscaled/qscaled/internal/testkit"
 	"github.com/qscaled/qscaled/internal/testkit/testserver"
+	"github.com/qscaled/qscaled/scaler"
 )
 
 // scaleUntil calls Scale and ends its context once the Engine has seen n such requests.
@@ -278,4 +281,32 @@ func TestAdvice(t *testing.T) {
 	pool = open(t, f.config())
 	read(t, pool)
 	wantSet(t, pool.Advise(t.Context()))
+	if grace := pool.Grace(); grace == nil || grace.Timeout != 2*time.Minute {
+		t.Errorf("the grace is %+v, want 2m", grace)
+	}
+}
+
+func TestOneOffContainersDoNotCount(t *testing.T) {
+	// As with podman-compose, the first has no label that says whether it is one.
+	f := newFake(t, 4)
+	f.containers[1].name = "shop_worker_tmp4711"
+	f.containers[2].config.Labels[labelOneOff] = "True"
+	f.containers[3].config.Labels[labelOneOff] = "False"
+	wantCounts(t, open(t, f.config()), 2, 2)
+}
+
+func TestTwoAddressesOfOneEngine(t *testing.T) {
+	f, connector := newFake(t, 1), new(Connector)
+	alias, cfg := httptest.NewServer(f), f.config()
+	t.Cleanup(alias.Close)
+	first := testkit.Open(t, connector.Open, cfg).(*target)
+	read(t, first)
+	cfg.Host = alias.URL
+	second := testkit.Open(t, connector.Open, cfg)
+	for _, pool := range []scaler.Target{second, first} {
+		_, err := pool.Read(t.Context())
+		wantError(t, err, "another pool scales the same workers")
+	}
+	_ = second.Close()
+	read(t, first)
 }

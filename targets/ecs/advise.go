@@ -1,6 +1,7 @@
 package ecs
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -8,15 +9,50 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/applicationautoscaling/types"
+	"github.com/aws/aws-sdk-go-v2/service/ecs"
+
+	"github.com/qscaled/qscaled/internal/adapter/preflight"
 )
+
+// defaultStopTimeout is ECS's, in seconds.
+const defaultStopTimeout = 30
 
 // Advise waits for CloudWatch, so that a single check learns whether it works and the next Read has the CPU.
 func (t *target) Advise(ctx context.Context) []string {
 	if !t.isAimed() {
 		return nil
 	}
-	advice := []string{t.adviseOnAutoScaling(ctx), t.adviseOnCPU(ctx), t.adviseOnHealth()}
+	advice := []string{t.failure, t.adviseOnAutoScaling(ctx), t.readGrace(ctx)}
+	// These are also true of tasks that have just started.
+	if !preflight.IsRoutine(ctx) {
+		advice = append(advice, t.adviseOnCPU(ctx), t.adviseOnHealth())
+	}
 	return slices.DeleteFunc(advice, func(sentence string) bool { return sentence == "" })
+}
+
+func (t *target) Grace() *preflight.Grace { return t.grace }
+
+// readGrace takes the container with the most time to be the worker. It returns a warning if it cannot tell.
+func (t *target) readGrace(ctx context.Context) string {
+	if t.taskDefinition == t.graceOf {
+		return ""
+	}
+	t.grace, t.graceOf = nil, ""
+	input := &ecs.DescribeTaskDefinitionInput{TaskDefinition: &t.taskDefinition}
+	reply, err := paced(ctx, t.region.taskReads, t.region.ecs, "ecs:DescribeTaskDefinition", (*ecs.Client).DescribeTaskDefinition, input)
+	if err != nil {
+		return fmt.Sprintf("Whether stopTimeout outlasts the jobs cannot be checked (%v).", err)
+	}
+	var longest int32
+	if reply.TaskDefinition != nil {
+		for _, container := range reply.TaskDefinition.ContainerDefinitions {
+			longest = max(longest, cmp.Or(aws.ToInt32(container.StopTimeout), defaultStopTimeout))
+		}
+	}
+	if t.graceOf = t.taskDefinition; longest > 0 {
+		t.grace = &preflight.Grace{Timeout: time.Duration(longest) * time.Second, Setting: "stopTimeout", Otherwise: "make sure that workers protect their tasks"}
+	}
+	return ""
 }
 
 func (t *target) adviseOnAutoScaling(ctx context.Context) string {

@@ -2,6 +2,7 @@
 package ecs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,10 +10,13 @@ import (
 	"math"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ecs"
 
 	"github.com/qscaled/qscaled/internal/adapter/awsconn"
+	"github.com/qscaled/qscaled/internal/adapter/claim"
 	"github.com/qscaled/qscaled/internal/adapter/connect"
+	"github.com/qscaled/qscaled/internal/adapter/preflight"
 	"github.com/qscaled/qscaled/internal/setting"
 	"github.com/qscaled/qscaled/scaler"
 )
@@ -24,6 +28,7 @@ type Connector struct {
 	Logger *slog.Logger
 
 	regions connect.Shared[awsconn.Settings, *region]
+	claims  claim.Registry
 }
 
 // Open returns a target for the service without contacting AWS.
@@ -31,7 +36,7 @@ func (c *Connector) Open(cfg Config) (scaler.Target, error) {
 	if err := cfg.Validate(); err != nil {
 		return nil, err
 	}
-	t := &target{connector: c, config: cfg}
+	t := &target{connector: c, config: cfg, claim: c.claims.New(cfg.ID())}
 	if !cfg.IsSidecar() {
 		service, settings := cfg.resolve(new(setting.Problems))
 		t.join(settings)
@@ -43,6 +48,7 @@ func (c *Connector) Open(cfg Config) (scaler.Target, error) {
 type target struct {
 	connector *Connector
 	config    Config
+	claim     *claim.Claim
 
 	// A sidecar has no region or address until it has found its own service.
 	region  *region
@@ -55,11 +61,22 @@ type target struct {
 	alone bool
 	// refusal is why the service, when last read, could not be scaled.
 	refusal error
-	// running and healthUnknown are as last read.
-	running, healthUnknown int
+	// These are as last read.
+	desired, running, healthUnknown int
+	taskDefinition                  string
+	// failure is why ECS launches no more tasks, if it does not.
+	failure string
+
+	// grace is that of the task definition graceOf, which never changes.
+	grace   *preflight.Grace
+	graceOf string
 }
 
-var _ scaler.Advisor = (*target)(nil)
+var (
+	_ scaler.Advisor    = (*target)(nil)
+	_ scaler.Maintainer = (*target)(nil)
+	_ preflight.Target  = (*target)(nil)
+)
 
 func (t *target) join(settings awsconn.Settings) {
 	// Making a region cannot fail.
@@ -93,12 +110,13 @@ func (t *target) read(ctx context.Context) (scaler.Workers, error) {
 	if err != nil {
 		return scaler.Workers{}, err
 	}
-	if t.refusal = whyUnscalable(service); t.refusal != nil {
+	if t.refusal = cmp.Or(whyUnscalable(service), t.claim.Stake(identity(service))); t.refusal != nil {
 		return scaler.Workers{}, t.refusal
 	}
 	// More can run than are desired, in a rollout or while tasks are protected. They all take messages.
-	t.running = int(service.RunningCount)
-	workers := scaler.Workers{Desired: int(service.DesiredCount), Ready: t.running, HoldDown: rollout(service)}
+	t.desired, t.running = int(service.DesiredCount), int(service.RunningCount)
+	t.taskDefinition, t.failure = aws.ToString(service.TaskDefinition), failure(service)
+	workers := scaler.Workers{Desired: t.desired, Ready: t.running, HoldDown: rollout(service)}
 	if t.running == 0 {
 		return workers, nil
 	}
@@ -139,10 +157,29 @@ func (t *target) scale(ctx context.Context, replicas int) error {
 	if awsconn.Throttled(err) || errors.Is(err, errRateLimited) || awsconn.Code(err) == "UpdateInProgressException" {
 		return fmt.Errorf("%w: %w", scaler.ErrBlocked, err)
 	}
-	return err
+	// The count is set even after a failed deployment, so that the next one starts enough tasks.
+	return cmp.Or(err, t.canRun(replicas))
+}
+
+// Maintain is blocked while tasks are missing that ECS will not launch.
+func (t *target) Maintain(context.Context) (string, error) { return "", t.canRun(t.desired) }
+
+func (t *target) Preflight(_ context.Context, replicas int) (result preflight.Result) {
+	if replicas > t.running {
+		result.Obstacle = t.failure
+	}
+	return result
+}
+
+func (t *target) canRun(replicas int) error {
+	if t.failure == "" || replicas <= t.running {
+		return nil
+	}
+	return fmt.Errorf("%w: %d of %d tasks are running: %s", scaler.ErrBlocked, t.running, replicas, t.failure)
 }
 
 func (t *target) Close() error {
+	t.claim.Release()
 	if t.release == nil {
 		return nil
 	}

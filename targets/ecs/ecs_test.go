@@ -75,13 +75,14 @@ func expectAdvice(t *testing.T, target scaler.Target, phrases ...string) {
 func TestAgainstMoto(t *testing.T) {
 	moto := testserver.StartMoto(t)
 	for name, test := range map[string]func(*testing.T, *testserver.Moto){
-		"up, to zero and back":     scalesAService,
-		"ARNs":                     takesARNs,
-		"CPU":                      readsCPU,
-		"what cannot be scaled":    refusesWithTheReason,
-		"Application Auto Scaling": warnsOfAutoScaling,
-		"sidecar":                  findsItsOwnService,
-		"faults":                   survivesFaults,
+		"up, to zero and back":      scalesAService,
+		"ARNs":                      takesARNs,
+		"CPU":                       readsCPU,
+		"what cannot be scaled":     refusesWithTheReason,
+		"Application Auto Scaling":  warnsOfAutoScaling,
+		"sidecar":                   findsItsOwnService,
+		"two names for one service": refusesTwoNames,
+		"faults":                    survivesFaults,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, moto) })
 	}
@@ -210,6 +211,20 @@ func findsItsOwnService(t *testing.T, moto *testserver.Moto) {
 	if got := moto.DesiredCount(t, "prod", "host"); got != 5 {
 		t.Errorf("got a count of %d, want 5", got)
 	}
+}
+
+func refusesTwoNames(t *testing.T, moto *testserver.Moto) {
+	moto.CreateService(t, "prod", "shared", 2)
+	serveMetadata(t, http.StatusOK, `{"Cluster":"prod","TaskARN":"`+ownTask+`","ServiceName":"shared"}`)
+	connector := new(Connector)
+	named := testkit.Open(t, connector.Open, inMoto(moto, "shared"))
+	expect(t, named, scaler.Workers{Desired: 2, Ready: 2})
+	sidecar := testkit.Open(t, connector.Open, Config{Endpoint: moto.URL, CloudWatch: new(false)})
+	for _, target := range []scaler.Target{sidecar, named} {
+		expectError(t, readError(t.Context(), target), "another pool scales the same workers")
+	}
+	_ = sidecar.Close()
+	expect(t, named, scaler.Workers{Desired: 2, Ready: 2})
 }
 
 func survivesFaults(t *testing.T, moto *testserver.Moto) {

@@ -245,3 +245,59 @@ func TestASidecarAsksECSWhenTheAgentNamesNoService(t *testing.T) {
 	expect(t, inGroup("service:host"), scaler.Workers{Desired: 2})
 	expectError(t, readError(t.Context(), inGroup("family:host")), "not started by a service")
 }
+
+func TestAFailedDeploymentBlocksOnlyMissingTasks(t *testing.T) {
+	const failed = `,"deployments":[{"status":"PRIMARY","rolloutState":"FAILED","rolloutStateReason":"ECS deployment circuit breaker: tasks failed to start."}]`
+	for _, c := range []struct {
+		fields          string
+		replicas        int
+		steady, scaling bool
+	}{
+		{`"desiredCount":17,"runningCount":0` + failed, 20, true, true},
+		{`"desiredCount":17,"runningCount":4` + failed, 4, true, false},
+		{`"desiredCount":4,"runningCount":4` + failed, 5, false, true},
+		{`"desiredCount":17,"runningCount":0,"deployments":[{"status":"PRIMARY"},{"status":"ACTIVE","rolloutState":"FAILED"}]`, 20, false, false},
+	} {
+		var writes atomic.Int32
+		update := func(request) string {
+			writes.Add(1)
+			return `{}`
+		}
+		pool := testkit.Open(t, new(Connector).Open, fakeECS{"DescribeServices": services(c.fields), "UpdateService": update}.start(t)).(*target)
+		if err := readError(t.Context(), pool); err != nil {
+			t.Fatal(err)
+		}
+		expectBlocked := func(err error, blocked bool) {
+			t.Helper()
+			if blocked && !errors.Is(err, scaler.ErrBlocked) || !blocked && err != nil {
+				t.Errorf("%s: got %v, want it blocked: %t", c.fields, err, blocked)
+			} else if blocked {
+				expectError(t, err, "circuit breaker: tasks failed to start", "--force-new-deployment")
+			}
+		}
+		_, err := pool.Maintain(t.Context())
+		expectBlocked(err, c.steady)
+		expectBlocked(pool.Scale(t.Context(), c.replicas, ""), c.scaling)
+		if obstacle := pool.Preflight(t.Context(), c.replicas).Obstacle; (obstacle != "") != c.scaling || writes.Load() != 1 {
+			t.Errorf("%s: got the obstacle %q and %d writes", c.fields, obstacle, writes.Load())
+		}
+	}
+}
+
+func TestStopTimeoutIsReadOnceForEachTaskDefinition(t *testing.T) {
+	var calls atomic.Int32
+	fake := fakeECS{"DescribeServices": services(`"taskDefinition":"worker:7"`), "DescribeScalableTargets": always(`{}`)}
+	fake["DescribeTaskDefinition"] = func(request) string {
+		if calls.Add(1) == 1 {
+			return ""
+		}
+		return `{"taskDefinition":{"containerDefinitions":[{},{"stopTimeout":90}]}}`
+	}
+	pool := testkit.Open(t, new(Connector).Open, fake.start(t)).(*target)
+	expectAdvice(t, pool, "allow ecs:DescribeTaskDefinition")
+	expectAdvice(t, pool)
+	expectAdvice(t, pool)
+	if grace := pool.Grace(); grace == nil || grace.Timeout != 90*time.Second || calls.Load() != 2 {
+		t.Errorf("got %+v after %d calls, want 90s after 2", grace, calls.Load())
+	}
+}

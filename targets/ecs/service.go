@@ -1,6 +1,7 @@
 package ecs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -79,10 +80,27 @@ func rollout(service *types.Service) string {
 	if len(service.Deployments) < 2 && len(service.TaskSets) < 2 {
 		return ""
 	}
-	for _, deployment := range service.Deployments {
-		if aws.ToString(deployment.Status) == "PRIMARY" && deployment.RolloutState == types.DeploymentRolloutStateFailed {
-			return "the last ECS deployment failed and has not been rolled back"
-		}
+	if failure(service) != "" {
+		return "the last ECS deployment failed and has not been rolled back"
 	}
 	return "an ECS deployment is rolling out"
+}
+
+// failure describes a primary deployment that has failed, and so launches no tasks.
+func failure(service *types.Service) string {
+	for _, deployment := range service.Deployments {
+		if aws.ToString(deployment.Status) == "PRIMARY" && deployment.RolloutState == types.DeploymentRolloutStateFailed {
+			reason := cmp.Or(strings.TrimSuffix(aws.ToString(deployment.RolloutStateReason), "."), "ECS gives no reason")
+			return fmt.Sprintf("the last deployment failed (%.300s), so ECS launches no tasks: fix the cause, then run `aws ecs update-service --force-new-deployment`", reason)
+		}
+	}
+	return ""
+}
+
+// identity is the same however the service is named. The time tells apart emulators, which share ARNs.
+func identity(service *types.Service) string {
+	if service.ServiceArn == nil {
+		return ""
+	}
+	return fmt.Sprint(*service.ServiceArn, " ", aws.ToTime(service.CreatedAt).UnixNano())
 }

@@ -1,6 +1,7 @@
 package nomad
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/qscaled/qscaled/internal/adapter/preflight"
 	"github.com/qscaled/qscaled/internal/prose"
 )
 
@@ -27,11 +29,18 @@ func (t *target) Advise(ctx context.Context) []string {
 	if t.status.stopped {
 		advice = append(advice, t.stoppedReason())
 	}
-	var full struct{ TaskGroups []api.TaskGroup }
+	var full struct {
+		TaskGroups []api.TaskGroup
+		VersionTag struct{ Name string }
+	}
 	if t.api.client.GetLarge(ctx, t.api.path(""), &full) == nil {
+		if tag := full.VersionTag.Name; tag != "" {
+			advice = append(advice, fmt.Sprintf("the job's current version has the tag %q, which Nomad copies on every scale, and tagged versions are never pruned: "+
+				"remove it with `nomad job tag unset`, and tag only versions that are no longer current", tag))
+		}
 		for _, group := range full.TaskGroups {
 			if group.Name != nil && *group.Name == t.status.group {
-				advice = append(advice, groupAdvice(group)...)
+				advice = append(advice, t.groupAdvice(group)...)
 			}
 		}
 	}
@@ -63,22 +72,33 @@ func (j job) deploymentAdvice(name string) (advice []string) {
 	return advice
 }
 
-func groupAdvice(group api.TaskGroup) (advice []string) {
+// Grace cannot allow for max_kill_timeout, which is set on each node.
+func (t *target) Grace() *preflight.Grace { return t.grace }
+
+func (t *target) groupAdvice(group api.TaskGroup) (advice []string) {
 	if policy := group.Scaling; policy != nil && policy.Enabled != nil && *policy.Enabled && len(policy.Policy) > 0 {
 		advice = append(advice, "the group has an enabled scaling policy, so Nomad Autoscaler may also set its count: set enabled = false in the scaling block")
 	}
-	hasTime := func(task *api.Task) bool {
-		return task != nil && task.KillTimeout != nil && *task.KillTimeout > defaultKillTimeout
+	// The task with the most time is taken to be the worker.
+	var longest time.Duration
+	for _, task := range group.Tasks {
+		if task != nil && task.KillTimeout != nil {
+			longest = max(longest, *task.KillTimeout)
+		}
 	}
-	if !slices.ContainsFunc(group.Tasks, hasTime) {
-		advice = append(advice, fmt.Sprintf("workers are killed within %s of a scale-down: set kill_timeout above the longest job", prose.Duration(defaultKillTimeout)))
+	longest = cmp.Or(longest, defaultKillTimeout)
+	if longest <= defaultKillTimeout {
+		advice = append(advice, fmt.Sprintf("workers are killed within %s of a scale-down: set kill_timeout above the longest job", prose.Duration(longest)))
+	}
+	if !t.probe.IsSet() {
+		t.grace = &preflight.Grace{Timeout: longest, Setting: "kill_timeout and the nodes' max_kill_timeout", Otherwise: "set busy_probe"}
 	}
 	return advice
 }
 
 // allocationAdvice tries, on one allocation, what Read and Scale need of all of them.
 func (t *target) allocationAdvice(ctx context.Context) (advice []string) {
-	if t.status.running == 0 {
+	if t.status.running == 0 || preflight.IsRoutine(ctx) && !t.probe.IsSet() {
 		return nil
 	}
 	allocations, _ := t.api.allocations(ctx)
@@ -95,7 +115,7 @@ func (t *target) allocationAdvice(ctx context.Context) (advice []string) {
 		advice = append(advice, fmt.Sprintf("%s has no port %q, so every scale-down waits %s: set busy_probe.port to a label in the group's network block",
 			alloc.Name, t.probe.Port, prose.Duration(t.probe.Patience())))
 	}
-	if t.now().Sub(alloc.startedAt()) >= warmUp {
+	if t.now().Sub(alloc.startedAt()) >= warmUp && !preflight.IsRoutine(ctx) {
 		if _, err := t.api.cpuPercent(ctx, alloc.ID, placed.reservedMHz(alloc)); err != nil {
 			advice = append(advice, fmt.Sprintf("CPU may stay unknown: %v", err))
 		}

@@ -43,6 +43,8 @@ func TestAgainstNomad(t *testing.T) {
 		"namespace and token":       testNamespaceAndToken,
 		"jobs that cannot be named": testRefusals,
 		"advice":                    testAdvice,
+		"version tag":               testVersionTag,
+		"two names for one group":   testTwoNames,
 		"preflight":                 testPreflight,
 		"misspelt job":              testMisspeltJob,
 	}
@@ -246,6 +248,47 @@ func testAdvice(t *testing.T, c cluster) {
 	for _, want := range []string{"min_healthy_time", "progress_deadline", "kill_timeout", "Nomad Autoscaler", `no port "status"`} {
 		wantText(t, advice, want)
 	}
+	if grace := s.Grace(); grace != nil {
+		t.Errorf("with a busy probe, the grace is %+v", grace)
+	}
+
+	job = c.UnplacedJob("patient", 1)
+	job.TaskGroups[0].Tasks[0].KillTimeout = new(25 * time.Second)
+	c.Register(t, job)
+	s = open(t, new(Connector), c.config("patient"))
+	s.read()
+	if advice := s.Advise(t.Context()); s.Grace() == nil || s.Grace().Timeout != 25*time.Second || len(advice) > 0 {
+		t.Errorf("got the grace %+v and %q, want 25s and no advice", s.Grace(), advice)
+	}
+}
+
+func testVersionTag(t *testing.T, c cluster) {
+	if c.version == testserver.NomadOldest {
+		t.Skip("version tags came with Nomad 1.9")
+	}
+	c.Register(t, c.UnplacedJob("tagged", 1))
+	if _, err := c.API.Jobs().TagVersion("tagged", 0, "golden", "", nil); err != nil {
+		t.Fatal(err)
+	}
+	s := open(t, new(Connector), c.config("tagged"))
+	s.scaleEventually(2)
+	// The version that the scale made has the tag too.
+	wantText(t, fmt.Sprint(s.Advise(t.Context())), `has the tag "golden"`)
+}
+
+func testTwoNames(t *testing.T, c cluster) {
+	c.Register(t, c.UnplacedJob("shared", 1))
+	connector, cfg := new(Connector), c.config("shared")
+	first := open(t, connector, cfg)
+	first.read()
+	cfg.Region = "global"
+	second := open(t, connector, cfg)
+	for _, s := range []*subject{second, first} {
+		_, err := s.Read(t.Context())
+		wantText(t, fmt.Sprint(err), "another pool scales the same workers")
+	}
+	_ = second.Close()
+	first.read()
 }
 
 // BenchmarkSteadyRead reads, in turn, 100 jobs that have no allocations and a full list of scaling events.

@@ -42,17 +42,16 @@ func (c Config) Validate() error {
 }
 
 // ID is equal for two configs that name the same task group in the same way.
-// Whether an omitted group is one that another config names shows only on Read.
 func (c Config) ID() string {
-	return groupID(fmt.Sprintf("nomad %s job %q", c.connection().Scope(), c.Job), c.Group)
+	if c.Group == "" {
+		return c.ParentID()
+	}
+	return fmt.Sprintf("%s group %q", c.ParentID(), c.Group)
 }
 
-// groupID turns the ID of a config with no group into that of one that names it.
-func groupID(jobID, group string) string {
-	if group == "" {
-		return jobID
-	}
-	return fmt.Sprintf("%s group %q", jobID, group)
+// ParentID is the ID that the config would have with no group. A config with that ID takes the job's only group.
+func (c Config) ParentID() string {
+	return fmt.Sprintf("nomad %s job %q", c.connection().Scope(), c.Job)
 }
 
 func (c Config) connection() nomadconn.Settings {

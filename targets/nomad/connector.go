@@ -1,9 +1,9 @@
 package nomad
 
 import (
-	"sync"
 	"time"
 
+	"github.com/qscaled/qscaled/internal/adapter/claim"
 	"github.com/qscaled/qscaled/internal/adapter/nomadconn"
 	"github.com/qscaled/qscaled/scaler"
 )
@@ -12,9 +12,7 @@ import (
 // The zero value is ready, and safe for concurrent use.
 type Connector struct {
 	agents nomadconn.Agents
-
-	mu   sync.Mutex
-	open map[string]int // by Config.ID
+	claims claim.Registry
 }
 
 // Open does no I/O. The target is also a scaler.Maintainer and a scaler.Advisor.
@@ -26,31 +24,11 @@ func (c *Connector) Open(cfg Config) (scaler.Target, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &target{
-		connector:  c,
-		id:         cfg.ID(),
+	return &target{
+		claim:      c.claims.New(cfg.ID()),
 		api:        jobAPI{client: client, job: cfg.Job},
 		namedGroup: cfg.Group,
 		probe:      cfg.BusyProbe,
 		now:        time.Now,
-	}
-	c.count(t.id, +1)
-	return t, nil
-}
-
-func (c *Connector) count(id string, change int) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.open == nil {
-		c.open = map[string]int{}
-	}
-	if c.open[id] += change; c.open[id] == 0 {
-		delete(c.open, id)
-	}
-}
-
-func (c *Connector) isOpen(id string) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.open[id] > 0
+	}, nil
 }

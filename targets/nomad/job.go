@@ -92,6 +92,7 @@ func (a jobAPI) nearestJob(ctx context.Context) string {
 type job struct {
 	Type                                 string
 	Version, CreateIndex, JobModifyIndex uint64
+	SubmitTime                           int64
 	Periodic, ParameterizedJob           *struct{}
 	Dispatched                           bool
 	TaskGroups                           []taskGroup
@@ -107,6 +108,15 @@ type taskGroup struct {
 }
 
 func (g taskGroup) deploys() bool { return g.Update != nil && g.Update.MaxParallel > 0 }
+
+// identity is the same whichever agent, address or region's name the group is reached by.
+// The time, in nanoseconds, tells apart clusters that run the same job file.
+func (j job) identity(namespace, id, group string) string {
+	if j.SubmitTime == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%q %q %q %d %d", namespace, id, group, j.CreateIndex, j.SubmitTime)
+}
 
 // deploys reports whether a change to the job starts a deployment.
 func (j job) deploys() bool {

@@ -15,14 +15,12 @@ const (
 	probeBatch = 16
 	// probeBudget leaves the rest of a call's time for the write.
 	probeBudget = 2 * time.Second
-	// maxAttemptGap is the longest break between two attempts at one scale-down.
-	maxAttemptGap = time.Hour
 )
 
 // scaleInWhenIdle goes as far towards replicas as stops no busy worker, and is
 // blocked for the rest of the way until the probe's deadline.
 func (t *target) scaleInWhenIdle(ctx context.Context, replicas int, reason string) error {
-	waited, patience := t.idleWait.Attempt(t.now(), maxAttemptGap), t.probe.Patience()
+	waited, patience := t.idleWait.Attempt(t.now()), t.probe.Patience()
 	if waited == 0 {
 		t.addresses = map[string]string{}
 	}
@@ -88,7 +86,7 @@ func (t *target) lowestIdleCount(ctx context.Context, replicas int) (count int, 
 
 // atRisk is how many of the slots, sorted from the highest index, Nomad may
 // choose among to stop n. It takes the n highest names, which two allocations
-// can share. If those hold too few live ones, it makes up the number at random.
+// can share. If those hold too few live ones, Nomad before 2.0.4 makes up the number at random.
 func atRisk(slots []allocation, n int) int {
 	names, live, end := 0, 0, 0
 	for ; end < len(slots); end++ {

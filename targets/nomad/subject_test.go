@@ -70,7 +70,9 @@ func (s *subject) scaleEventually(replicas int) {
 func (s *subject) maintain() string {
 	s.t.Helper()
 	done, err := s.Maintain(s.t.Context())
-	if err != nil {
+	if s.rollout.lackedRoom {
+		wantBlocked(s.t, err, "Nomad had room for only")
+	} else if err != nil {
 		s.t.Fatal(err)
 	}
 	return done

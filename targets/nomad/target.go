@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/qscaled/qscaled/internal/adapter/busyprobe"
+	"github.com/qscaled/qscaled/internal/adapter/claim"
 	"github.com/qscaled/qscaled/internal/adapter/nomadconn"
+	"github.com/qscaled/qscaled/internal/adapter/preflight"
 	"github.com/qscaled/qscaled/internal/prose"
 	"github.com/qscaled/qscaled/scaler"
 )
@@ -18,13 +20,11 @@ import (
 const placeEvery = 5 * time.Minute
 
 type target struct {
-	connector  *Connector
-	id         string
+	claim      *claim.Claim
 	api        jobAPI
 	namedGroup string
 	probe      busyprobe.Config
 	now        func() time.Time
-	closed     bool
 
 	// What the last successful Read found. The group is empty before the first.
 	status  status
@@ -38,6 +38,7 @@ type target struct {
 	addresses map[string]string
 	// nearestJob is nil until the job has been found missing.
 	nearestJob *string
+	grace      *preflight.Grace
 }
 
 var (
@@ -77,9 +78,6 @@ func (t *target) refresh(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	if t.namedGroup == "" && t.connector.isOpen(groupID(t.id, current.group)) {
-		return fmt.Errorf("another pool already scales group %q of job %q: remove one of the two", current.group, t.api.job)
-	}
 	if t.status.group == "" || current.jobIndex != t.status.jobIndex {
 		described, err := t.api.describe(ctx)
 		if err != nil {
@@ -92,7 +90,7 @@ func (t *target) refresh(ctx context.Context) error {
 	if changed || t.rollout.unsettled {
 		t.rollout = t.api.rollout(ctx, t.job, current)
 	}
-	return nil
+	return t.claim.Stake(t.job.identity(t.api.client.Namespace(), t.api.job, current.group))
 }
 
 // suggestJob lists the jobs only once, since the list can be long, and not for a job that has been read: its name was right.
@@ -128,7 +126,17 @@ func (t *target) Scale(ctx context.Context, replicas int, reason string) error {
 
 // Maintain asks again for the allocations that a scale-up had no room for.
 // Once its deployment has failed, Nomad leaves them out even when room returns.
+// It is blocked while they are missing.
 func (t *target) Maintain(ctx context.Context) (string, error) {
+	done, err := t.placeAgain(ctx)
+	if err == nil && t.rollout.lackedRoom {
+		err = fmt.Errorf("%w: Nomad had room for only %d of the %d allocations of job %q: `nomad job status` says what is short",
+			scaler.ErrBlocked, t.status.placed, t.status.desired, t.api.job)
+	}
+	return done, err
+}
+
+func (t *target) placeAgain(ctx context.Context) (string, error) {
 	if !t.placementDue() {
 		return "", nil
 	}
@@ -168,11 +176,7 @@ func (t *target) stopWatchingCPU() {
 }
 
 func (t *target) Close() error {
-	if t.closed {
-		return nil
-	}
-	t.closed = true
 	t.stopWatchingCPU()
-	t.connector.count(t.id, -1)
+	t.claim.Release()
 	return t.api.client.Close()
 }

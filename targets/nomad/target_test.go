@@ -41,19 +41,6 @@ func TestID(t *testing.T) {
 	}
 }
 
-func TestOmittedGroupYieldsToThePoolThatNamesIt(t *testing.T) {
-	f, connector := newFakeAgent(t), new(Connector)
-	cfg := f.config()
-	omitted := open(t, connector, cfg)
-	cfg.Group = "g"
-	named := open(t, connector, cfg)
-	named.read()
-	_, err := omitted.Read(t.Context())
-	wantText(t, fmt.Sprint(err), "another pool already scales")
-	_ = named.Close()
-	omitted.read()
-}
-
 func TestSteadyReadIsOneRequest(t *testing.T) {
 	f := newFakeAgent(t)
 	s := open(t, new(Connector), f.config())

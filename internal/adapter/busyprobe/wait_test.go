@@ -7,28 +7,43 @@ import (
 	"github.com/qscaled/qscaled/internal/adapter/busyprobe"
 )
 
-func TestWhenAWaitStartsAgain(t *testing.T) {
-	const maxGap = 5 * time.Minute
-	start := time.Unix(1_000_000, 0)
+func TestHowLongAWaitHasLasted(t *testing.T) {
+	// A poll comes some time after the one before, reads the target, and may attempt to scale down.
+	type poll struct {
+		after    time.Duration
+		attempts bool
+	}
+	const minute, hour = time.Minute, time.Hour
 	for name, c := range map[string]struct {
-		between    func(*busyprobe.Wait)
-		next, want time.Duration
+		polls []poll
+		want  time.Duration
 	}{
-		"not at the longest gap":      {func(*busyprobe.Wait) {}, maxGap, maxGap},
-		"after a longer gap":          {func(*busyprobe.Wait) {}, maxGap + time.Second, 0},
-		"after it has ended":          {(*busyprobe.Wait).End, time.Second, 0},
-		"not with a long interval":    {func(w *busyprobe.Wait) { w.NoteRead(start.Add(maxGap)) }, maxGap, maxGap},
-		"not after a minute of reads": {func(w *busyprobe.Wait) { w.NoteRead(start) }, time.Minute, time.Minute},
-		"after longer with only reads": {func(w *busyprobe.Wait) {
-			w.NoteRead(start)
-			w.NoteRead(start.Add(time.Minute))
-		}, time.Minute + time.Second, 0},
+		"a short interval":              {[]poll{{0, true}, {minute, true}, {5 * minute, true}}, 6 * minute},
+		"an interval of 6 minutes":      {[]poll{{0, false}, {6 * minute, true}, {6 * minute, true}, {6 * minute, true}}, 12 * minute},
+		"an interval of 2 hours":        {[]poll{{0, false}, {2 * hour, true}, {2 * hour, true}}, 2 * hour},
+		"a long interval not yet known": {[]poll{{0, true}, {hour, true}, {hour, true}}, hour},
+		"a time on standby":             {[]poll{{0, true}, {minute, true}, {6 * minute, true}}, 0},
+		"a second time on standby":      {[]poll{{0, true}, {hour, true}, {minute, true}, {hour, true}}, 0},
+		"standby with a long interval":  {[]poll{{0, false}, {hour, true}, {hour, true}, {3 * hour, true}}, 0},
+		"a minute with only reads":      {[]poll{{0, true}, {minute, false}, {minute, true}}, 2 * minute},
+		"longer with only reads":        {[]poll{{0, true}, {minute, false}, {minute, false}, {minute, true}}, 0},
 	} {
-		var wait busyprobe.Wait
-		first := wait.Attempt(start, maxGap)
-		c.between(&wait)
-		if second := wait.Attempt(start.Add(c.next), maxGap); first != 0 || second != c.want {
-			t.Errorf("%s: waited %s and then %s, want 0s and then %s", name, first, second, c.want)
+		var (
+			wait   busyprobe.Wait
+			waited time.Duration
+		)
+		now := time.Unix(1_000_000, 0)
+		for _, poll := range c.polls {
+			now = now.Add(poll.after)
+			if wait.NoteRead(now); poll.attempts {
+				waited = wait.Attempt(now)
+			}
+		}
+		if waited != c.want {
+			t.Errorf("%s: waited %s, want %s", name, waited, c.want)
+		}
+		if wait.End(); wait.Attempt(now) != 0 {
+			t.Errorf("%s: the wait outlasted its end", name)
 		}
 	}
 }

@@ -1,7 +1,10 @@
-// Package preflight lets a target tell `qscaled check`, with no write, whether a change could be made.
+// Package preflight lets an adapter say, with no write, what would go wrong with a change.
 package preflight
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
 // A Target can foresee some of the ways in which Scale would fail.
 type Target interface {
@@ -16,3 +19,24 @@ type Result struct {
 	// Permitted is set where the credentials are known to allow scaling.
 	Permitted bool
 }
+
+// A Stopper is a target that knows how long a worker has to finish its jobs.
+type Stopper interface {
+	// Grace does no I/O, and is as of the last Advise. It is nil if that is unknown or unlimited, or if only idle workers are stopped.
+	Grace() *Grace
+}
+
+// A Grace is the time from telling a worker to stop until killing it.
+type Grace struct {
+	Timeout time.Duration
+	// Setting sets the timeout, and Otherwise is what to do if that cannot be raised enough.
+	Setting, Otherwise string
+}
+
+type routineKey struct{}
+
+// Routine marks a call of Advise as one of the daemon's, which repeats for every pool.
+func Routine(ctx context.Context) context.Context { return context.WithValue(ctx, routineKey{}, true) }
+
+// IsRoutine reports whether Advise should leave out costly searches, and what is also true at times of a healthy pool.
+func IsRoutine(ctx context.Context) bool { return ctx.Value(routineKey{}) != nil }
