@@ -30,6 +30,9 @@ func (a *app) checkCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			for _, warning := range c.Warnings() {
+				fmt.Fprintf(cmd.OutOrStdout(), "Warning: %s\n", warning)
+			}
 			if offline {
 				fmt.Fprintf(cmd.OutOrStdout(), "The configuration is valid: %s.\n", prose.Plural(len(c.Pools), "pool"))
 				return nil

@@ -124,3 +124,29 @@ func TestCheckSaysWhetherThePoolCanBeScaled(t *testing.T) {
 		t.Errorf("a pool that cannot be scaled passed:\n%s", stdout)
 	}
 }
+
+func TestAnIgnoredConfigIsNamed(t *testing.T) {
+	invocation{config: wholePool}.run(t, "check --offline -c first.toml", 0, "first.toml is ignored", "valid")
+	if _, stderr := (invocation{config: wholePool}).run(t, "check --offline", 0); stderr != "" {
+		t.Errorf("one --config gave %q", stderr)
+	}
+}
+
+func TestAShortTokenBeyondLoopbackIsWarnedOf(t *testing.T) {
+	file := testserver.WriteFile(t, t.TempDir(), "token", "hunter2\n")
+	for keys, warns := range map[string]bool{
+		"listen = ':9712'\ntoken = 'hunter2'":                     true,
+		"listen = '[::]:9712'\ntoken = 'hunter2'":                 true,
+		"listen = 'ops.internal:80'\ntoken_file = '" + file + "'": true,
+		"listen = ':9712'\ntoken = 'hunter2-89abcdef'":            false,
+		"listen = ':9712'":                                        false,
+		"listen = '[::1]:9712'\ntoken = 'hunter2'":                false,
+		"listen = 'localhost:9712'\ntoken = 'hunter2'":            false,
+		"token = 'hunter2'":                                       false,
+	} {
+		stdout, _ := invocation{config: keys + "\n" + wholePool}.run(t, "check --offline", 0)
+		if strings.Contains(stdout, "Warning: the token has fewer than 16") != warns || strings.Contains(stdout, "hunter2") {
+			t.Errorf("%s: got %q, want a warning: %t", keys, stdout, warns)
+		}
+	}
+}

@@ -31,7 +31,7 @@ func (a *app) initCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			args = append(args, "", "")
 			answers.URL, answers.Target = cmp.Or(args[0], answers.URL), cmp.Or(args[1], answers.Target)
-			path := cmp.Or(a.configPath, localConfigPath)
+			path := cmp.Or(a.configPath(), localConfigPath)
 			if _, err := os.Lstat(path); path != "-" && !force && !errors.Is(err, fs.ErrNotExist) {
 				return usageError{fmt.Errorf("%s already exists: name another file with --config, or replace it with --force", path)}
 			}
@@ -48,6 +48,7 @@ func (a *app) initCommand() *cobra.Command {
 	flags.StringVar(&answers.Stream, "stream", "", "the NATS `STREAM`")
 	flags.StringVar(&answers.Name, "name", "", "the pool's `NAME` (default: the job's or service's)")
 	flags.StringVar(&answers.TargetAge, "target-age", "60s", "how long a message may `WAIT`")
+	flags.StringVar(&answers.Concurrency, "concurrency", "", "the `NUMBER` of messages that one worker runs at once, not its prefetch (default: learnt)")
 	flags.IntVar(&answers.Min, "min", 1, "the fewest workers")
 	flags.IntVar(&answers.Max, "max", 10, "the most workers")
 	flags.BoolVar(&force, "force", false, "replace the file if it exists")

@@ -9,7 +9,8 @@ import (
 
 func TestInitWritesAValidConfigurationForEveryQueue(t *testing.T) {
 	for args, texts := range map[string][]string{
-		"redis://localhost:6379 nomad:ingest --queue jobs":                           {"[pools.ingest]", `queue = "jobs"`, `job = "ingest"`, "# processing_list", "# timestamp_field"},
+		"redis://localhost:6379 nomad:ingest --queue jobs":                           {"[pools.ingest]", `queue = "jobs"`, `job = "ingest"`, "# processing_list", "# timestamp_field", "not its prefetch", "\n# concurrency"},
+		"amqp://broker nomad:a --queue jobs --concurrency 4":                         {"\nconcurrency = 4\n"},
 		"rediss://cache nomad:a/b --queue jobs --layout stream --group g":            {`group = "g"`, `group = "b"`},
 		"amqp://broker/shop compose:shop/mail.worker --queue orders":                 {`[pools."mail.worker"]`, `url = "http://broker:15672"`, `vhost = "shop"`},
 		"http://broker:15672/#/queues/%2F/big%20orders compose:shop/worker":          {`queue = "big orders"`, `vhost = "/"`, `url = "http://broker:15672/"`},
@@ -28,18 +29,19 @@ func TestInitWritesAValidConfigurationForEveryQueue(t *testing.T) {
 
 func TestInitSaysWhatIsMissing(t *testing.T) {
 	for args, want := range map[string]string{
-		"":                                         "--url is required",
-		"localhost:6379":                           "the queue's URL must start with the kind of queue, as in redis://localhost:6379",
-		"broker:5672":                              "as in amqp://broker:5672",
-		"app:hunter2@cache:6379":                   "the queue's URL must start with redis:// or",
-		"nomad:a redis://cache":                    "the queue comes first",
-		"redis://cache ecs:web --queue q":          "write ecs:CLUSTER/web",
-		"redis://cache compose:shop/ --queue q":    "missing the service: write compose:shop/SERVICE",
-		"redis://cache worker --queue q":           "the target must be nomad:JOB",
-		"redis://cache nomad:a":                    "--queue is required",
-		"redis://cache --queue q":                  "--target is required",
-		"redis://cache compose:worker --queue q":   "missing the project: write compose:PROJECT/worker",
-		"redis://cache nomad:a --queue q --min 20": "pools.a.min: 20 is above max 10",
+		"":                                                "--url is required",
+		"localhost:6379":                                  "the queue's URL must start with the kind of queue, as in redis://localhost:6379",
+		"broker:5672":                                     "as in amqp://broker:5672",
+		"app:hunter2@cache:6379":                          "the queue's URL must start with redis:// or",
+		"nomad:a redis://cache":                           "the queue comes first",
+		"redis://cache ecs:web --queue q":                 "write ecs:CLUSTER/web",
+		"redis://cache compose:shop/ --queue q":           "missing the service: write compose:shop/SERVICE",
+		"redis://cache worker --queue q":                  "the target must be nomad:JOB",
+		"redis://cache nomad:a":                           "--queue is required",
+		"redis://cache --queue q":                         "--target is required",
+		"redis://cache compose:worker --queue q":          "missing the project: write compose:PROJECT/worker",
+		"redis://cache nomad:a --queue q --concurrency 0": "--concurrency must be a whole number",
+		"redis://cache nomad:a --queue q --min 20":        "pools.a.min: 20 is above max 10",
 	} {
 		invocation{}.run(t, "init --config - "+args, exitUsage, want)
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"strings"
@@ -17,10 +18,26 @@ const (
 	configFlagHelp  = "configuration `FILE` (default $QSCALED_CONFIG, else ./" + localConfigPath + ", else " + config.DefaultPath + ")"
 )
 
+// configPath is the value of --config, or "".
+func (a *app) configPath() string {
+	if len(a.configPaths) == 0 {
+		return ""
+	}
+	return a.configPaths[len(a.configPaths)-1]
+}
+
+func (a *app) warnOfIgnoredConfigs(stderr io.Writer) {
+	for _, path := range a.configPaths {
+		if path != a.configPath() {
+			fmt.Fprintf(stderr, "qscaled: warning: %s is ignored, since only the last --config is read: put all the pools in one file\n", path)
+		}
+	}
+}
+
 // findConfig returns the file to read, or "" if the environment is the whole configuration.
 func (a *app) findConfig() string {
-	if a.configPath != "" {
-		return a.configPath
+	if path := a.configPath(); path != "" {
+		return path
 	}
 	for _, entry := range a.environ {
 		if path, ok := strings.CutPrefix(entry, "QSCALED_CONFIG="); ok {

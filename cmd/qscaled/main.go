@@ -28,8 +28,9 @@ func (e usageError) Unwrap() error { return e.err }
 
 // app is what the commands share.
 type app struct {
-	configPath string
-	environ    []string
+	// configPaths has one entry for each --config. The last is used.
+	configPaths []string
+	environ     []string
 }
 
 func main() {
@@ -54,7 +55,8 @@ func handleSignals(signals <-chan os.Signal, stop, quit func()) {
 
 // execute runs one command line and returns its exit status.
 func execute(ctx context.Context, args, environ []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	root := (&app{environ: environ}).rootCommand()
+	a := &app{environ: environ}
+	root := a.rootCommand()
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)
@@ -64,6 +66,7 @@ func execute(ctx context.Context, args, environ []string, stdin io.Reader, stdou
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
 		began = err == nil
+		a.warnOfIgnoredConfigs(stderr)
 		return err
 	}
 
@@ -90,7 +93,7 @@ func (a *app) rootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.PersistentFlags().StringVarP(&a.configPath, "config", "c", "", configFlagHelp)
+	root.PersistentFlags().StringArrayVarP(&a.configPaths, "config", "c", nil, configFlagHelp)
 	root.AddCommand(a.runCommand(), a.checkCommand(), demoCommand(), a.initCommand(), a.replayCommand(), a.simulateCommand(), versionCommand())
 	root.AddCommand(a.statusCommand(), a.explainCommand(), a.pauseCommand(), a.pinCommand(), a.resumeCommand(), a.healthCommand())
 	return root

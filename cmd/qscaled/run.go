@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"syscall"
 
@@ -50,6 +51,7 @@ func (a *app) run(ctx context.Context, dryRun bool, stderr io.Writer) error {
 	}
 	level := new(slog.LevelVar)
 	log := newLogger(stderr, c.Daemon, level)
+	warned := logNewWarnings(log, c, nil)
 	options := daemon.Options{Config: c, Open: newRegistry(log).openPool, Log: log, Version: buildVersion()}
 	if c.Lease != nil {
 		if options.Lease, err = adapters.openLease(c.Lease); err != nil {
@@ -74,6 +76,7 @@ func (a *app) run(ctx context.Context, dryRun bool, stderr io.Writer) error {
 			return next, err
 		}) == nil {
 			setLevel(level, next.LogLevel)
+			warned = logNewWarnings(log, next, warned)
 		}
 	}
 	ctx, stop := context.WithCancel(ctx)
@@ -100,6 +103,17 @@ func (a *app) loadForRun(dryRun bool) (*config.Config, error) {
 		c.Pools[i].DryRun = true
 	}
 	return c, nil
+}
+
+// logNewWarnings returns all of c's warnings.
+func logNewWarnings(log *slog.Logger, c *config.Config, logged []string) []string {
+	warnings := c.Warnings()
+	for _, warning := range warnings {
+		if !slices.Contains(logged, warning) {
+			log.Warn(warning)
+		}
+	}
+	return warnings
 }
 
 func newLogger(to io.Writer, c config.Daemon, level *slog.LevelVar) *slog.Logger {

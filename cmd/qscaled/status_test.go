@@ -161,7 +161,7 @@ func TestWhatABrokenFileStillSaysOfTheAddress(t *testing.T) {
 		"interval = 2s\r\nlisten = ':1' # here\r\n": ":1",
 		"listen = ':1'\nlog_level = 'loud'":         ":1",
 	} {
-		a := &app{configPath: testserver.WriteFile(t, t.TempDir(), "config.toml", text)}
+		a := &app{configPaths: []string{testserver.WriteFile(t, t.TempDir(), "config.toml", text)}}
 		if got, mistake, err := a.loadDaemonSettings(); got.Listen != want || mistake == nil || err != nil {
 			t.Errorf("%q: got %q, mistake %v and error %v, want %q", text, got.Listen, mistake, err, want)
 		}

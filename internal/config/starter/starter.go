@@ -3,9 +3,12 @@ package starter
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
+	"strings"
 
 	"github.com/google/renameio/v2"
 
@@ -18,6 +21,8 @@ type Answers struct {
 	Target                                        string
 	Name, TargetAge                               string
 	Min, Max                                      int
+	// Concurrency is empty if it is to be learnt.
+	Concurrency string
 }
 
 // Ask gets a missing answer from the user. It is nil where nobody can be asked.
@@ -48,8 +53,9 @@ min = %[2]d
 max = %[3]d
 # How long a message may wait. qscaled learns how many workers that takes.
 target_age = %[4]s
-# Messages that one worker holds at once. It is learnt if left out.
-# concurrency = 1
+# How many messages one worker runs at once: its threads or processes, not its prefetch.
+# Set it if workers fetch messages ahead, or those that wait inside a worker can look started.
+%[8]s
 # Or scale on a fixed number of waiting messages for each worker.
 # backlog_per_worker = 30
 
@@ -66,11 +72,12 @@ func (a Adapters) Write(answers Answers, ask Ask) (Draft, error) {
 	a.writeSource(source)
 	target := &Form{Answers: answers, ask: ask, err: source.err}
 	workers := a.writeTarget(target)
+	concurrency := target.concurrencyLine()
 	if target.err != nil {
 		return Draft{}, target.err
 	}
 	text := fmt.Sprintf(outline, bareOrQuoted(cmp.Or(answers.Name, workers)), answers.Min, answers.Max, quote(answers.TargetAge),
-		source.lines, target.lines, prose.List(collect(a.Notifiers, func(n Notifier) string { return n.Type }), "or"))
+		source.lines, target.lines, prose.List(collect(a.Notifiers, func(n Notifier) string { return n.Type }), "or"), concurrency)
 	for _, n := range a.Notifiers {
 		if n.ExampleURL != "" {
 			text += fmt.Sprintf("# [[notify]]\n# type = %s\n# url = %s\n", quote(n.Type), quote(n.ExampleURL))
@@ -78,6 +85,23 @@ func (a Adapters) Write(answers Answers, ask Ask) (Draft, error) {
 	}
 	// A token can be in the user's place, or in the query.
 	return Draft{text, source.Address.User != nil || source.Address.RawQuery != ""}, nil
+}
+
+// concurrencyLine asks a question that may be left unanswered.
+func (f *Form) concurrencyLine() string {
+	const question = "how many messages one worker runs at once (not its prefetch), or Enter to have that learnt"
+	if f.Concurrency == "" && f.ask != nil && f.err == nil {
+		f.Concurrency, f.err = f.ask(capital(question))
+	}
+	for f.err == nil && strings.TrimSpace(f.Concurrency) != "" {
+		if slots, err := strconv.Atoi(strings.TrimSpace(f.Concurrency)); err == nil && slots > 0 {
+			return fmt.Sprint("concurrency = ", slots)
+		}
+		if f.err = errors.New("--concurrency must be a whole number of 1 or more"); f.ask != nil {
+			f.Concurrency, f.err = f.ask("That must be a whole number of 1 or more\n" + capital(question))
+		}
+	}
+	return "# concurrency = 1"
 }
 
 // Save keeps the mode of a file that it replaces, unless there is a secret to protect.

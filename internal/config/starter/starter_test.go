@@ -9,7 +9,7 @@ import (
 )
 
 func TestAsksForWhatIsMissingAndAgainAfterAMistake(t *testing.T) {
-	replies := []string{"localhost", "bus://localhost", "", "jobs", "farm:shop/worker"}
+	replies := []string{"localhost", "bus://localhost", "", "jobs", "farm:shop/worker", "four", " 4 "}
 	var questions []string
 	adapters := starter.Adapters{
 		Sources: []starter.Source{{Type: "bus", Schemes: []string{"bus"}, Write: func(f *starter.Form) {
@@ -27,7 +27,7 @@ func TestAsksForWhatIsMissingAndAgainAfterAMistake(t *testing.T) {
 	if err != nil || !strings.Contains(questions[1], "as in bus://localhost\nThe queue's URL") || !strings.HasPrefix(questions[2], "The name") {
 		t.Fatalf("error %v after %q", err, questions)
 	}
-	for _, want := range []string{`url = "bus://localhost"`, `queue = "jobs"`, `service = "worker"`} {
+	for _, want := range []string{`url = "bus://localhost"`, `queue = "jobs"`, `service = "worker"`, "\nconcurrency = 4\n"} {
 		if !strings.Contains(draft.Text, want) {
 			t.Errorf("no %s in:\n%s", want, draft.Text)
 		}
