@@ -109,12 +109,12 @@ func TestSimulateChoosesWhatToCompare(t *testing.T) {
 
 func TestSimulateSaysWhatItAssumed(t *testing.T) {
 	inSimulationFolder(t)
-	out, err := runSimulate(t, "batch.csv -c both.toml --startup 1m --withhold totals,in-flight --stats-delay 2m --html out.html")
+	out, err := runSimulate(t, "batch.csv -c both.toml --startup 1m --ready-after 0s --prefetch 3 --withhold totals,in-flight --stats-delay 2m --html out.html")
 	page, readErr := os.ReadFile("out.html")
 	if err := errors.Join(err, readErr); err != nil {
 		t.Fatal(err)
 	}
-	for _, want := range []string{"takes 5s (assumed: --service)", "starts in 1m.", "50% CPU (assumed", "no in_flight and no totals", "2m late"} {
+	for _, want := range []string{"takes 5s (assumed: --service)", "starts in 1m.", "50% CPU (assumed", "no in_flight and no totals", "2m late", "fetches 3 messages ahead", "ready after 0s"} {
 		if !strings.Contains(out, want) || !strings.Contains(string(page), want) {
 			t.Errorf("no %q in the page or in:\n%s", want, out)
 		}

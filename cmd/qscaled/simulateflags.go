@@ -23,6 +23,7 @@ var (
 		"ns": time.Nanosecond, "us": time.Microsecond, "ms": time.Millisecond, "s": time.Second, "m": time.Minute, "h": time.Hour, "d": 24 * time.Hour,
 	}
 	decimalMarks = map[string]rune{"point": '.', "comma": ','}
+	readings     = []string{"totals", "in_flight", "age", "prefetched"}
 )
 
 type simulateFlags struct {
@@ -59,8 +60,10 @@ func (f *simulateFlags) register(cmd *cobra.Command) {
 
 	flags.Var(durationFlag{&s.Service}, "service", "mean `TIME` that one message takes")
 	flags.Float64Var(&s.Spread, "spread", 0, "that time's standard deviation over its mean; 0 makes all alike")
-	flags.Var(durationFlag{&s.Startup}, "startup", "`TIME` that a new worker takes to become ready")
-	flags.IntVar(&s.Concurrency, "concurrency", 0, "messages that a worker really holds at once (default the pool's concurrency)")
+	flags.Var(durationFlag{&s.Startup}, "startup", "`TIME` that a new worker needs before it takes work")
+	flags.Var(durationFlag{&s.ReadyAfter}, "ready-after", "`TIME` after which a platform with no health check calls it ready")
+	flags.IntVar(&s.Concurrency, "concurrency", 0, "messages that a worker really runs at once (default the pool's concurrency)")
+	flags.IntVar(&s.Prefetch, "prefetch", 0, "messages that a worker fetches ahead, beyond those it runs")
 	flags.IntVar(&s.DependencyLimit, "dependency-limit", 0, "messages in flight beyond which all slow down in proportion")
 	flags.Float64Var(&s.MessageCPU, "message-cpu", 0, "`PERCENT` of a worker's CPU that each message in flight uses")
 	flags.Float64Var(&s.IdleCPU, "idle-cpu", 0, "`PERCENT` of its CPU that an idle worker uses")
@@ -68,7 +71,8 @@ func (f *simulateFlags) register(cmd *cobra.Command) {
 
 	flags.Var(durationFlag{&s.Interval}, "interval", "`TIME` between polls (default the pool's interval)")
 	flags.Var(durationFlag{&s.StatsDelay}, "stats-delay", "age and totals come once a minute, this `TIME` late, as on SQS")
-	flags.StringSliceVar(&f.Withhold, "withhold", nil, "`READINGS` that the queue lacks: any of totals, in_flight, age")
+	flags.BoolVar(&s.Prefetched, "show-prefetched", false, "the queue reports prefetched messages, and counts them in its age")
+	flags.StringSliceVar(&f.Withhold, "withhold", nil, "`READINGS` that the queue lacks: any of "+strings.Join(readings, ", "))
 
 	flags.Float64Var(&f.Scale, "scale", 1, "multiply the arrivals")
 	flags.Var(durationFlag{&s.Duration}, "duration", "`TIME` to simulate (default all of the input)")
@@ -80,7 +84,7 @@ func (f *simulateFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.timeUnit, "time-unit", "", "the `UNIT` of times that are plain numbers: ns, us, ms, s, m, h or d")
 	flags.StringVar((*string)(&f.Trace.DateOrder), "date-order", "", "the `ORDER` of a date such as 01/02/2026: dmy or mdy")
 	flags.StringVar(&f.decimal, "decimal", "", "the decimal `MARK` in a number such as 1,234: point or comma")
-	completeFlag(cmd, "withhold", "totals", "in_flight", "age")
+	completeFlag(cmd, "withhold", readings...)
 	completeFlag(cmd, "time-unit", slices.Sorted(maps.Keys(timeUnits))...)
 	completeFlag(cmd, "date-order", string(trace.DayFirst), string(trace.MonthFirst))
 	completeFlag(cmd, "decimal", slices.Sorted(maps.Keys(decimalMarks))...)
@@ -98,7 +102,7 @@ func (f *simulateFlags) check(input string) error {
 	oneOf("decimal", f.decimal, "point", "comma")
 	for i, reading := range f.Withhold {
 		f.Withhold[i] = strings.ReplaceAll(strings.TrimSpace(reading), "-", "_")
-		oneOf("withhold", f.Withhold[i], "totals", "in_flight", "age")
+		oneOf("withhold", f.Withhold[i], readings...)
 	}
 	s := f.Scenario
 	for _, bound := range []struct {

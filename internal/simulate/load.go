@@ -16,6 +16,8 @@ type Load struct {
 	Start time.Time
 	// Poisson makes each span's count a mean. Otherwise it is exact, with fractions carried forward.
 	Poisson bool
+	// Batch, if over 1, makes messages arrive that many at one instant. The counts are still of messages.
+	Batch int
 }
 
 // A Span is a number of messages that arrive at random from one time to another, which may be the same.
@@ -109,21 +111,28 @@ type cursor struct {
 	random  rand.PCG
 	// The current span ends at until. Its rate serves a Poisson load, and left any other.
 	until, rate, left float64
+	// inBatch counts the messages still to come at this instant.
+	batch, inBatch int
 }
 
 func newCursor(load Load, seed uint64) cursor {
-	c := cursor{spans: load.Spans, poisson: load.Poisson, random: *rand.NewPCG(seed, 1), left: 0.5}
+	c := cursor{spans: load.Spans, poisson: load.Poisson, random: *rand.NewPCG(seed, 1), left: 0.5, batch: max(load.Batch, 1)}
 	c.advance()
 	return c
 }
 
 func (c *cursor) advance() {
+	if c.inBatch > 0 {
+		c.inBatch--
+		return
+	}
 	for !c.advanceInSpan() {
 		if len(c.spans) == 0 {
 			c.at, c.rate = math.Inf(1), 0
 			return
 		}
 		span := c.spans[0]
+		span.Count /= float64(c.batch)
 		c.spans, c.at, c.until, c.rate = c.spans[1:], span.From.Seconds(), span.To.Seconds(), 0
 		if c.poisson && c.until > c.at {
 			c.rate = span.Count / (c.until - c.at)
@@ -131,6 +140,7 @@ func (c *cursor) advance() {
 			c.left += span.Count
 		}
 	}
+	c.inBatch = c.batch - 1
 }
 
 func (c *cursor) advanceInSpan() bool {

@@ -35,11 +35,15 @@ func (o *observer) observe(w *world, now time.Duration) scaler.Observation {
 }
 
 func (o *observer) queue(w *world, now time.Duration) *scaler.Queue {
-	q := &scaler.Queue{Ready: w.waiting()}
+	q := &scaler.Queue{Ready: w.queued()}
 	if !o.visibility.NoInFlight {
-		q.InFlight = new(int64(len(w.inFlight)))
+		q.InFlight = new(w.held())
 	}
-	stats, known := o.delay(statistics{now, w.oldestAge(), w.arrived, w.completed})
+	age := w.queueAge()
+	if o.visibility.Prefetched && !o.visibility.NoInFlight {
+		q.Prefetched, age = new(w.prefetched), w.oldestAge()
+	}
+	stats, known := o.delay(statistics{now, age, w.arrived, w.completed})
 	if !known {
 		return q
 	}
@@ -71,13 +75,13 @@ func (o *observer) delay(fresh statistics) (stats statistics, known bool) {
 }
 
 func (o *observer) workers(w *world, now time.Duration) *scaler.Workers {
-	seen := &scaler.Workers{Desired: w.fleet.desired(), Ready: len(w.fleet.ready)}
+	seen := &scaler.Workers{Desired: w.fleet.desired(), Ready: w.fleet.calledReady(w.now)}
 	o.cpu = append(o.cpu, cpuSample{now, w.cpuUsed, w.runningSeconds})
 	for len(o.cpu) > 1 && now-o.cpu[1].at >= cpumean.Span {
 		o.cpu = o.cpu[1:]
 	}
 	first := o.cpu[0]
-	if now-first.at >= cpumean.Span && seen.Ready > 0 && w.now-w.fleet.ready[0].readyAt >= cpumean.Span.Seconds() {
+	if now-first.at >= cpumean.Span && len(w.fleet.ready) > 0 && w.now-w.fleet.ready[0].readyAt >= cpumean.Span.Seconds() {
 		seen.CPUPercent = new((w.cpuUsed - first.used) / (w.runningSeconds - first.runningSeconds))
 		seen.CPULagSeconds = (now - first.at).Seconds()
 	}

@@ -70,7 +70,8 @@ type recorder struct {
 }
 
 func (r *recorder) sample(w *world, now time.Duration, cpu *float64, diagnosis *scaler.Diagnosis) {
-	r.add(Sample{now, w.waiting(), w.oldestAge(), w.fleet.desired(), cpu})
+	age := w.oldestAge()
+	r.add(Sample{now, w.waiting(), age, w.fleet.desired(), cpu})
 	if len(r.Samples) > maxSamples {
 		fine := r.Samples
 		r.Samples, r.slice = nil, 2*r.slice
@@ -79,8 +80,8 @@ func (r *recorder) sample(w *world, now time.Duration, cpu *float64, diagnosis *
 		}
 	}
 	r.PeakWaiting, r.PeakWorkers = max(r.PeakWaiting, w.waiting()), max(r.PeakWorkers, w.fleet.desired())
-	if w.oldestAge() > r.oldestAge {
-		r.oldestAge, r.Diagnosis = w.oldestAge(), diagnosis
+	if age > r.oldestAge {
+		r.oldestAge, r.Diagnosis = age, diagnosis
 	}
 }
 

@@ -91,7 +91,7 @@ func (r *run) advance(to time.Duration) error {
 		r.world.setModel(r.WorkerModel)
 	}
 	if r.world.runUntil(to.Seconds()); r.world.overfull() {
-		return fmt.Errorf("over %s messages in flight cannot be simulated: lower max or the concurrency, or scale the load down", prose.Count(maxInFlight))
+		return fmt.Errorf("over %s messages in flight cannot be simulated: lower max, the concurrency or the prefetch, or scale the load down", prose.Count(maxInFlight))
 	}
 	return nil
 }

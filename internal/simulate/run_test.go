@@ -228,12 +228,13 @@ func TestNoMessageIsLostOrMade(t *testing.T) {
 			WorkerModel: WorkerModel{Service: seconds(1, 60, "service"), Spread: 1, Concurrency: rapid.IntRange(1, 8).Draw(rt, "concurrency"), Startup: seconds(0, 60, "startup")},
 			Visibility:  Visibility{Interval: seconds(3, 40, "interval")},
 		}
+		s.Prefetch, s.StartupSpread = rapid.IntRange(0, 8).Draw(rt, "prefetch"), 0.5
 		s.Watch = func(_ time.Duration, seen scaler.Observation, _ scaler.Decision) {
 			q := seen.Queue
 			if *q.EnqueuedTotal != q.Ready+*q.InFlight+*q.CompletedTotal {
 				rt.Fatalf("%d arrived, but %d wait, %d are in flight and %d are done", *q.EnqueuedTotal, q.Ready, *q.InFlight, *q.CompletedTotal)
 			}
-			if q.Ready > 0 && *q.InFlight < int64(seen.Workers.Ready*s.Concurrency) {
+			if q.Ready > 0 && *q.InFlight < int64(seen.Workers.Ready*(s.Concurrency+s.Prefetch)) {
 				rt.Fatalf("%d wait while %d workers hold only %d", q.Ready, seen.Workers.Ready, *q.InFlight)
 			}
 		}
@@ -282,6 +283,9 @@ func BenchmarkDay(b *testing.B) {
 	}
 	run("backlog", daily.Scenario, daily.Candidates()[1].Policy)
 	run("age", daily.Scenario, daily.AgePolicy())
+	prefetching := daily.Scenario
+	prefetching.Prefetch = 3 * prefetching.Concurrency
+	run("age with prefetch", prefetching, daily.AgePolicy())
 	daily.Scenario.Load, daily.Max = daily.Scenario.Load.Scaled(5), 5*daily.Max
 	run("age at five times the load", daily.Scenario, daily.AgePolicy())
 }

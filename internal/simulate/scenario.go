@@ -63,17 +63,24 @@ type WorkerModel struct {
 	Service time.Duration
 	// Spread is that time's standard deviation over its mean. The distribution is log-normal.
 	Spread float64
-	// Concurrency is how many messages a worker holds at once.
+	// Concurrency is how many messages a worker runs at once.
 	Concurrency int
-	// Startup is how long a new worker takes to become ready.
-	Startup time.Duration
+	// Prefetch is how many more it fetches ahead. Those wait for that worker alone, and go back to
+	// the head of the queue if it is stopped.
+	Prefetch int
+	// Startup is the mean time until a new worker takes work. StartupSpread is as Spread, for that time.
+	Startup       time.Duration
+	StartupSpread float64
+	// ReadyAfter is how soon a platform with no health check calls a new worker ready.
+	// If it is zero, a worker is called ready when it takes work.
+	ReadyAfter time.Duration
 	// DependencyLimit is how many messages the workers' dependency serves at full speed.
 	// Beyond it, all slow down in proportion. Zero is no limit.
 	DependencyLimit int
 	// Stalled stops all progress on the messages in flight.
 	Stalled bool
 
-	// A worker uses IdleCPU percent, and MessageCPU more for each message it holds. Beyond 100,
+	// A worker uses IdleCPU percent, and MessageCPU more for each message it runs. Beyond 100,
 	// messages slow down. If MessageCPU is zero, a full worker is halfway from idle to 100.
 	IdleCPU, MessageCPU float64
 }
@@ -86,6 +93,8 @@ type Visibility struct {
 	StatsDelay time.Duration
 
 	NoTotals, NoInFlight, NoAge bool
+	// Prefetched reports how many of those in flight have not started, and counts them in the age.
+	Prefetched bool
 }
 
 // A Change alters the worker model at a time. A new Service applies to messages that start afterwards.
@@ -106,8 +115,12 @@ func (p WorkerModel) validate() error {
 		return errors.New("the spread must be from 0 to 10: it is the service time's standard deviation over its mean")
 	case p.Concurrency < 1:
 		return errors.New("the concurrency must be at least 1")
-	case p.Startup < 0:
-		return errors.New("the start-up time must not be negative")
+	case p.Prefetch < 0 || p.Prefetch > maxInFlight:
+		return fmt.Errorf("the prefetch must be from 0 to %s", prose.Count(maxInFlight))
+	case p.Startup < 0 || p.ReadyAfter < 0:
+		return errors.New("the start-up time and the time until a worker is called ready must not be negative")
+	case !(p.StartupSpread >= 0 && p.StartupSpread <= 10):
+		return errors.New("the start-up time's spread must be from 0 to 10")
 	case p.DependencyLimit < 0:
 		return errors.New("the dependency's limit must not be negative")
 	case !(p.IdleCPU >= 0 && p.IdleCPU < 100):
@@ -134,6 +147,8 @@ func (s Scenario) validate() error {
 		return errors.New("the duration, the poll interval and the longest wait that is on time must all be above 0")
 	case max(s.Duration, s.Overtime, s.Interval) > LongestRun:
 		return fmt.Errorf("the duration and the poll interval must be at most %s", prose.Duration(LongestRun))
+	case s.Load.Batch < 0:
+		return errors.New("a batch's size must not be negative")
 	case s.StatsDelay < 0:
 		return errors.New("the statistics' delay must not be negative")
 	case max(s.Duration, s.Overtime)/s.Interval > maxPolls:

@@ -129,15 +129,17 @@ func (r Report) WriteTable(w io.Writer) error {
 }
 
 type jsonReport struct {
-	Scenario        string       `json:"scenario"`
-	Seed            uint64       `json:"seed"`
-	ServiceSeconds  float64      `json:"service_seconds"`
-	Spread          float64      `json:"spread"`
-	StartupSeconds  float64      `json:"startup_seconds"`
-	DependencyLimit int          `json:"dependency_limit,omitempty"`
-	Warning         string       `json:"warning,omitempty"`
-	Notes           []string     `json:"notes"`
-	Results         []jsonResult `json:"results"`
+	Scenario          string       `json:"scenario"`
+	Seed              uint64       `json:"seed"`
+	ServiceSeconds    float64      `json:"service_seconds"`
+	Spread            float64      `json:"spread"`
+	StartupSeconds    float64      `json:"startup_seconds"`
+	Prefetch          int          `json:"prefetch,omitempty"`
+	ReadyAfterSeconds float64      `json:"ready_after_seconds,omitempty"`
+	DependencyLimit   int          `json:"dependency_limit,omitempty"`
+	Warning           string       `json:"warning,omitempty"`
+	Notes             []string     `json:"notes"`
+	Results           []jsonResult `json:"results"`
 }
 
 type jsonResult struct {
@@ -152,7 +154,7 @@ type jsonResult struct {
 // WriteJSON writes the report as one JSON object.
 func (r Report) WriteJSON(w io.Writer) error {
 	s := r.Scenario
-	out := jsonReport{r.Name, s.Seed, s.Service.Seconds(), s.Spread, s.Startup.Seconds(), s.DependencyLimit, r.Warning, r.Notes, nil}
+	out := jsonReport{r.Name, s.Seed, s.Service.Seconds(), s.Spread, s.Startup.Seconds(), s.Prefetch, s.ReadyAfter.Seconds(), s.DependencyLimit, r.Warning, r.Notes, nil}
 	for _, o := range r.Outcomes {
 		out.Results = append(out.Results, jsonResult{o.Name, o.Policy.Min, o.Policy.Max, o.Concurrency, o.Interval.Seconds(), o.Result})
 	}

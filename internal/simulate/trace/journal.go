@@ -29,6 +29,8 @@ type reading struct {
 	ready, inFlight, enqueued, completed float64
 	desired, serving, cpu                float64
 	hasAge                               bool
+	// prefetched messages are counted in ready, since they wait, and not in inFlight.
+	prefetched float64
 }
 
 // held counts the messages that have arrived and are not complete.
@@ -47,6 +49,9 @@ func readingOf(seen scaler.Observation, line int) reading {
 		time: seen.Time, line: line, lag: time.Duration(min(max(q.StatsLagSeconds, 0), 86400) * float64(time.Second)),
 		ready: float64(q.Ready), inFlight: figure(q.InFlight), enqueued: figure(q.EnqueuedTotal), completed: figure(q.CompletedTotal),
 		desired: unknown, serving: unknown, cpu: unknown, hasAge: q.OldestAgeSeconds != nil,
+	}
+	if r.prefetched = min(figure(q.Prefetched), r.inFlight); r.prefetched != unknown {
+		r.ready, r.inFlight = r.ready+r.prefetched, r.inFlight-r.prefetched
 	}
 	if w := seen.Workers; w != nil {
 		r.desired, r.serving, r.cpu = float64(w.Desired), float64(w.Ready), figure(w.CPUPercent)

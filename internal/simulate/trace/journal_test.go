@@ -30,6 +30,9 @@ func recordRush(t *testing.T, visibility simulate.Visibility, edit func(time.Dur
 			lines.Add(&seen, &d)
 		},
 	}
+	if visibility.Prefetched {
+		s.Prefetch = 12
+	}
 	if _, err := simulate.Run(t.Context(), s, scaler.Policy{Min: 1, Max: 40, BacklogPerWorker: 100, Concurrency: 6}); err != nil {
 		t.Fatal(err)
 	}
@@ -60,6 +63,7 @@ func TestAJournalGivesBackTheLoadThatMadeIt(t *testing.T) {
 		"late totals": {visibility: simulate.Visibility{StatsDelay: 2 * time.Minute}, note: "from enqueued_total"},
 		"completions": {edit: func(_ time.Duration, o *scaler.Observation) { o.Queue.EnqueuedTotal = nil }, note: "completed_total plus"},
 		"counts":      {visibility: simulate.Visibility{NoTotals: true, NoAge: true}, note: "only as right as --service"},
+		"prefetch":    {visibility: simulate.Visibility{Prefetched: true}, note: "from enqueued_total"},
 		"a reset": {note: "from enqueued_total", edit: func(elapsed time.Duration, o *scaler.Observation) {
 			if elapsed < 15*time.Minute {
 				o.Queue.EnqueuedTotal = new(*o.Queue.EnqueuedTotal + 1e6)
@@ -81,7 +85,7 @@ func TestAJournalGivesBackTheLoadThatMadeIt(t *testing.T) {
 			for _, at := range []time.Duration{10 * time.Minute, 20 * time.Minute, 40 * time.Minute} {
 				near(t, "arrivals by "+at.String(), s.Load.Before(at), truth.Load.Before(at), 0.04)
 			}
-			if s.Visibility != truth.Visibility || s.Concurrency != truth.Concurrency || s.Startup != truth.Startup || *s.InitialWorkers != 5 {
+			if s.Visibility != truth.Visibility || s.Concurrency != truth.Concurrency || s.Prefetch != truth.Prefetch || s.Startup != truth.Startup || *s.InitialWorkers != 5 {
 				t.Errorf("got %+v, %+v, %d workers", s.Visibility, s.WorkerModel, *s.InitialWorkers)
 			}
 			near(t, "CPU", s.MessageCPU, truth.MessageCPU, 0.04)

@@ -17,6 +17,7 @@ func (t *Trace) measureVisibility(readings []reading) {
 	s.Interval = max(median(gaps(readings)).Round(100*time.Millisecond), 100*time.Millisecond)
 	s.NoInFlight = !slices.ContainsFunc(readings, func(r reading) bool { return r.inFlight != unknown })
 	s.NoAge = !slices.ContainsFunc(readings, func(r reading) bool { return r.hasAge })
+	s.Prefetched = slices.ContainsFunc(readings, func(r reading) bool { return r.prefetched != unknown })
 	var lags []time.Duration
 	for _, r := range readings {
 		lags = append(lags, r.lag)
@@ -28,7 +29,7 @@ func (t *Trace) measureVisibility(readings []reading) {
 func (t *Trace) measureModel(readings []reading) {
 	s := &t.Scenario
 	var slotSeconds, workerSeconds, cpu, cpuSlots float64
-	var slots []float64
+	var slots, buffers []float64
 	for i, gap := range gaps(readings) {
 		r := readings[i]
 		slotSeconds += max(r.inFlight, 0) * gap.Seconds()
@@ -36,8 +37,9 @@ func (t *Trace) measureModel(readings []reading) {
 		if r.serving < 1 || r.inFlight < 1 {
 			continue
 		}
-		if r.ready > 0 && r.serving == r.desired {
-			slots = append(slots, r.inFlight/r.serving)
+		// Only while messages are left in the queue is every worker full.
+		if ahead := max(r.prefetched, 0); r.ready > ahead && r.serving == r.desired {
+			slots, buffers = append(slots, r.inFlight/r.serving), append(buffers, ahead/r.serving)
 		}
 		if r.cpu != unknown {
 			cpu, cpuSlots = cpu+r.cpu, cpuSlots+r.inFlight/r.serving
@@ -49,6 +51,7 @@ func (t *Trace) measureModel(readings []reading) {
 		s.Service = time.Duration(min(slotSeconds/completed, 1e9) * float64(time.Second))
 	}
 	s.Concurrency = int(math.Round(min(median(slots), 1e9)))
+	s.Prefetch = int(math.Round(min(median(buffers), 1e9)))
 	s.Startup = median(startups(readings))
 	if cpuSlots > 0 {
 		s.MessageCPU = min(cpu/cpuSlots, 100)

@@ -39,7 +39,17 @@ func (o Options) describe(s simulate.Scenario, recorded *simulate.Scenario, pool
 		fmt.Sprintf("A worker starts in %s%s.", prose.Duration(s.Startup), origin("startup", shown.Startup > 0)),
 	}
 	if recorded != nil && (len(pools) == 0 || slices.ContainsFunc(pools, func(p trialPool) bool { return p.Concurrency == 0 })) {
-		notes = append(notes, fmt.Sprintf("A worker holds %s at once%s.", prose.Count(s.Concurrency), origin("concurrency", shown.Concurrency > 0)))
+		notes = append(notes, fmt.Sprintf("A worker runs %s at once%s.", prose.Count(s.Concurrency), origin("concurrency", shown.Concurrency > 0)))
+	}
+	if s.Prefetch > 0 {
+		shows := "The queue shows them as in flight, and leaves them out of its age."
+		if s.Prefetched && !s.NoInFlight {
+			shows = "The queue reports them, and counts them in its age."
+		}
+		notes = append(notes, fmt.Sprintf("A worker fetches %s ahead%s, which still wait. %s", prose.Plural(s.Prefetch, "message"), origin("prefetch", true), shows))
+	}
+	if s.ReadyAfter > 0 && s.ReadyAfter < s.Startup {
+		notes = append(notes, fmt.Sprintf("The platform calls a worker ready after %s, before it takes work.", prose.Duration(s.ReadyAfter)))
 	}
 	switch {
 	case s.MessageCPU > 0:

@@ -51,8 +51,11 @@ func (o Options) apply(s *simulate.Scenario) {
 	s.Service, s.Concurrency, s.MessageCPU = cmp.Or(from.Service, s.Service), cmp.Or(from.Concurrency, s.Concurrency), cmp.Or(from.MessageCPU, s.MessageCPU)
 	s.Interval, s.LateAfter = cmp.Or(from.Interval, s.Interval), cmp.Or(from.LateAfter, s.LateAfter)
 	for flag, set := range map[string]func(){
-		"spread":           func() { s.Spread = from.Spread },
-		"startup":          func() { s.Startup = from.Startup },
+		"spread":   func() { s.Spread = from.Spread },
+		"startup":  func() { s.Startup = from.Startup },
+		"prefetch": func() { s.Prefetch = from.Prefetch },
+		// To the model, zero would mean that there is a health check.
+		"ready-after":      func() { s.ReadyAfter = max(from.ReadyAfter, time.Microsecond) },
 		"dependency-limit": func() { s.DependencyLimit = from.DependencyLimit },
 		"idle-cpu":         func() { s.IdleCPU = from.IdleCPU },
 		"stats-delay":      func() { s.StatsDelay = from.StatsDelay },
@@ -63,6 +66,7 @@ func (o Options) apply(s *simulate.Scenario) {
 			set()
 		}
 	}
+	s.Prefetched = (s.Prefetched || from.Prefetched) && !slices.Contains(o.Withhold, "prefetched")
 	s.NoTotals = s.NoTotals || slices.Contains(o.Withhold, "totals")
 	s.NoInFlight = s.NoInFlight || slices.Contains(o.Withhold, "in_flight")
 	s.NoAge = s.NoAge || slices.Contains(o.Withhold, "age")
