@@ -56,6 +56,20 @@ func TestReplayNamesBadLinesAndKeepsTheRest(t *testing.T) {
 	invocation{config: poolPolicy, stdin: other + incidentLine}.run(t, "replay --pool ingest", 0, `"replicas":30`)
 }
 
+func TestReplayWarnsOfTimesThatDoNotAdvance(t *testing.T) {
+	earlier := strings.Replace(incidentLine, "09:00", "08:55", 1)
+	stdout, _ := invocation{config: poolPolicy, stdin: incidentLine + earlier + earlier}.
+		run(t, "replay", 0, "line 2: the time is 5m earlier", "as if no time had passed", "on 2 lines in all")
+	if strings.Count(stdout, "\n") != 3 {
+		t.Errorf("decisions: %s", stdout)
+	}
+	invocation{config: poolPolicy, stdin: incidentLine + incidentLine}.run(t, "replay", 0, "line 2: the time repeats")
+	marked := strings.Replace(earlier, "{", `{"resumed":true,`, 1)
+	if _, stderr := (invocation{config: poolPolicy, stdin: incidentLine + marked}).run(t, "replay", 0); stderr != "" {
+		t.Errorf("a jump that the daemon marked brought %q", stderr)
+	}
+}
+
 func TestADirectoryIsAnsweredWithItsJournal(t *testing.T) {
 	dir, in := t.TempDir(), invocation{config: poolPolicy}
 	in.run(t, "replay "+dir, exitUsage, "no journal.jsonl", "state_dir")

@@ -27,10 +27,10 @@ func (c curve) totalAt(t time.Duration) float64 {
 // counter follows one of the totals through its resets, placing each value at the time it was true.
 // It returns nil unless the total is known for most of the journal.
 func counter(readings []reading, total func(reading) float64) (c curve) {
-	known, before := 0, 0.0
+	known, before, setBack := 0, 0.0, false
 	for _, r := range readings {
 		value, at := total(r), r.time.Sub(readings[0].time)-r.lag
-		if value == unknown {
+		if setBack = setBack || r.afterSetBack; value == unknown {
 			continue
 		}
 		known++
@@ -40,14 +40,14 @@ func counter(readings []reading, total func(reading) float64) (c curve) {
 		// A late figure is repeated until the next is published, with a little jitter in its lag.
 		case at <= c[n-1].at || (r.lag > 0 && value == before && at-c[n-1].at < time.Second):
 			continue
-		case value >= before:
+		case value >= before && !setBack:
 			c = append(c, point{at, c[n-1].total + value - before})
-		case n > 1: // a reset, through which the rate is taken to have held
+		case n > 1: // a reset or a gap of unknown length, through which the rate is taken to have held
 			c = append(c, point{at, c.totalAt(at)})
 		default:
 			c = append(c, point{at, 0})
 		}
-		before = value
+		before, setBack = value, false
 	}
 	if len(c) < 2 || 2*known < len(readings) {
 		return nil

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -22,8 +23,11 @@ const unknown = -1
 
 // A reading is the part of an observation that a simulation is built from.
 type reading struct {
-	time time.Time
-	line int
+	// next is the time of the reading that follows in the file.
+	time, next time.Time
+	line       int
+	// afterSetBack marks a reading whose totals have risen over a stretch that was left out.
+	afterSetBack bool
 	// lag is how long before time the totals were true.
 	lag                                  time.Duration
 	ready, inFlight, enqueued, completed float64
@@ -65,8 +69,7 @@ func readJournal(text io.Reader, options Options) (*Trace, error) {
 	if err != nil {
 		return nil, err
 	}
-	slices.SortStableFunc(readings, func(a, b reading) int { return a.time.Compare(b.time) })
-	readings = slices.CompactFunc(readings, func(a, b reading) bool { return a.time.Equal(b.time) })
+	readings = t.putInOrder(readings)
 	if len(readings) < 2 {
 		return nil, fmt.Errorf("has %s of the queue, and arrivals show only between two", prose.Plural(len(readings), "whole reading"))
 	}
@@ -81,6 +84,31 @@ func readJournal(text io.Reader, options Options) (*Trace, error) {
 	t.deriveLoad(readings, options)
 	t.measureModel(readings)
 	return t, nil
+}
+
+// putInOrder sorts the readings, since rotated files may be joined in any order. Where the clock was
+// set back, it keeps only the first pass over that time, because two mixed would look like bursts.
+func (t *Trace) putInOrder(readings []reading) []reading {
+	// A longer step forward is a file that was joined out of turn, not the time between two polls.
+	const longestPoll = 10 * time.Minute
+	for i := range readings {
+		readings[i].next = readings[min(i+1, len(readings)-1)].time
+	}
+	slices.SortStableFunc(readings, func(a, b reading) int { return a.time.Compare(b.time) })
+	kept, firstLeftOut := readings[:min(1, len(readings))], math.MaxInt
+	for _, r := range readings[len(kept):] {
+		last := kept[len(kept)-1]
+		if r.time.Equal(last.time) || (r.line > last.line && r.time.Before(last.next) && last.next.Sub(last.time) <= longestPoll) {
+			firstLeftOut = min(firstLeftOut, r.line)
+			continue
+		}
+		r.afterSetBack = r.line > last.line && last.next.Before(last.time)
+		kept = append(kept, r)
+	}
+	if leftOut := len(readings) - len(kept); leftOut > 0 {
+		t.note("Left out %s whose time repeats or goes back over time already read, the first at line %d.", prose.Plural(leftOut, "reading"), firstLeftOut)
+	}
+	return kept
 }
 
 // readPool returns the readings of the journal's only pool, or of the only one that is wanted.

@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"fmt"
 	"math"
 	"os"
 	"path/filepath"
@@ -102,6 +103,32 @@ func TestAJournalGivesBackTheLoadThatMadeIt(t *testing.T) {
 
 func line(pool, clock, queue string) string {
 	return `{"time":"2026-01-05T09:` + clock + `Z","pool":"` + pool + `","queue":{` + queue + `},"workers":{"desired":2,"ready":2}}` + "\n"
+}
+
+func TestTimesThatRepeatOrGoBackMakeNoBurst(t *testing.T) {
+	// Ten messages arrive between any two lines, which were really written ten seconds apart.
+	journalAt := func(firstTotal int, seconds ...int) (text string) {
+		for i, s := range seconds {
+			text += line("a", fmt.Sprintf("%02d:%02d", s/60, s%60), fmt.Sprintf(`"ready":0,"enqueued_total":%d`, firstTotal+10*i))
+		}
+		return text
+	}
+	older, newer := journalAt(0, 0, 10, 20), journalAt(30, 30, 40, 50)
+	for name, c := range map[string]struct{ text, note string }{
+		"newest file first": {newer + older, ""},
+		"a file twice":      {older + older + newer, "Left out 3 readings"},
+		"clock set back":    {journalAt(0, 0, 10, 20, 30, 5, 15, 25, 35, 45), "Left out 3 readings whose time repeats or goes back over time already read, the first at line 5"},
+		"to the same times": {journalAt(0, 0, 10, 20, 30, 10, 20, 30, 40, 50), "Left out 3 readings"},
+	} {
+		got, err := Read(strings.NewReader(c.text), Options{})
+		if err != nil {
+			t.Fatalf("%s: %v", name, err)
+		}
+		near(t, name, got.Scenario.Load.Before(45*time.Second), 45, 1e-9)
+		if notes := strings.Join(got.Notes, "\n"); !strings.Contains(notes, c.note) || (c.note == "" && strings.Contains(notes, "Left out")) {
+			t.Errorf("%s: want %q in:\n%s", name, c.note, notes)
+		}
+	}
 }
 
 func TestShortJournals(t *testing.T) {

@@ -99,15 +99,18 @@ func TestFullDiskIsReportedAndHoldsNoMemory(t *testing.T) {
 func TestBadLinesAreNamedAndReadingGoesOn(t *testing.T) {
 	const at = `{"time":"2026-01-05T09:00:00Z"`
 	for line, want := range map[string]string{
-		`{"pool":"p"}`:                        `"time" is required`,
-		`{"time":"yesterday"}`:                "RFC 3339",
-		at + `,"queue":{}}`:                   `"queue" needs "ready"`,
-		at + `,"queue":{"ready":-1}}`:         `"queue" needs "ready"`,
-		at + `,"queue":{"ready":"many"}}`:     `"queue.ready" cannot be string`,
-		at + `,"workers":{"ready":4}}`:        `"workers" needs "desired"`,
-		at + `,"queue":{"rea`:                 "cut short",
-		"time,ready":                          "not one JSON object",
-		at + strings.Repeat(" ", 1<<20) + "}": "over 1 MiB",
+		`{"pool":"p"}`:                                            `"time" is required`,
+		`{"time":"9999-12-31T23:59:59Z"}`:                         "year 9999",
+		`{"time":"2026-01-05T09:00:00+24:00"}`:                    "RFC 3339",
+		at + `,"override":{"until":"2026-01-05T09:00:00+24:00"}}`: "RFC 3339",
+		`{"time":"yesterday"}`:                                    "RFC 3339",
+		at + `,"queue":{}}`:                                       `"queue" needs "ready"`,
+		at + `,"queue":{"ready":-1}}`:                             `"queue" needs "ready"`,
+		at + `,"queue":{"ready":"many"}}`:                         `"queue.ready" cannot be string`,
+		at + `,"workers":{"ready":4}}`:                            `"workers" needs "desired"`,
+		at + `,"queue":{"rea`:                                     "cut short",
+		"time,ready":                                              "not one JSON object",
+		at + strings.Repeat(" ", 1<<20) + "}":                     "over 1 MiB",
 	} {
 		lines := journal.NewReader(strings.NewReader("\ufeff\r\n" + line + "\r\n" + at + "}"))
 		if _, err := lines.Next(); err == nil || !strings.HasPrefix(err.Error(), "line 2: ") || !strings.Contains(err.Error(), want) {
@@ -116,6 +119,18 @@ func TestBadLinesAreNamedAndReadingGoesOn(t *testing.T) {
 		if _, err := lines.Next(); err != nil {
 			t.Errorf("after %.60s: %v", line, err)
 		}
+	}
+}
+
+func TestAnEndlessLineEndsTheReading(t *testing.T) {
+	zeros, err := os.Open("/dev/zero")
+	if err != nil {
+		t.Skip("this system has no /dev/zero")
+	}
+	defer zeros.Close()
+	_, err = journal.NewReader(zeros).Next()
+	if _, canGoOn := errors.AsType[*journal.LineError](err); canGoOn || err == nil || !strings.Contains(err.Error(), "line 1 has not ended") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -14,7 +14,13 @@ import (
 	"github.com/qscaled/qscaled/scaler"
 )
 
-const maxLineBytes = 1 << 20
+const (
+	maxLineBytes = 1 << 20
+	// maxSkippedMiB is how far to look for the end of a line that is too long.
+	maxSkippedMiB = 64
+	// lastYear leaves room for the longest window to end in a year that RFC 3339 can write.
+	lastYear = 9000
+)
 
 // A Reader reads observations, one a line. It ignores the decisions in a journal.
 type Reader struct {
@@ -34,6 +40,8 @@ func (e *LineError) Unwrap() error { return e.Err }
 // ErrCutShort is the error for an incomplete line, such as a crash or a full disk leaves behind.
 var ErrCutShort = errors.New("the line is cut short")
 
+var errTimeFormat = errors.New(`a time must be RFC 3339, such as "2026-01-05T09:00:00Z"`)
+
 // NewReader never reads past the line it is asked for, so it can be driven through a pipe.
 func NewReader(from io.Reader) *Reader {
 	return &Reader{lines: bufio.NewReaderSize(utf8text.NewReader(from), maxLineBytes)}
@@ -42,16 +50,13 @@ func NewReader(from io.Reader) *Reader {
 // Line is the number of the line last read.
 func (r *Reader) Line() int { return r.line }
 
-// Next returns the next observation, a *LineError, or io.EOF.
+// Next returns the next observation, a *LineError, or another error, such as io.EOF, that ends the reading.
 func (r *Reader) Next() (scaler.Observation, error) {
 	for {
 		text, err := r.lines.ReadSlice('\n')
 		r.line++
 		if errors.Is(err, bufio.ErrBufferFull) {
-			for errors.Is(err, bufio.ErrBufferFull) {
-				_, err = r.lines.ReadSlice('\n')
-			}
-			return scaler.Observation{}, &LineError{r.line, errors.New("the line is over 1 MiB")}
+			return scaler.Observation{}, r.skipLongLine()
 		}
 		if text = bytes.Trim(text, " \t\r\n\x00"); len(text) > 0 {
 			seen, err := parse(text)
@@ -64,6 +69,18 @@ func (r *Reader) Next() (scaler.Observation, error) {
 			return scaler.Observation{}, err
 		}
 	}
+}
+
+func (r *Reader) skipLongLine() error {
+	for range maxSkippedMiB {
+		switch _, err := r.lines.ReadSlice('\n'); {
+		case err == nil || errors.Is(err, io.EOF):
+			return &LineError{r.line, errors.New("the line is over 1 MiB")}
+		case !errors.Is(err, bufio.ErrBufferFull):
+			return err
+		}
+	}
+	return fmt.Errorf("line %d has not ended after %d MiB, so the rest was not read: write one observation a line", r.line, maxSkippedMiB)
 }
 
 // strictObservation uses pointers for the required counts, so that a missing one is not read as zero.
@@ -89,6 +106,18 @@ func parse(text []byte) (scaler.Observation, error) {
 	if seen.Time.IsZero() {
 		return seen, errors.New(`"time" is required, such as "2026-01-05T09:00:00Z"`)
 	}
+	if year := seen.Time.Year(); year < 1 || year > lastYear {
+		return seen, fmt.Errorf(`"time" is in the year %d, and must be from 1 to %d`, year, lastYear)
+	}
+	// A zone such as +24:00 is read, but cannot be written again in the decision.
+	if _, err := seen.Time.MarshalText(); err != nil {
+		return seen, errTimeFormat
+	}
+	if o := seen.Override; o != nil {
+		if _, err := o.Until.MarshalText(); err != nil {
+			return seen, errTimeFormat
+		}
+	}
 	if q := strict.Queue; q != nil {
 		if q.Ready == nil || *q.Ready < 0 {
 			return seen, errors.New(`"queue" needs "ready", a count of 0 or more; for a failed poll write "queue_error"`)
@@ -111,7 +140,7 @@ func explain(err error, text []byte) error {
 		return fmt.Errorf("%q cannot be %s", goNames.Replace(mismatch.Field), mismatch.Value)
 	}
 	if _, ok := errors.AsType[*time.ParseError](err); ok {
-		return errors.New(`a time must be RFC 3339, such as "2026-01-05T09:00:00Z"`)
+		return errTimeFormat
 	}
 	if errors.Is(json.NewDecoder(bytes.NewReader(text)).Decode(new(json.RawMessage)), io.ErrUnexpectedEOF) {
 		return ErrCutShort
