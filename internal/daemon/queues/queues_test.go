@@ -40,7 +40,7 @@ func TestSeveralSources(t *testing.T) {
 			Ready: 20, InFlight: count(4), Delayed: count(0), OldestAgeSeconds: new(30.0),
 			EnqueuedTotal: count(200), CompletedTotal: count(176), MaxWorkers: new(12),
 		}, ""},
-		{"the oldest wins, and what one lacks is not zero", full, bare, &scaler.Queue{Ready: 15, InFlight: count(2), OldestAgeSeconds: new(90.0)}, ""},
+		{"the oldest wins, and what one lacks is not zero", full, bare, &scaler.Queue{Ready: 15, InFlight: count(2), InFlightPartial: true, OldestAgeSeconds: new(90.0)}, ""},
 		{"a paused queue is left out", bare, paused, &bare.queue, ""},
 		{"all are paused", paused, paused, &scaler.Queue{Ready: 2000, OldestAgeSeconds: new(999.0), Paused: true}, ""},
 		{"one fails", full, down, &scaler.Queue{Ready: 10, InFlight: count(2), Delayed: count(0), OldestAgeSeconds: new(30.0)}, "b: refused"},
