@@ -66,6 +66,7 @@ func TestSASLOverTLS(t *testing.T) {
 
 func TestOlderProtocol(t *testing.T) {
 	cfg := startPlain(t, kfake.MaxVersions(kversion.V2_4_0()))
+	cfg.OffsetReset = resetEarliest
 	producer, err := kgo.NewClient(kgo.SeedBrokers(cfg.Brokers...))
 	check(t, err)
 	defer producer.Close()

@@ -110,11 +110,12 @@ func (c *cluster) commit(t testing.TB, topic string, partition int32, offset int
 	check(t, kadm.NewClient(c.admin).CommitAllOffsets(t.Context(), group, offsets))
 }
 
-// open reads a topic, as the reader unless cfg names another user.
+// open reads a topic. Unless cfg says otherwise, it does so as the reader, for workers that start at the earliest record.
 func (c *cluster) open(t testing.TB, topic string, cfg Config) scaler.Source {
 	t.Helper()
 	cfg.Brokers, cfg.Topics = c.ListenAddrs(), append(cfg.Topics, topic)
 	cfg.Group, cfg.SASL, cfg.Username, cfg.Password = cmp.Or(cfg.Group, group), saslPlain, cmp.Or(cfg.Username, "reader"), password
+	cfg.OffsetReset = cmp.Or(cfg.OffsetReset, resetEarliest)
 	return testkit.Open(t, new(Connector).Open, cfg)
 }
 

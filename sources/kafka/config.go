@@ -33,7 +33,7 @@ type Config struct {
 	Topics  []string `koanf:"topics"`
 	Group   string   `koanf:"group"`
 
-	// OffsetReset is the workers' auto.offset.reset: earliest, the default, or latest.
+	// OffsetReset is the workers' auto.offset.reset: earliest or latest. Unset, qscaled assumes neither.
 	OffsetReset string `koanf:"offset_reset,lower"`
 	// ReadCommitted is for workers that do not see open transactions.
 	ReadCommitted bool `koanf:"read_committed"`

@@ -13,6 +13,7 @@ import (
 
 	"github.com/qscaled/qscaled/internal/adapter/connect"
 	"github.com/qscaled/qscaled/internal/adapter/rotation"
+	"github.com/qscaled/qscaled/internal/prose"
 	"github.com/qscaled/qscaled/internal/setting/secret"
 	"github.com/qscaled/qscaled/scaler"
 )
@@ -34,7 +35,7 @@ func (c *Connector) Open(cfg Config) (scaler.Source, error) {
 		login:     login{brokers: strings.Join(brokers, ","), sasl: cfg.SASL, username: cfg.Username, useTLS: cfg.UseTLS, tls: cfg.TLS},
 		password:  secret.New(cfg.Password, cfg.PasswordFile),
 		topics:    slices.Clone(cfg.Topics), group: cfg.Group,
-		resetToLatest: cfg.OffsetReset == resetLatest, lagTolerance: int64(cfg.LagTolerance),
+		offsetReset: cfg.OffsetReset, lagTolerance: int64(cfg.LagTolerance),
 		peek: cfg.Peek == nil || *cfg.Peek, peeker: peeker{heads: map[partitionID]head{}},
 	}
 	if cfg.ReadCommitted {
@@ -49,10 +50,10 @@ type source struct {
 	password  *secret.Value
 	held      rotation.Holder[login, client]
 
-	topics        []string
-	group         string
-	resetToLatest bool
-	lagTolerance  int64
+	topics       []string
+	group        string
+	offsetReset  string
+	lagTolerance int64
 
 	peek   bool
 	peeker peeker
@@ -80,14 +81,7 @@ func (s *source) Read(ctx context.Context) (_ scaler.Queue, err error) {
 
 func (s *source) Advise(context.Context) (advice []string) {
 	for _, topic := range s.topics {
-		committed := slices.ContainsFunc(s.last, func(p partition) bool { return p.topic == topic && !p.uncommitted() })
-		if len(s.last) > 0 && !committed {
-			effect := "all of it counts as waiting"
-			if s.resetToLatest {
-				effect = "one worker is kept until it does"
-			}
-			advice = append(advice, fmt.Sprintf("Group %q has no commit in topic %q, so %s: unless the group is new, check its name and whether its commits expired.", s.group, topic, effect))
-		}
+		advice = append(advice, s.adviseOnCommits(topic)...)
 	}
 	if i := slices.IndexFunc(s.last, partition.committedBeyondEnd); i >= 0 {
 		advice = append(advice, fmt.Sprintf("Group %q has committed beyond the end of %s, so the lag there is unknown: reset its offsets if the topic was recreated, or check read_committed.", s.group, s.last[i]))
@@ -98,6 +92,33 @@ func (s *source) Advise(context.Context) (advice []string) {
 		advice = append(advice, fmt.Sprintf("Age is estimated, since the first waiting record could not be read from %v.", err))
 	}
 	return advice
+}
+
+// adviseOnCommits names each of the topic's partitions whose lack of a commit sways the reading.
+func (s *source) adviseOnCommits(topic string) []string {
+	committed := slices.ContainsFunc(s.last, func(p partition) bool { return p.topic == topic && !p.uncommitted() })
+	var indexes []string
+	for _, p := range s.last {
+		if p.topic == topic && p.uncommitted() && (!committed || p.hasRecords() || s.needsWorker(p)) {
+			indexes = append(indexes, fmt.Sprint(p.index))
+		}
+	}
+	if len(indexes) == 0 {
+		return nil
+	}
+	where := "partition "
+	if len(indexes) > 1 {
+		where = "partitions "
+	}
+	effect := "any records there keep one worker but do not count as waiting (set offset_reset to the workers' auto.offset.reset)"
+	switch s.offsetReset {
+	case resetEarliest:
+		effect = "every record there counts as waiting, which is right only if the workers' auto.offset.reset is earliest"
+	case resetLatest:
+		effect = "one worker is kept until it commits"
+	}
+	return []string{fmt.Sprintf("Group %q has no commit in topic %q, %s, so %s: unless the group is new, check its name and whether its commits expired.",
+		s.group, topic, where+prose.List(indexes, "and"), effect)}
 }
 
 func (s *source) Close() error { return s.held.Close() }

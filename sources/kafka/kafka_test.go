@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/qscaled/qscaled/internal/testkit"
 	"github.com/qscaled/qscaled/internal/testkit/sourcetest"
 	"github.com/qscaled/qscaled/scaler"
 )
@@ -27,6 +28,7 @@ func TestContract(t *testing.T) {
 	written := produce(t, c.admin, "documents", 0, 5*hour, 4*hour, 3*hour, hour, hour)
 	produce(t, c.admin, "documents", 1, 2*hour, hour)
 	c.commit(t, "documents", 0, 2)
+	c.commit(t, "documents", 1, 0)
 
 	sourcetest.Run(t, sourcetest.Fixture{
 		Proxy:        c.proxies[0],
@@ -60,12 +62,35 @@ func TestContract(t *testing.T) {
 func TestLag(t *testing.T) {
 	c := startCluster(t, 3)
 
-	t.Run("a group that never existed has the whole log waiting", func(t *testing.T) {
+	t.Run("a new group that starts at the earliest record has the whole log waiting", func(t *testing.T) {
 		c.topic(t, "fresh", 1)
 		written := produce(t, c.admin, "fresh", 0, 2*hour, hour)
 		source := c.open(t, "fresh", Config{})
 		sourcetest.Expect(t, source, sourcetest.Case{Want: lagging(2, 2, 1), Oldest: written[0]})
 		sourcetest.ExpectAdvice(t, source, `no commit in topic "fresh"`)
+	})
+
+	t.Run("by default a log with no commit wakes one worker, and no more", func(t *testing.T) {
+		c.topic(t, "unread", 4)
+		source := testkit.Open(t, new(Connector).Open, Config{
+			Brokers: c.ListenAddrs(), Topics: []string{"unread"}, Group: group, SASL: saslPlain, Username: "reader", Password: password,
+		})
+		sourcetest.Expect(t, source, sourcetest.Case{Want: lagging(0, 0, 4)})
+
+		written := produce(t, c.admin, "unread", 0, 3*hour, 2*hour, hour)
+		produce(t, c.admin, "unread", 1, slices.Repeat([]time.Duration{9 * hour}, 500)...)
+		produce(t, c.admin, "unread", 2, slices.Repeat([]time.Duration{9 * hour}, 500)...)
+		want := lagging(0, 1003, 4)
+		want.Ready = 1
+		sourcetest.Expect(t, source, sourcetest.Case{Want: want})
+
+		c.commit(t, "unread", 0, 1)
+		sourcetest.Expect(t, source, sourcetest.Case{Want: lagging(2, 1003, 4), Oldest: written[1]})
+		sourcetest.ExpectAdvice(t, source, `topic "unread", partitions 1 and 2, so`, "offset_reset")
+
+		c.commit(t, "unread", 1, 500)
+		c.commit(t, "unread", 2, 500)
+		sourcetest.ExpectAdvice(t, source)
 	})
 
 	t.Run("starting from the latest keeps one worker until it commits", func(t *testing.T) {

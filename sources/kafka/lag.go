@@ -8,12 +8,15 @@ import (
 
 func (p partition) uncommitted() bool { return p.commit == noOffset }
 
+func (p partition) hasRecords() bool { return p.end > p.start }
+
 // committedBeyondEnd means that the topic was truncated or recreated since the commit.
 func (p partition) committedBeyondEnd() bool { return p.commit > p.end }
 
-// position is where a worker would begin reading the partition.
+// position is where a worker would begin reading the partition. Most clients begin
+// at the end of one that has no commit, so its log counts only if the user says otherwise.
 func (s *source) position(p partition) int64 {
-	if p.uncommitted() && s.resetToLatest {
+	if p.uncommitted() && s.offsetReset != resetEarliest {
 		return p.end
 	}
 	return min(max(p.commit, p.start), p.end)
@@ -21,7 +24,11 @@ func (s *source) position(p partition) int64 {
 
 // needsWorker reports that the partition's lag cannot be known until a worker has committed in it.
 func (s *source) needsWorker(p partition) bool {
-	return p.uncommitted() && s.resetToLatest || p.committedBeyondEnd() && p.end > p.start
+	if p.uncommitted() {
+		// Under latest, records are lost if they arrive before a worker has a position.
+		return s.offsetReset == resetLatest || s.offsetReset == "" && p.hasRecords()
+	}
+	return p.committedBeyondEnd() && p.hasRecords()
 }
 
 // queue has no in-flight count: a record is part of the lag until it is committed.
