@@ -62,6 +62,8 @@ func (c Config) settings(queue queueURL) awsconn.Settings {
 // A queueURL is what a queue's URL says. The SDK itself ignores its host.
 type queueURL struct {
 	url, name, region string
+	// account is empty for an emulator's URL that has none.
+	account string
 	// foreignOrigin is the scheme and host of a server that is not AWS's.
 	foreignOrigin string
 }
@@ -97,6 +99,9 @@ func parseQueueURL(raw string) (queueURL, error) {
 	onAWS := slices.ContainsFunc(awsDomains, func(domain string) bool { return strings.HasSuffix(host, domain) })
 	if !queueName.MatchString(queue.name) || onAWS && !awsQueuePath.MatchString(path) || parsed.RawQuery != "" || parsed.Fragment != "" {
 		return queueURL{}, errors.New("must end in /ACCOUNT/QUEUE, as in " + exampleURL + ": `aws sqs get-queue-url --queue-name NAME` prints it")
+	}
+	if awsQueuePath.MatchString(path) {
+		queue.account = strings.Split(path, "/")[1]
 	}
 	if !onAWS {
 		queue.foreignOrigin = origin

@@ -1,6 +1,7 @@
 package sqs
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -21,6 +22,7 @@ func TestQueueURLs(t *testing.T) {
 		"http://sqs.us-west-2.example.test:4566/000000000000/docs":              {name: "docs", region: "us-west-2", foreignOrigin: "http://sqs.us-west-2.example.test:4566"},
 	} {
 		got, err := parseQueueURL(" " + raw + "\r\n")
+		want.account = regexp.MustCompile(`\d{12}`).FindString(raw)
 		if want.url = got.url; err != nil || got != want || !strings.HasSuffix(got.url, "/"+want.name) {
 			t.Errorf("%q: got %+v and %v, want %+v", raw, got, err, want)
 		}

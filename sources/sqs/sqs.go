@@ -20,12 +20,18 @@ import (
 
 const withoutCloudWatch = "the oldest age of SQS messages is estimated and throughput is unknown"
 
-// A Connector opens queues, sharing connections between those in one region. The zero value is ready.
+// A Connector opens queues, sharing connections between those in one region and account. The zero value is ready.
 type Connector struct {
 	// Logger, if set, is told when CloudWatch starts to fail and when it recovers.
 	Logger *slog.Logger
 
-	regions connect.Shared[awsconn.Settings, *region]
+	regions connect.Shared[regionKey, *region]
+}
+
+// A regionKey has the account, so that CloudWatch's refusal of one account does not fail a call for another.
+type regionKey struct {
+	settings awsconn.Settings
+	account  string
 }
 
 type region struct {
@@ -42,7 +48,7 @@ func (c *Connector) Open(cfg Config) (scaler.Source, error) {
 	}
 	queue, _ := parseQueueURL(cfg.URL) // Validate has reported any error.
 	settings := cfg.settings(queue)
-	shared, release, err := c.regions.Acquire(settings, func() (*region, error) {
+	shared, release, err := c.regions.Acquire(regionKey{settings, queue.account}, func() (*region, error) {
 		return &region{
 			sqs:     awsconn.NewClient(settings, func(cfg aws.Config) *sqs.Client { return sqs.NewFromConfig(cfg) }),
 			metrics: awsconn.NewMetrics(settings, c.Logger, withoutCloudWatch),
@@ -53,7 +59,7 @@ func (c *Connector) Open(cfg Config) (scaler.Source, error) {
 	}
 	s := &source{queue: queue, messageGroups: cfg.MessageGroups, client: shared.sqs, release: release}
 	if cfg.CloudWatch == nil || *cfg.CloudWatch {
-		s.watch = shared.metrics.Watch(metricsOf(queue.name)...)
+		s.watch = shared.metrics.Watch(metricsOf(queue)...)
 	}
 	return s, nil
 }
@@ -134,7 +140,7 @@ func (s *source) Advise(ctx context.Context) []string {
 		advice = append(advice, fmt.Sprintf("CloudWatch cannot be read, so %s (%v); cloudwatch = false stops asking.", withoutCloudWatch, reading.Err))
 	case newestStart(reading.Series...).IsZero():
 		advice = append(advice, fmt.Sprintf(
-			"CloudWatch has no recent figures for %s, so its oldest age is estimated and throughput is unknown: a new or long idle queue takes up to 15 minutes to appear, and one in another account never does.", s.queue.name))
+			"CloudWatch has no recent figures for %s, so its oldest age is estimated and throughput is unknown: a new or long idle queue takes up to 15 minutes to appear, and one in another account appears only if this account monitors that one.", s.queue.name))
 	}
 	return advice
 }

@@ -3,6 +3,7 @@ package sqs
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"log/slog"
@@ -204,6 +205,45 @@ func TestDeniedCloudWatchWarnsOnceAndKeepsTheCounts(t *testing.T) {
 	}
 	if strings.Count(log.String(), "\n") != 1 || !strings.Contains(log.String(), "level=WARN") {
 		t.Errorf("want one warning, got:\n%s", &log)
+	}
+}
+
+// moto ignores AccountId, so this stands in for a CloudWatch whose own account has a queue of the same name.
+func TestAQueueInAnotherAccountDoesNotTakeOurFigures(t *testing.T) {
+	const ours, theirs = "111111111111", "222222222222"
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var request struct {
+			MetricDataQueries []struct{ ID, AccountID string }
+		}
+		if _ = json.NewDecoder(r.Body).Decode(&request); request.MetricDataQueries == nil {
+			_, _ = io.WriteString(w, sevenReady)
+			return
+		}
+		var results []string
+		for _, query := range request.MetricDataQueries {
+			result := fmt.Sprintf(`"StatusCode":"Complete","Timestamps":[%d],"Values":[900]`, time.Now().Add(-2*time.Minute).Unix())
+			if query.AccountID == theirs {
+				result = `"StatusCode":"Forbidden"`
+			}
+			results = append(results, fmt.Sprintf(`{"Id":%q,%s}`, query.ID, result))
+		}
+		fmt.Fprintf(w, `{"MetricDataResults":[%s]}`, strings.Join(results, ","))
+	}))
+	defer server.Close()
+	connector := new(Connector)
+	open := func(account string) scaler.Source {
+		source := testkit.Open(t, connector.Open, Config{URL: "https://sqs.us-east-1.amazonaws.com/" + account + "/mail", Endpoint: server.URL})
+		// Read together, the two could share a call to CloudWatch.
+		sourcetest.Expect(t, source, sourcetest.Case{Want: scaler.Queue{Ready: 7}})
+		return source
+	}
+	own, foreign := open(ours), open(theirs)
+
+	sourcetest.ExpectAdvice(t, foreign, "Forbidden", "monitoring account")
+	sourcetest.Expect(t, foreign, sourcetest.Case{Want: scaler.Queue{Ready: 7}})
+	sourcetest.ExpectAdvice(t, own)
+	if queue, err := own.Read(t.Context()); err != nil || queue.EnqueuedTotal == nil {
+		t.Errorf("our own queue has no figures: %+v, %v", queue, err)
 	}
 }
 

@@ -24,12 +24,18 @@ const (
 	deletedSeries
 )
 
-func metricsOf(queueName string) []awsconn.Metric {
-	queue := []awsconn.Dimension{{Name: "QueueName", Value: queueName}}
+// metricsOf names the account, or a queue in another one would get the figures of its namesake in ours.
+func metricsOf(queue queueURL) []awsconn.Metric {
+	metric := func(name, statistic string) awsconn.Metric {
+		return awsconn.Metric{
+			Namespace: "AWS/SQS", Name: name, Statistic: statistic,
+			Account: queue.account, Dimensions: []awsconn.Dimension{{Name: "QueueName", Value: queue.name}},
+		}
+	}
 	return []awsconn.Metric{
-		ageSeries:     {Namespace: "AWS/SQS", Name: "ApproximateAgeOfOldestMessage", Statistic: "Maximum", Dimensions: queue},
-		sentSeries:    {Namespace: "AWS/SQS", Name: "NumberOfMessagesSent", Statistic: "Sum", Dimensions: queue},
-		deletedSeries: {Namespace: "AWS/SQS", Name: "NumberOfMessagesDeleted", Statistic: "Sum", Dimensions: queue},
+		ageSeries:     metric("ApproximateAgeOfOldestMessage", "Maximum"),
+		sentSeries:    metric("NumberOfMessagesSent", "Sum"),
+		deletedSeries: metric("NumberOfMessagesDeleted", "Sum"),
 	}
 }
 

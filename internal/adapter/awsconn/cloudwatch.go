@@ -72,14 +72,21 @@ func (m Metric) query(id string) types.MetricDataQuery {
 	for _, dimension := range m.Dimensions {
 		metric.Dimensions = append(metric.Dimensions, types.Dimension{Name: &dimension.Name, Value: &dimension.Value})
 	}
-	return types.MetricDataQuery{
+	query := types.MetricDataQuery{
 		Id:         &id,
 		MetricStat: &types.MetricStat{Metric: metric, Stat: &m.Statistic, Period: new(int32(Period.Seconds()))},
 	}
+	if m.Account != "" {
+		query.AccountId = &m.Account
+	}
+	return query
 }
 
 func pointsOf(result types.MetricDataResult) ([]Point, error) {
-	if result.StatusCode == types.StatusCodeForbidden || result.StatusCode == types.StatusCodeInternalError {
+	if result.StatusCode == types.StatusCodeForbidden {
+		return nil, &Error{Code: codeForbidden, text: "CloudWatch answered Forbidden; another account's metrics can be read only from a monitoring account that is linked to it"}
+	}
+	if result.StatusCode == types.StatusCodeInternalError {
 		return nil, fmt.Errorf("CloudWatch answered %s", result.StatusCode)
 	}
 	if len(result.Timestamps) != len(result.Values) {

@@ -23,6 +23,8 @@ const (
 	maxCauseRunes = 400
 	// leftOut is what the SDK puts for a code or message that the reply lacks.
 	leftOut = "UnknownError"
+	// codeForbidden stands for CloudWatch's refusal of one metric, inside a successful reply.
+	codeForbidden = "MetricForbidden"
 )
 
 // An Error is a failed call. Its text holds no secret and no request id,
@@ -62,7 +64,9 @@ func wasClosed(err error) bool {
 }
 
 // Denied reports whether err means that IAM does not allow the call.
-func Denied(err error) bool { return strings.HasPrefix(Code(err), "AccessDenied") }
+func Denied(err error) bool {
+	return strings.HasPrefix(Code(err), "AccessDenied") || Code(err) == codeForbidden
+}
 
 func (e *Error) badCredentials() bool {
 	switch e.Code {

@@ -26,6 +26,8 @@ const (
 type Metric struct {
 	Namespace, Name, Statistic string
 	Dimensions                 []Dimension
+	// Account is the one that owns the metric. Empty means the caller's.
+	Account string
 }
 
 // A Dimension narrows a Metric to one resource.
