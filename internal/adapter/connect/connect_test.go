@@ -19,6 +19,28 @@ func TestURLErrorsNeverQuoteThePassword(t *testing.T) {
 	}
 }
 
+func TestAPasswordThatPassesForAPortIsRefused(t *testing.T) {
+	for raw, valid := range map[string]bool{
+		"postgres://u:12#ab@host/app":            false,
+		"postgres://u:12?ab@host/app":            false,
+		"postgres://u:12/ab@host/app":            false,
+		"postgres://u:#ab@host/app":              false,
+		"postgres://u:a@b#c@host/app":            false,
+		"https://u:12#ab@host":                   false,
+		"https://u:12?ab@host/queue?name=mail":   false,
+		"postgres://u:12%23ab@host/app":          true,
+		"postgres://host:5432/app?user=me@azure": true,
+		"postgres://host:5432/a%40b":             true,
+		"https://host:8443/hooks/id@tenant":      true,
+		"https://host:8443?to=me@example.com":    true,
+	} {
+		_, err := connect.ParseURL(raw, "postgres", "https")
+		if (err == nil) != valid || err != nil && !strings.Contains(err.Error(), "percent-encode") {
+			t.Errorf("%s: got %v", raw, err)
+		}
+	}
+}
+
 func TestReplyLimit(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, 100)) }))
 	defer server.Close()

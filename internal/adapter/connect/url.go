@@ -21,7 +21,7 @@ func ParseURL(raw string, schemes ...string) (*url.URL, error) {
 		return nil, fmt.Errorf("must start with %s://", strings.Join(schemes, ":// or "))
 	}
 	parsed, err := url.Parse(raw)
-	if err != nil {
+	if err != nil || cutsPassword(parsed) {
 		return nil, errors.New("is not a valid URL: check the host and port, and percent-encode any / ? # % or space in the password")
 	}
 	if parsed.Scheme == "unix" {
@@ -39,6 +39,18 @@ func ParseURL(raw string, schemes ...string) (*url.URL, error) {
 		}
 	}
 	return parsed, nil
+}
+
+// cutsPassword reports that a / ? or # in a password has ended the URL's host early. That
+// parses when digits come before it, as in u:12#ab@host, since they pass for a port.
+func cutsPassword(u *url.URL) bool {
+	firstKey, _, _ := strings.Cut(u.RawQuery, "=")
+	if strings.Contains(u.EscapedFragment(), "@") || u.Path == "" && strings.Contains(firstKey, "@") {
+		return true
+	}
+	// A web address may well have both a port and an @ in its path.
+	isWeb := u.Scheme == "http" || u.Scheme == "https"
+	return !isWeb && u.User == nil && strings.Contains(u.Host, ":") && strings.Contains(u.EscapedPath(), "@")
 }
 
 // CheckURL records the mistakes in a required `url` and its `url_file` form.
