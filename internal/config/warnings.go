@@ -17,7 +17,7 @@ func (d Daemon) Warnings() []string {
 		return nil
 	}
 	// With none set, the daemon makes a long one.
-	if token, _ := secret.New(d.Token, d.TokenFile).Get(); token == "" || len(token) >= shortestSafeToken {
+	if token, _ := secret.New("token", d.Token, d.TokenFile).Get(); token == "" || len(token) >= shortestSafeToken {
 		return nil
 	}
 	return []string{fmt.Sprintf("the token has fewer than %d characters and listen (%s) is open to other machines, so anyone who guesses it can pause or pin pools: "+

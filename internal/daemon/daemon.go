@@ -93,7 +93,7 @@ func (d *Daemon) setToken(c config.Daemon) {
 			d.log.Warn("cannot write the token, so pause and pin will be refused: set token_file, or make state_dir writable", "error", err)
 		}
 	}
-	d.token.Store(secret.New(c.Token, c.TokenFile))
+	d.token.Store(secret.New("token", c.Token, c.TokenFile))
 }
 
 // Run scales the pools and serves HTTP until ctx ends. It calls started once both are under way,

@@ -50,7 +50,7 @@ func TestContract(t *testing.T) {
 			Ready: 5, InFlight: new(int64(2)), Delayed: new(int64(3)), OldestAgeSeconds: new(61.5), OldestAgeEstimated: true,
 			EnqueuedTotal: new(int64(20)), CompletedTotal: new(int64(10)), MaxWorkers: new(8), Paused: true,
 		}},
-		Missing:  "typo",
+		Missing: "typo", MissingError: "check the path in url",
 		Snapshot: func(*testing.T) string { return fmt.Sprint(writes.Load(), " writes") },
 	})
 }

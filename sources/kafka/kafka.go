@@ -33,7 +33,7 @@ func (c *Connector) Open(cfg Config) (scaler.Source, error) {
 	s := &source{
 		connector: c,
 		login:     login{brokers: strings.Join(brokers, ","), sasl: cfg.SASL, username: cfg.Username, useTLS: cfg.UseTLS, tls: cfg.TLS},
-		password:  secret.New(cfg.Password, cfg.PasswordFile),
+		password:  secret.New("password", cfg.Password, cfg.PasswordFile),
 		topics:    slices.Clone(cfg.Topics), group: cfg.Group,
 		offsetReset: cfg.OffsetReset, lagTolerance: int64(cfg.LagTolerance),
 		peek: cfg.Peek == nil || *cfg.Peek, peeker: peeker{heads: map[partitionID]head{}},

@@ -25,8 +25,8 @@ func (c *Connector) Open(cfg Config) (scaler.Source, error) {
 	}
 	return &source{
 		connector: c, config: cfg, peek: cfg.Peek == nil || *cfg.Peek,
-		urls: secret.New(cfg.URL, cfg.URLFile), password: secret.New(cfg.Password, cfg.PasswordFile),
-		token: secret.New(cfg.Token, cfg.TokenFile), credentials: secret.New(cfg.Credentials, cfg.CredentialsFile),
+		urls: secret.New("url", cfg.URL, cfg.URLFile), password: secret.New("password", cfg.Password, cfg.PasswordFile),
+		token: secret.New("token", cfg.Token, cfg.TokenFile), credentials: secret.New("credentials", cfg.Credentials, cfg.CredentialsFile),
 	}, nil
 }
 

@@ -26,7 +26,7 @@ func (c *Connector) Open(cfg Config) (scaler.Source, error) {
 		return nil, err
 	}
 	return &source{
-		connector: c, url: secret.New(cfg.URL, cfg.URLFile), password: secret.New(cfg.Password, cfg.PasswordFile), tls: cfg.TLS,
+		connector: c, url: secret.New("url", cfg.URL, cfg.URLFile), password: secret.New("password", cfg.Password, cfg.PasswordFile), tls: cfg.TLS,
 		layout: newLayout(cfg), timeout: cmp.Or(cfg.Timeout, defaultTimeout),
 	}, nil
 }

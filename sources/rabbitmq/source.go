@@ -24,7 +24,7 @@ func (c *Connector) Open(cfg Config) (scaler.Source, error) {
 	if err := cfg.Validate(); err != nil {
 		return nil, err
 	}
-	return &source{connector: c, config: cfg, url: secret.New(cfg.URL, cfg.URLFile), password: secret.New(cfg.Password, cfg.PasswordFile)}, nil
+	return &source{connector: c, config: cfg, url: secret.New("url", cfg.URL, cfg.URLFile), password: secret.New("password", cfg.Password, cfg.PasswordFile)}, nil
 }
 
 type source struct {

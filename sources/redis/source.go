@@ -32,9 +32,9 @@ func (c *Connector) Open(cfg Config) (scaler.Source, error) {
 	return &source{
 		connector:        c,
 		config:           cfg,
-		url:              secret.New(cfg.URL, cfg.URLFile),
-		password:         secret.New(cfg.Password, cfg.PasswordFile),
-		sentinelPassword: secret.New(cfg.SentinelPassword, cfg.SentinelPasswordFile),
+		url:              secret.New("url", cfg.URL, cfg.URLFile),
+		password:         secret.New("password", cfg.Password, cfg.PasswordFile),
+		sentinelPassword: secret.New("sentinel_password", cfg.SentinelPassword, cfg.SentinelPasswordFile),
 		layout:           newLayout(cfg),
 		turn:             make(chan struct{}, 1),
 	}, nil

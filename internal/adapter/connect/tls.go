@@ -9,6 +9,7 @@ import (
 	"os"
 
 	"github.com/qscaled/qscaled/internal/setting"
+	"github.com/qscaled/qscaled/internal/setting/secret"
 )
 
 // TLS is the `tls` table of any connection. It is comparable, so it can be part of a Shared key.
@@ -42,7 +43,7 @@ func (t TLS) Config() (*tls.Config, error) {
 	if t.CAFile != "" {
 		pem, err := os.ReadFile(t.CAFile)
 		if err != nil {
-			return nil, fmt.Errorf("tls.ca_file: %w", err)
+			return nil, fmt.Errorf("%w: it takes the path of a PEM file", secret.FileError("tls.ca_file", err))
 		}
 		config.RootCAs = x509.NewCertPool()
 		if !config.RootCAs.AppendCertsFromPEM(pem) {
@@ -61,7 +62,7 @@ func (t TLS) Config() (*tls.Config, error) {
 func (t TLS) clientCertificate(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
 	certificate, err := tls.LoadX509KeyPair(t.CertFile, t.KeyFile)
 	if err != nil {
-		return nil, fmt.Errorf("tls.cert_file and tls.key_file: %w", err)
+		return nil, fmt.Errorf("%w: each takes the path of a PEM file", secret.FileError("tls.cert_file or tls.key_file", err))
 	}
 	return &certificate, nil
 }

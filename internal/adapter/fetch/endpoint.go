@@ -17,8 +17,8 @@ import (
 const (
 	maxReplyBytes = 1 << 20
 	maxRedirects  = 5
-	// A shorter header value is a tenant or a flag, and hiding it would garble messages.
-	minSecretHeaderLength = 8
+	// A shorter path or value is a route, a tenant or a flag, and hiding it would garble messages.
+	minSecretLength = 8
 )
 
 // Clients shares connections between endpoints. The zero value is ready.
@@ -57,8 +57,8 @@ type Endpoint struct {
 func (c *Clients) Open(s Settings) *Endpoint {
 	return &Endpoint{
 		clients: c, settings: s,
-		url: secret.New(s.URL, s.URLFile), token: secret.New(s.Token, s.TokenFile),
-		password: secret.New(s.Password, s.PasswordFile), headersFile: secret.New("", s.HeadersFile),
+		url: secret.New("url", s.URL, s.URLFile), token: secret.New("token", s.Token, s.TokenFile),
+		password: secret.New("password", s.Password, s.PasswordFile), headersFile: secret.New("headers", "", s.HeadersFile),
 	}
 }
 
@@ -88,7 +88,7 @@ func (e *Endpoint) Get(ctx context.Context, adjust func(*url.URL)) (body []byte,
 	case response == nil:
 		return nil, fmt.Errorf("no answer from %s (check url, tls, and that the server is up): %w", host, err)
 	case response.StatusCode != http.StatusOK:
-		return body, fmt.Errorf("%s answered %d %s: %s", host, response.StatusCode, http.StatusText(response.StatusCode), e.nextStep(response))
+		return body, fmt.Errorf("%s answered %d %s: %s", host, response.StatusCode, http.StatusText(response.StatusCode), nextStep(response))
 	case errors.Is(err, connect.ErrReplyTooLarge):
 		return nil, fmt.Errorf("%s: %w: the limit is 1 MiB, so ask for one queue's figures only", host, err)
 	case err != nil:
@@ -97,12 +97,12 @@ func (e *Endpoint) Get(ctx context.Context, adjust func(*url.URL)) (body []byte,
 	return body, nil
 }
 
-func (e *Endpoint) nextStep(response *http.Response) string {
+func nextStep(response *http.Response) string {
 	switch status := response.StatusCode; {
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return "check token, username and password, or headers"
-	case status == http.StatusNotFound && e.settings.URLFile == "":
-		return "check the path " + response.Request.URL.EscapedPath()
+	case status == http.StatusNotFound:
+		return "check the path in url"
 	case status == http.StatusTooManyRequests:
 		return "raise the pool's interval or the server's rate limit"
 	case status >= http.StatusInternalServerError:
@@ -145,7 +145,7 @@ func (e *Endpoint) newRequest(ctx context.Context) (*http.Request, error) {
 	case address.User != nil && header.Get("Authorization") == "":
 		request.SetBasicAuth(address.User.Username(), urlPassword)
 	}
-	e.secrets = append(headerSecrets(header), token, password, urlPassword)
+	e.secrets = append(possibleSecrets(address, header), token, password, urlPassword)
 
 	for name, value := range map[string]string{"Accept": "application/json", "Cache-Control": "no-cache", "User-Agent": "qscaled"} {
 		if header.Get(name) == "" {
@@ -155,14 +155,14 @@ func (e *Endpoint) newRequest(ctx context.Context) (*http.Request, error) {
 	return request, nil
 }
 
-// headerSecrets returns the words of the headers that a server might quote back.
-func headerSecrets(header http.Header) (secrets []string) {
-	for _, values := range header {
-		for word := range strings.FieldsSeq(strings.Join(values, " ")) {
-			if len(word) >= minSecretHeaderLength {
-				secrets = append(secrets, word)
-			}
-		}
+// possibleSecrets returns the parts of a request that could hold a key, and that a server might quote back.
+func possibleSecrets(address *url.URL, header http.Header) []string {
+	parts := []string{address.EscapedPath(), address.Path}
+	for _, values := range address.Query() {
+		parts = append(parts, values...)
 	}
-	return secrets
+	for _, values := range header {
+		parts = append(parts, strings.Fields(strings.Join(values, " "))...)
+	}
+	return slices.DeleteFunc(parts, func(part string) bool { return len(part) < minSecretLength })
 }

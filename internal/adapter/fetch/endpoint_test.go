@@ -58,7 +58,7 @@ func TestSecretFilesAreRereadAndHidden(t *testing.T) {
 	if got := get(t, endpoint); !strings.Contains(got, "no such file") {
 		t.Errorf("before the files exist: %s", got)
 	}
-	for _, version := range []string{"first", "and-second"} {
+	for _, version := range []string{"the-first", "and-second"} {
 		testserver.WriteFile(t, dir, "url", server.URL+"/"+version)
 		testserver.WriteFile(t, dir, "token", "token-"+version+"\n")
 		testserver.WriteFile(t, dir, "headers", "X-Other: 1\r\n\r\nX-Api-Key: key-"+version+"\r\n")
@@ -66,7 +66,7 @@ func TestSecretFilesAreRereadAndHidden(t *testing.T) {
 		if want := fmt.Sprintf("/%s Bearer token-%[1]s|key-%[1]s", version); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
-		if quoted := endpoint.Scrub(errors.New(got)).Error(); quoted != "/"+version+" Bearer [hidden]|[hidden]" {
+		if quoted := endpoint.Scrub(errors.New(got)).Error(); quoted != "[hidden] Bearer [hidden]|[hidden]" {
 			t.Errorf("quoted back as %q", quoted)
 		}
 	}

@@ -38,7 +38,7 @@ func (a *Agents) Open(s Settings) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	token := secret.New(cmp.Or(s.Token, api.DefaultConfig().SecretID), s.TokenFile)
+	token := secret.New("token", cmp.Or(s.Token, api.DefaultConfig().SecretID), s.TokenFile)
 	return &Client{agent: shared, release: release, namespace: s.namespace(), region: s.region(), token: token}, nil
 }
 

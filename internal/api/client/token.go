@@ -24,12 +24,13 @@ type tokenPlace struct {
 }
 
 func tokenPlaces(settings config.Daemon) []tokenPlace {
-	inFile := func(path string) tokenPlace { return tokenPlace{path, secret.New("", path)} }
+	inFile := func(path string) tokenPlace { return tokenPlace{path, secret.New("token", "", path)} }
 	switch {
 	case settings.TokenFile != "":
-		return []tokenPlace{inFile(settings.TokenFile)}
+		// The path is not shown, since it could be the token itself.
+		return []tokenPlace{{"the file named in token_file (or --token-file)", secret.New("token", "", settings.TokenFile)}}
 	case settings.Token != "":
-		return []tokenPlace{{"the token setting (or QSCALED_TOKEN)", secret.New(strings.TrimSpace(settings.Token), "")}}
+		return []tokenPlace{{"the token setting (or QSCALED_TOKEN)", secret.New("token", strings.TrimSpace(settings.Token), "")}}
 	}
 	var places []tokenPlace
 	own := filepath.Join(settings.StateDir, "token")

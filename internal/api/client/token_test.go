@@ -13,7 +13,7 @@ func TestServiceTokenIsTriedOnlyWithNoStateDirectoryChosen(t *testing.T) {
 		{StateDir: "/var/lib/qscaled", StateDirIsDefault: true}: {serviceTokenFile},
 		{StateDirIsDefault: true}:                               {serviceTokenFile},
 		{StateDir: "/data"}:                                     {"/data/token"},
-		{TokenFile: "/run/token", StateDirIsDefault: true}:      {"/run/token"},
+		{TokenFile: "/run/token", StateDirIsDefault: true}:      {"the file named in token_file (or --token-file)"},
 	} {
 		var got []string
 		for _, place := range tokenPlaces(settings) {

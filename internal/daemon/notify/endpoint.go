@@ -32,7 +32,7 @@ type endpoint struct {
 }
 
 func newEndpoint(a address, route string) *endpoint {
-	return &endpoint{url: secret.New(a.url, a.urlFile), token: secret.New(a.token, a.tokenFile), tls: a.tls, route: route}
+	return &endpoint{url: secret.New("url", a.url, a.urlFile), token: secret.New("token", a.token, a.tokenFile), tls: a.tls, route: route}
 }
 
 func (e *endpoint) post(ctx context.Context, body []byte) error {
@@ -42,7 +42,7 @@ func (e *endpoint) post(ctx context.Context, body []byte) error {
 	}
 	token, err := e.token.Get()
 	if err != nil {
-		return fmt.Errorf("token_file: %w", err)
+		return err
 	}
 	if err := e.connect(); err != nil {
 		return err
@@ -80,7 +80,7 @@ var errorCode = regexp.MustCompile(`^[a-z]{1,20}(_[a-z]{1,20}){1,5}$`)
 func (e *endpoint) destination() (*url.URL, error) {
 	raw, err := e.url.Get()
 	if err != nil {
-		return nil, fmt.Errorf("url_file: %w", err)
+		return nil, err
 	}
 	to, err := connect.ParseURL(raw, "https", "http")
 	if err != nil {

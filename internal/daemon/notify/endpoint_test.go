@@ -27,7 +27,7 @@ func TestCredentialsRotateOverMutualTLS(t *testing.T) {
 	dir := t.TempDir()
 	e := newEndpoint(address{urlFile: dir + "/url", tokenFile: dir + "/token", tls: certificates.Client()}, "")
 	defer e.close()
-	if err := e.post(t.Context(), nil); err == nil || !strings.HasPrefix(err.Error(), "url_file: ") {
+	if err := e.post(t.Context(), nil); err == nil || !strings.HasPrefix(err.Error(), "url_file cannot be read") {
 		t.Errorf("with no file: %v", err)
 	}
 	for _, version := range []string{"one", "another"} {

@@ -2,8 +2,10 @@
 package secret
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"strings"
 	"sync"
@@ -16,16 +18,16 @@ const maxFileBytes = 1 << 20
 
 // A Value is a secret given inline or by file. It is safe for concurrent use.
 type Value struct {
-	file string
+	key, file string
 
 	mu       sync.Mutex
 	text     string
 	lastRead os.FileInfo // the file as it was when text was read
 }
 
-// New returns the secret held in file or, if file is empty, in inline.
-func New(inline, file string) *Value {
-	return &Value{text: inline, file: file}
+// New returns the secret held in file or, if file is empty, in inline. They are the values of key and key_file.
+func New(key, inline, file string) *Value {
+	return &Value{key: key, text: inline, file: file}
 }
 
 // Get returns the secret, reading its file again if that has changed.
@@ -37,17 +39,26 @@ func (v *Value) Get() (string, error) {
 	defer v.mu.Unlock()
 	info, err := os.Stat(v.file)
 	if err != nil {
-		return "", fmt.Errorf("read secret: %w", err)
+		return "", fmt.Errorf("%w: check the path, or if that is the secret itself, move it to %s", FileError(v.key+"_file", err), v.key)
 	}
 	if v.lastRead != nil && os.SameFile(v.lastRead, info) && v.lastRead.ModTime().Equal(info.ModTime()) && v.lastRead.Size() == info.Size() {
 		return v.text, nil
 	}
 	text, err := readFile(v.file)
 	if err != nil {
-		return "", fmt.Errorf("read secret: %w", err)
+		return "", fmt.Errorf("%s_file: %w", v.key, err)
 	}
 	v.text, v.lastRead = text, info
 	return text, nil
+}
+
+// FileError reports why the file named in key cannot be used. It leaves out
+// the path, since a path that leads nowhere may be a secret put in the wrong key.
+func FileError(key string, err error) error {
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		err = failed.Err
+	}
+	return fmt.Errorf("%s cannot be read (%w)", key, err)
 }
 
 // String hides the secret from anything that formats it.

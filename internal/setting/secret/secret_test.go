@@ -13,7 +13,7 @@ import (
 
 func TestFileIsReadAgainWhenItChanges(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "token")
-	value := secret.New("", path)
+	value := secret.New("token", "", path)
 	if _, err := value.Get(); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("a missing file: %v", err)
 	}

@@ -16,7 +16,7 @@ const TokenFileName = "token"
 func Token(dir string) (string, error) {
 	path := filepath.Join(dir, TokenFileName)
 	if info, err := os.Stat(path); err == nil && info.Mode().Perm()&0o077 == 0 {
-		if token, err := secret.New("", path).Get(); err == nil {
+		if token, err := secret.New("token", "", path).Get(); err == nil {
 			return token, nil
 		}
 	}

@@ -1,6 +1,7 @@
 package sourcetest
 
 import (
+	"cmp"
 	"fmt"
 	"sync"
 	"testing"
@@ -46,7 +47,7 @@ func namesMissingQueue(t *testing.T, f Fixture) {
 		ExpectAdvice(t, source, f.Missing)
 		return
 	}
-	requirePhrases(t, "error", f.mustFail(t, source, patience).Error(), []string{f.Missing})
+	requirePhrases(t, "error", f.mustFail(t, source, patience).Error(), []string{cmp.Or(f.MissingError, f.Missing)})
 }
 
 func hidesWrongPassword(t *testing.T, f Fixture) {

@@ -52,6 +52,8 @@ type Fixture struct {
 	Empty, Loaded Case
 	// Missing is a queue that does not exist, which Read's error must name.
 	Missing string
+	// MissingError is what the error must say instead, where the name could hold a secret.
+	MissingError string
 	// MissingLooksEmpty is for a server that cannot tell the two apart. Advise must name Missing instead.
 	MissingLooksEmpty bool
 
