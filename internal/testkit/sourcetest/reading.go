@@ -1,7 +1,6 @@
 package sourcetest
 
 import (
-	"cmp"
 	"fmt"
 	"sync"
 	"testing"
@@ -47,7 +46,11 @@ func namesMissingQueue(t *testing.T, f Fixture) {
 		ExpectAdvice(t, source, f.Missing)
 		return
 	}
-	requirePhrases(t, "error", f.mustFail(t, source, patience).Error(), []string{cmp.Or(f.MissingError, f.Missing)})
+	want := f.Missing
+	if f.MissingError != "" {
+		want = f.MissingError
+	}
+	requirePhrases(t, "error", f.mustFail(t, source, patience).Error(), []string{want})
 }
 
 func hidesWrongPassword(t *testing.T, f Fixture) {
