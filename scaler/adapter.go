@@ -31,6 +31,7 @@ var ErrBlocked = errors.New("blocked")
 type Maintainer interface {
 	// Maintain is called on every poll that may write and wants no change, so it
 	// does no I/O unless something is due. It describes what it did, if anything.
+	// It wraps ErrBlocked while workers are missing that the platform will not start.
 	Maintain(ctx context.Context) (done string, err error)
 }
 

@@ -71,6 +71,8 @@ type Pool struct {
 	DrainSeconds   *float64 `json:"drain_seconds,omitempty"`
 	// Blocked is why the decision could not be carried out.
 	Blocked string `json:"blocked,omitempty"`
+	// Warnings are likely mistakes in how the pool is set up, each after the name of its source or target.
+	Warnings []string `json:"warnings,omitempty"`
 
 	Counters Counters `json:"counters"`
 }

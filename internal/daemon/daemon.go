@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/api/metrics"
 	"github.com/qscaled/qscaled/internal/api/web"
@@ -45,6 +47,8 @@ type Daemon struct {
 	started time.Time
 	disk    *disk
 	elector *lease.Elector
+	// adviceLimiter is shared by all the pools.
+	adviceLimiter *rate.Limiter
 
 	pools       atomic.Pointer[poolSet]
 	notifier    atomic.Pointer[notify.Dispatcher]
@@ -69,7 +73,7 @@ type Daemon struct {
 // New opens the pools. Nothing is polled before Run.
 func New(options Options) (*Daemon, error) {
 	c := options.Config
-	d := &Daemon{options: options, log: options.Log, started: wallclock.Now(), config: c, unconfiguredOverrides: lease.Handovers{}}
+	d := &Daemon{options: options, adviceLimiter: pool.NewAdviceLimiter(), log: options.Log, started: wallclock.Now(), config: c, unconfiguredOverrides: lease.Handovers{}}
 	pools, err := d.openPools(c, &poolSet{})
 	if err != nil {
 		return nil, err

@@ -38,6 +38,7 @@ type site struct {
 }
 
 type conditions struct {
+	advice
 	queue                         scaler.Queue
 	workers                       scaler.Workers
 	queueErr, targetErr, scaleErr error

@@ -66,7 +66,7 @@ func (d *Daemon) openPool(c config.Pool, historyPoints int) (*pool.Runner, error
 	if err != nil {
 		return nil, err
 	}
-	runner, err := pool.New(pool.Options{Config: c, Adapters: adapters, Host: host{d}, Log: d.log, HistoryPoints: historyPoints})
+	runner, err := pool.New(pool.Options{Config: c, Adapters: adapters, Host: host{d}, Log: d.log, HistoryPoints: historyPoints, AdviceLimiter: d.adviceLimiter})
 	if err != nil {
 		_ = adapters.Close()
 	}

@@ -11,6 +11,8 @@ import (
 
 	"github.com/agnivade/levenshtein"
 	goredis "github.com/redis/go-redis/v9"
+
+	"github.com/qscaled/qscaled/internal/adapter/preflight"
 )
 
 const (
@@ -23,6 +25,10 @@ const (
 
 func (s *source) advise(ctx context.Context, c *client) ([]string, error) {
 	advice := s.layout.caveats()
+	// An idle queue has no keys either, and the search for similar ones is costly.
+	if preflight.IsRoutine(ctx) {
+		return advice, nil
+	}
 	knownKeys := s.layout.knownKeys()
 	if found, err := anyExists(ctx, c, knownKeys); found || err != nil {
 		return advice, nil

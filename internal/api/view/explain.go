@@ -31,6 +31,7 @@ func (t Terminal) Explain(pool *api.Pool, changes []api.Change, now time.Time) s
 	}
 	section("Problems", explanation.Problems)
 	section("Diagnosis", explanation.Diagnosis)
+	section("Warnings", explanation.Warnings)
 	section("", explanation.Readings)
 	section("Proposals (the highest wins)", explanation.Proposals)
 	section("Limits, in order", explanation.Limits)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/qscaled/qscaled/internal/api"
@@ -24,6 +25,7 @@ type Explanation struct {
 	// Problems holds the alerts, and a change that could not be made.
 	Problems  []Line `json:"problems,omitempty"`
 	Diagnosis []Line `json:"diagnosis,omitempty"`
+	Warnings  []Line `json:"warnings,omitempty"`
 	Readings  []Line `json:"readings,omitempty"`
 	Proposals []Line `json:"proposals,omitempty"`
 	Limits    []Line `json:"limits,omitempty"`
@@ -52,6 +54,10 @@ func ExplanationOf(pool *api.Pool, changes []api.Change, now time.Time) Explanat
 		Problems: problems(pool, now),
 		Readings: readings(pool, now),
 		Changes:  changeLines(changes, now),
+	}
+	for _, warning := range pool.Warnings {
+		adapter, text, _ := strings.Cut(warning, ": ")
+		explanation.Warnings = append(explanation.Warnings, Line{Label: adapter, Text: text, Tone: Warning})
 	}
 	if pool.Override.ActiveAt(now) {
 		explanation.Override = overrideText(pool.Override, now)

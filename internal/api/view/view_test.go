@@ -113,6 +113,13 @@ func TestAgeAgainstItsGoal(t *testing.T) {
 	}
 }
 
+func TestExplainListsWarnings(t *testing.T) {
+	pool := quiet("mail", func(p *api.Pool) { p.Warnings = []string{"kafka orders: no commit: check\x1b the group"} })
+	if text := (view.Terminal{}).Explain(pool, nil, now); !strings.Contains(text, "Warnings\n  kafka orders  no commit: check") || strings.Contains(text, "\x1b") {
+		t.Errorf("got:\n%s", text)
+	}
+}
+
 func TestVerdict(t *testing.T) {
 	for want, edit := range map[string]func(*api.Pool){
 		"Hold at 2 workers":                                func(*api.Pool) {},

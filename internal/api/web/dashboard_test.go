@@ -87,6 +87,13 @@ func TestDashboard(t *testing.T) {
 		b.sees("#verdict", "2 of 5")
 	})
 
+	t.Run("shows a pool's warnings", func(t *testing.T) {
+		pool := webtest.Quiet("mail")
+		pool.Warnings = []string{"nomad mail: workers are killed within 5s of a scale-down: set kill_timeout above the longest job"}
+		b := openTab(t, browser, serveSite(t, pool).url+"#/pools/mail", desktop)
+		b.sees("#why .note.warning", "Warning: nomad mail", "scale-down: set kill_timeout")
+	})
+
 	t.Run("stays small at a thousand pools", func(t *testing.T) {
 		b := openTab(t, browser, serveSite(t, append(webtest.Many(999), webtest.Incident())...).url, desktop)
 		b.sees("#rows tr", "ingest")

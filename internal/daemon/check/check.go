@@ -8,7 +8,6 @@ import (
 	"io"
 	"log/slog"
 	"slices"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -17,10 +16,8 @@ import (
 	"github.com/qscaled/qscaled/internal/api/view"
 	"github.com/qscaled/qscaled/internal/config"
 	"github.com/qscaled/qscaled/internal/daemon/pool"
-	"github.com/qscaled/qscaled/internal/daemon/queues"
 	"github.com/qscaled/qscaled/internal/prose"
 	"github.com/qscaled/qscaled/internal/setting/secret"
-	"github.com/qscaled/qscaled/scaler"
 )
 
 const poolsAtOnce = 16
@@ -91,36 +88,11 @@ func Pools(ctx context.Context, out io.Writer, subjects []Subject) (tally Tally,
 
 func examine(ctx context.Context, s Subject) (f finding, err error) {
 	options := pool.Options{Config: s.Config, Adapters: s.Adapters, Log: slog.New(slog.DiscardHandler), HistoryPoints: 1}
-	recorders := make([]recorder, len(s.Adapters.Sources))
-	options.Adapters.Sources = nil
-	for i, source := range s.Adapters.Sources {
-		recorders[i].Source = source.Source
-		options.Adapters.Sources = append(options.Adapters.Sources, queues.Source{Source: &recorders[i], Label: source.Label})
-	}
 	if f.pool, err = pool.Preview(ctx, options); err != nil {
 		return f, err
 	}
-	for _, source := range s.Adapters.Sources {
-		if advisor, ok := source.Source.(scaler.Advisor); ok {
-			f.add(source.Label, advise(ctx, advisor, s.Config.Timeout))
-		}
-	}
-	if advisor, ok := s.Adapters.Target.(scaler.Advisor); ok && f.pool.Workers != nil {
-		f.add(s.Adapters.TargetLabel, advise(ctx, advisor, s.Config.Timeout))
-	}
-
-	// Figures that load in the background, as CloudWatch's do, have arrived by the time Advise returns.
-	if q, w := f.pool.Queue, f.pool.Workers; q != nil && w != nil && (q.OldestAgeEstimated || w.Ready > 0 && w.CPUPercent == nil) {
-		if f.pool, err = pool.Preview(ctx, options); err != nil {
-			return f, err
-		}
-	}
-	for i, source := range s.Adapters.Sources {
-		if reading := recorders[i].reading; reading != nil {
-			f.add(source.Label, sourceWarnings(*reading, s.Config, source.Hints))
-		}
-	}
-	f.add(s.Adapters.TargetLabel, targetWarnings(f.pool.Workers, s.Config))
+	// They are printed last, next to the verdict.
+	f.warnings, f.pool.Warnings = f.pool.Warnings, nil
 	f.preflight(ctx, s)
 	return f, nil
 }
@@ -142,32 +114,6 @@ func (f *finding) preflight(ctx context.Context, s Subject) {
 	if s.Config.DryRun || *f.pool.Decision.Replicas == f.pool.Workers.Desired {
 		f.warnings, f.Obstacle = append(f.warnings, warning), ""
 	}
-}
-
-func (f *finding) add(label string, warnings []string) {
-	for _, warning := range warnings {
-		f.warnings = append(f.warnings, label+": "+warning)
-	}
-}
-
-func advise(ctx context.Context, advisor scaler.Advisor, timeout time.Duration) []string {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	return advisor.Advise(ctx)
-}
-
-// A recorder keeps what its source said, before ages are estimated and sources are merged.
-type recorder struct {
-	scaler.Source
-	reading *scaler.Queue
-}
-
-func (r *recorder) Read(ctx context.Context) (scaler.Queue, error) {
-	q, err := r.Source.Read(ctx)
-	if err == nil {
-		r.reading = &q
-	}
-	return q, err
 }
 
 func (f *finding) verdict() string {

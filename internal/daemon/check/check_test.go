@@ -98,3 +98,36 @@ func TestAnObstacleFailsOnlyAChangeThatIsWanted(t *testing.T) {
 		}
 	}
 }
+
+type fixedQueue scaler.Queue
+
+func (q fixedQueue) Read(context.Context) (scaler.Queue, error) { return scaler.Queue(q), nil }
+func (fixedQueue) Close() error                                 { return nil }
+
+func TestAsksForConcurrencyAndExplainsPartialCounts(t *testing.T) {
+	const asks, partial = "runs at once, not its prefetch", "in_flight_partial"
+	byAge, none := scaler.Policy{Max: 9, TargetAge: time.Minute}, new(int64(0))
+	for name, c := range map[string]struct {
+		policy scaler.Policy
+		queue  fixedQueue
+		want   string
+	}{
+		"prefetch unknown": {byAge, fixedQueue{InFlight: none}, asks},
+		"prefetch known":   {byAge, fixedQueue{InFlight: none, Prefetched: none}, ""},
+		"concurrency set":  {scaler.Policy{Max: 9, TargetAge: time.Minute, Concurrency: 4}, fixedQueue{InFlight: none}, ""},
+		"no target_age":    {scaler.Policy{Max: 9, BacklogPerWorker: 30}, fixedQueue{InFlight: none}, ""},
+		"partial":          {byAge, fixedQueue{InFlight: none, Prefetched: none, InFlightPartial: true}, partial},
+	} {
+		settings := config.Pool{Name: "ingest", Policy: c.policy}
+		settings.FillDefaults(time.Second)
+		adapters := pool.Adapters{Sources: []queues.Source{{Source: c.queue}}, Target: boundedWorkers{t}}
+		var out strings.Builder
+		if _, err := check.Pools(t.Context(), &out, []check.Subject{{Config: settings, Adapters: adapters}}); err != nil {
+			t.Fatal(err)
+		}
+		_, warnings, _ := strings.Cut(out.String(), "Warning:")
+		if strings.Contains(warnings, asks) != (c.want == asks) || strings.Contains(warnings, partial) != (c.want == partial) {
+			t.Errorf("%s: want only %q in:\n%s", name, c.want, &out)
+		}
+	}
+}

@@ -80,7 +80,11 @@ func (r *Runner) maintain(ctx context.Context, o *outcome) {
 	if errors.Is(err, errMayNotWrite) || ctx.Err() != nil {
 		return
 	}
-	r.logIfChanged(&r.logged.upkeepFailing, err, "upkeep of the target failed", "")
+	message := "upkeep of the target failed"
+	if errors.Is(err, scaler.ErrBlocked) {
+		message, o.blocked = "the target cannot start all the workers", fmt.Sprintf("wanted %d: %s", o.seen.Workers.Desired, errorText(err))
+	}
+	r.logIfChanged(&r.logged.upkeepFailing, err, message, "")
 	if done != "" {
 		r.target.wrote = true
 		r.logAt(slog.LevelInfo, done)

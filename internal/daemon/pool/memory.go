@@ -51,6 +51,7 @@ func (r *Runner) InheritFrom(old *Runner) {
 	}
 	if r.adaptersFingerprint == old.adaptersFingerprint {
 		r.sources.InheritFrom(old.sources)
+		r.warnings.inheritFrom(&old.warnings)
 	}
 }
 

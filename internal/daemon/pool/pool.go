@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/config"
 	"github.com/qscaled/qscaled/internal/daemon/alert"
@@ -54,6 +56,8 @@ type Options struct {
 	Log      *slog.Logger
 	// HistoryPoints is how many points are kept for the charts.
 	HistoryPoints int
+	// AdviceLimiter is shared with the other pools. Nil is no limit.
+	AdviceLimiter *rate.Limiter
 }
 
 // A Runner is one pool's loop. It holds a goroutine only while it polls.
@@ -80,6 +84,7 @@ type Runner struct {
 	sources        *queues.Set
 	target         targetCache
 	logged         logged
+	warnings       warnings
 
 	// mu guards what others read. It is never held during I/O.
 	mu       sync.Mutex
@@ -118,6 +123,7 @@ func New(options Options) (*Runner, error) {
 		history: history.New(c.Interval, options.HistoryPoints),
 	}
 	r.adaptersFingerprint, r.policyFingerprint = c.Fingerprints()
+	r.warnings.init(options.AdviceLimiter, r.newAdvisors())
 	r.settings = api.Settings{
 		Min: c.Min, Max: c.Max,
 		BacklogPerWorker: c.BacklogPerWorker, TargetAgeSeconds: c.TargetAge.Seconds(), CPUPercent: c.CPUPercent,

@@ -15,7 +15,10 @@ func (r *Runner) Start(delay time.Duration, phase time.Time) {
 }
 
 // Wake moves the next poll of a started Runner to after delay.
-func (r *Runner) Wake(delay time.Duration) { r.timer.Reset(delay) }
+func (r *Runner) Wake(delay time.Duration) {
+	r.warnings.yield()
+	r.timer.Reset(delay)
+}
 
 // Interrupt ends the loop without waiting for a poll that is under way.
 func (r *Runner) Interrupt() {
@@ -52,6 +55,7 @@ func (r *Runner) tick(ctx context.Context) {
 	if ctx.Err() != nil {
 		return
 	}
+	r.warnings.woken.Store(false)
 	began := time.Now()
 	var missed int64
 	if late := began.Sub(r.due); late >= 0 {
@@ -70,6 +74,7 @@ func (r *Runner) tick(ctx context.Context) {
 			r.counters.MissedPolls += missed
 		}
 		r.mu.Unlock()
+		r.updateWarnings(ctx)
 	}
 	r.polledLastTime = may
 	r.timer.Reset(time.Until(r.due))

@@ -21,6 +21,7 @@ func (r *Runner) View(standby bool) *api.Pool {
 		view.WorkersReadAt, view.Blocked = o.workersReadAt, o.blocked
 		view.TrendPerSecond, view.DrainSeconds = o.decision.TrendPerSecond, o.decision.DrainSeconds
 	}
+	view.Warnings = r.warnings.list()
 	view.Alerts, view.Override = r.alerts.Firing(), nil
 	if r.override.ActiveAt(wallclock.Now()) {
 		view.Override = r.override

@@ -29,6 +29,9 @@ type Set struct {
 type member struct {
 	Source
 	ages ageEstimator
+	// last is the source's last good reading, and current says that none has failed since.
+	last    *scaler.Queue
+	current bool
 }
 
 // A Reading is the sources taken together. With both Queue and Err, some failed and Queue is a lower bound.
@@ -75,6 +78,11 @@ func (s *Set) Read(ctx context.Context) Reading {
 	return merge(readings)
 }
 
+// LastOf returns the last good reading of the source at this position, with nothing estimated, and whether none has failed since.
+func (s *Set) LastOf(source int) (_ *scaler.Queue, current bool) {
+	return s.members[source].last, s.members[source].current
+}
+
 // Forget drops the history of counts, which says nothing about a queue left unwatched.
 func (s *Set) Forget() {
 	for _, m := range s.members {
@@ -96,6 +104,7 @@ func (m *member) read(ctx context.Context) (reading Reading) {
 			reading = Reading{Err: fmt.Errorf("the source failed unexpectedly: %v", cause)}
 		}
 	}()
+	m.current = false
 	q, err := m.Read(ctx)
 	if err != nil {
 		return Reading{Err: err}
@@ -103,6 +112,7 @@ func (m *member) read(ctx context.Context) (reading Reading) {
 	if q.Ready < 0 {
 		return Reading{Err: fmt.Errorf("the source counts %d waiting messages", q.Ready)}
 	}
+	m.last, m.current = new(q), true
 	age, lowerBound := m.ages.observe(time.Now(), q)
 	if q.OldestAgeSeconds != nil {
 		return Reading{Queue: &q}

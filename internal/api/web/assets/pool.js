@@ -43,7 +43,7 @@ export function poolPage(refresh) {
 const figure = ({ label, value, text, tone = "" }, meter) =>
   el("div", `card figure ${tone}`, el("h2", null, label), el("b", null, value), el("span", null, text), meter);
 
-function why({ verdict, reason, override, problems = [], diagnosis = [] }) {
+function why({ verdict, reason, override, problems = [], diagnosis = [], warnings = [] }) {
   const note = ({ label, value, text, tone = "" }, prefix = "") =>
     el("div", `note ${tone}`, el("h3", null, prefix + label, value && el("span", null, ` ${value}`)), text && el("p", null, text));
   return [
@@ -53,6 +53,7 @@ function why({ verdict, reason, override, problems = [], diagnosis = [] }) {
     override && note({ label: override, tone: "held" }),
     problems.map((line) => note(line)),
     diagnosis.map((line) => note(line, "Diagnosis: ")),
+    warnings.map((line) => note(line, "Warning: ")),
   ];
 }
 
