@@ -1,9 +1,6 @@
 package postgres
 
 import (
-	"errors"
-	"net/url"
-	"slices"
 	"strings"
 	"time"
 
@@ -16,8 +13,6 @@ const (
 	defaultTimeout    = 3 * time.Second
 	defaultCountLimit = 100_000
 )
-
-var schemes = []string{"postgres", "postgresql"}
 
 // Config is a source of type "postgres". It takes Layout and Queue, or Query.
 type Config struct {
@@ -36,6 +31,8 @@ type Config struct {
 	Schema string `koanf:"schema"`
 	// CountLimit is where a layout stops counting.
 	CountLimit int `koanf:"count_limit"`
+	// JobTimeout is the longest that a layout's job can run. One that started longer ago has lost its worker.
+	JobTimeout time.Duration `koanf:"job_timeout"`
 	// Query returns one row, whose columns are named as in the queue object.
 	Query string `koanf:"query"`
 	// Timeout is the statement timeout.
@@ -50,7 +47,8 @@ func (c Config) Validate() error {
 	var problems setting.Problems
 	secret.Check(&problems, "url", c.URL, c.URLFile)
 	if c.URLFile == "" {
-		problems.Nest("url", checkURL(c.URL))
+		_, err := libpqURL(c.URL)
+		problems.Nest("url", err)
 	}
 	secret.Check(&problems, "password", c.Password, c.PasswordFile)
 	problems.Nest("tls", c.TLS.Validate())
@@ -72,6 +70,12 @@ func (c Config) Validate() error {
 	case c.CountLimit > 0 && c.Query != "":
 		problems.Add("count_limit", "applies only to a layout: put a LIMIT in the query")
 	}
+	switch {
+	case c.JobTimeout < 0:
+		problems.Add("job_timeout", "must be positive")
+	case c.JobTimeout > 0 && c.Query != "":
+		problems.Add("job_timeout", "applies only to a layout: leave such jobs out of the query's in_flight")
+	}
 	if c.Timeout < 0 {
 		problems.Add("timeout", "must be positive")
 	}
@@ -85,16 +89,4 @@ func (c Config) checkQuery(problems *setting.Problems) {
 	if c.Schema != "" {
 		problems.Add("schema", "applies only to a layout: name the schema in the query")
 	}
-}
-
-func checkURL(raw string) error {
-	if raw == "" {
-		return errors.New("is required, such as postgres://USER@HOST/DATABASE")
-	}
-	// A Unix socket is named by a parameter: postgres:///jobs?host=/run/postgresql.
-	if address, err := url.Parse(strings.TrimSpace(raw)); err == nil && slices.Contains(schemes, address.Scheme) && address.Query().Has("host") {
-		return nil
-	}
-	_, err := connect.ParseURL(raw, schemes...)
-	return err
 }

@@ -9,10 +9,11 @@ import (
 // The table itself shows a plain role no rows, so this reads the public view.
 // No index serves the view, so one pass gathers everything.
 // Jobs that share a queue_name run one at a time, which caps the useful workers.
+// Graphile breaks a lock after four hours. Jobs with older locks count as one, as in countHeld.
 const graphileCounts = `
 SELECT
 	coalesce(sum(ready), 0) AS ready,
-	coalesce(sum(in_flight), 0) AS in_flight,
+	greatest(sum(in_flight), least(coalesce(sum(locked), 0), 1)) AS in_flight,
 	coalesce(sum(delayed), 0) AS delayed,
 	extract(epoch FROM now() - min(oldest)) AS oldest_age_seconds,
 	CASE WHEN bool_or(queue_name IS NOT NULL AND ready + in_flight > 1) THEN
@@ -21,7 +22,8 @@ SELECT
 FROM (
 	SELECT queue_name,
 		count(*) FILTER (WHERE locked_at IS NULL AND run_at <= now()) AS ready,
-		count(*) FILTER (WHERE locked_at IS NOT NULL) AS in_flight,
+		count(locked_at) AS locked,
+		count(*) FILTER (WHERE locked_at >= greatest({started_after}, now() - interval '4 hours')) AS in_flight,
 		count(*) FILTER (WHERE locked_at IS NULL AND run_at > now()) AS delayed,
 		min(run_at) FILTER (WHERE locked_at IS NULL AND run_at <= now()) AS oldest
 	FROM {schema}.jobs
@@ -41,6 +43,9 @@ const graphileNames = `
 SELECT
 	$1 = '*' OR EXISTS (SELECT FROM {schema}.jobs WHERE task_identifier = $1),
 	(SELECT string_agg(DISTINCT task_identifier, ', ') FROM (SELECT task_identifier FROM {schema}.jobs LIMIT 1000) jobs)`
+
+// Row-level security hides the crontab's rows too, but any role can see whether the table has ever had one.
+const graphileSchedule = `SELECT pg_relation_size($1::regclass) > 0`
 
 type graphile struct {
 	jobTables
@@ -66,4 +71,9 @@ func (g *graphile) read(ctx context.Context, db database) (queue scaler.Queue, e
 
 func (g *graphile) advise(ctx context.Context, db database, last scaler.Queue) []string {
 	return append(g.adviseOnLimit(last), g.adviseOnName(ctx, db, "task", graphileNames)...)
+}
+
+func (g *graphile) adviseOnSchedule(ctx context.Context, db database) []string {
+	crontab := g.qualifier + "_private_known_crontabs"
+	return warnOfSchedule(ctx, db, "Graphile Worker", statement{sql: graphileSchedule, parameters: []string{crontab}})
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/qscaled/qscaled/scaler"
 )
@@ -23,10 +24,12 @@ type layout interface {
 	read(ctx context.Context, db database) (scaler.Queue, error)
 	// advise is given the last reading.
 	advise(ctx context.Context, db database, last scaler.Queue) []string
+	// adviseOnSchedule warns if the tables show periodic jobs.
+	adviseOnSchedule(ctx context.Context, db database) []string
 }
 
 func newLayout(cfg Config) layout {
-	jobs := jobTables{queue: cfg.Queue, countLimit: cmp.Or(cfg.CountLimit, defaultCountLimit)}
+	jobs := jobTables{queue: cfg.Queue, countLimit: cmp.Or(cfg.CountLimit, defaultCountLimit), jobTimeout: cfg.JobTimeout}
 	switch cfg.Layout {
 	case layoutRiver:
 		return river{jobs.in(cfg.Schema)}
@@ -47,6 +50,8 @@ type jobTables struct {
 	qualifier  string
 	queue      string
 	countLimit int
+	// jobTimeout is zero if it is not known.
+	jobTimeout time.Duration
 }
 
 func (j jobTables) in(schema string) jobTables {
@@ -56,10 +61,20 @@ func (j jobTables) in(schema string) jobTables {
 	return j
 }
 
-// statement fills in the template's {schema} and {limit}. The queue's name goes as $1.
+// countHeld is SQL that counts the running jobs for which held is true. The others have lost
+// their workers. If there are only those, they count as one, since one worker can recover them.
+func countHeld(held string) string {
+	return "greatest(count(*) FILTER (WHERE " + held + "), least(count(*), 1))"
+}
+
+// statement fills in the template's {schema}, {limit} and {started_after}. The queue's name goes as $1.
 func (j jobTables) statement(template string, turnOff ...string) statement {
-	sql := strings.NewReplacer("{schema}.", j.qualifier, "{limit}", strconv.Itoa(j.countLimit)).Replace(template)
-	return statement{sql, []string{j.queue}, turnOff}
+	startedAfter := "'-infinity'"
+	if j.jobTimeout > 0 {
+		startedAfter = fmt.Sprintf("now() - interval '%d milliseconds'", j.jobTimeout.Milliseconds())
+	}
+	sql := strings.NewReplacer("{schema}.", j.qualifier, "{limit}", strconv.Itoa(j.countLimit), "{started_after}", startedAfter).Replace(template)
+	return statement{sql: sql, parameters: []string{j.queue}, turnOff: append([]string{rowSecurity}, turnOff...)}
 }
 
 // atLimit reports that the count of ready jobs was cut short.
@@ -76,7 +91,7 @@ func (j jobTables) adviseOnLimit(last scaler.Queue) []string {
 // The template's row says whether $1 is known, and lists some names that are.
 func (j jobTables) adviseOnName(ctx context.Context, db database, noun, template string) []string {
 	row, err := db.queryRow(ctx, j.statement(template))
-	if err != nil || len(row) != 2 || row[0].text == "t" {
+	if err != nil || len(row) != 2 || isTrue(row, 0) {
 		return nil
 	}
 	advice := fmt.Sprintf("The database shows no sign of a %s named %q, so it reads as empty: check the spelling", noun, j.queue)
@@ -86,14 +101,14 @@ func (j jobTables) adviseOnName(ctx context.Context, db database, noun, template
 	return []string{advice + "."}
 }
 
-// ownQuery is the user's own SQL.
-type ownQuery statement
-
-func (q ownQuery) read(ctx context.Context, db database) (scaler.Queue, error) {
-	return db.queryQueue(ctx, statement(q))
+// warnOfSchedule warns if the statement's row is true. A role that may not read the schedule gets no warning.
+func warnOfSchedule(ctx context.Context, db database, library string, hasSchedule statement) []string {
+	if row, err := db.queryRow(ctx, hasSchedule); err != nil || !isTrue(row, 0) {
+		return nil
+	}
+	return []string{library + " has periodic jobs, which only a running worker enqueues, so they stop while the pool has none: " +
+		"set min = 1, unless another process runs the schedule."}
 }
-
-func (ownQuery) advise(context.Context, database, scaler.Queue) []string { return nil }
 
 func (d database) queryQueue(ctx context.Context, s statement) (scaler.Queue, error) {
 	row, err := d.queryRow(ctx, s)

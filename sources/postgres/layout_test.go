@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/qscaled/qscaled/internal/adapter/preflight"
 	"github.com/qscaled/qscaled/internal/testkit/sourcetest"
 	"github.com/qscaled/qscaled/internal/testkit/testserver"
 	"github.com/qscaled/qscaled/scaler"
@@ -34,7 +35,7 @@ func TestLayouts(t *testing.T) {
 
 			if l.database == riverLibrary.database || l.database == pgBoss12Library.database {
 				t.Run("paused", func(t *testing.T) {
-					want := counts(0, 0, 0)
+					want := countsOf(l.layout, 0, 0, 0)
 					want.Paused = true
 					sourcetest.Expect(t, open(t, Config{Queue: "paused"}), sourcetest.Case{Want: want})
 				})
@@ -44,21 +45,65 @@ func TestLayouts(t *testing.T) {
 			} else {
 				t.Run("counting stops at the limit", func(t *testing.T) {
 					source := open(t, Config{Queue: "documents", CountLimit: 2})
-					sourcetest.Expect(t, source, sourcetest.Case{Want: counts(2, 2, 2), Oldest: sourcetest.At(s.oldest)})
+					sourcetest.Expect(t, source, sourcetest.Case{Want: countsOf(l.layout, 2, 2, 2), Oldest: sourcetest.At(s.oldest)})
 					sourcetest.ExpectAdvice(t, source, "count_limit")
 				})
 			}
+			t.Run("periodic jobs are seen", func(t *testing.T) {
+				advice := open(t, Config{Queue: "periodic"}).(preflight.Source).AdviseOnZero(t.Context())
+				if len(advice) != 1 || !strings.Contains(advice[0], "min = 1") {
+					t.Errorf("got advice %q", advice)
+				}
+				if l.layout == layoutGraphile {
+					// Its crontab does not say which task each line is for.
+					s.SQL(t, l.database, "TRUNCATE graphile_worker._private_known_crontabs")
+				}
+				if advice := open(t, Config{Queue: "documents"}).(preflight.Source).AdviseOnZero(t.Context()); advice != nil {
+					t.Errorf("with no schedule, got advice %q", advice)
+				}
+			})
+			if l.layout == layoutPgBoss {
+				t.Run("a singleton queue feeds one worker for each key", func(t *testing.T) {
+					want := counts(6, 0, 0)
+					want.MaxWorkers = new(2)
+					sourcetest.Expect(t, open(t, Config{Queue: "singleton"}), sourcetest.Case{Want: want, Oldest: since})
+				})
+			}
+			t.Run("jobs that lost their workers count as one", func(t *testing.T) { testAbandoned(t, s, l) })
 			t.Run("a long queue is not read through", func(t *testing.T) { testRowsRead(t, s, l) })
 			if l.layout == layoutRiver {
 				t.Run("an overdue River job is ready in any waiting state", func(t *testing.T) {
 					for _, state := range []string{"scheduled", "retryable"} {
 						s.SQL(t, "river", "UPDATE river_job SET state = '"+state+"' WHERE queue = 'other'")
-						sourcetest.Expect(t, s.open(t, "river", Config{Layout: layoutRiver, Queue: "other", Schema: "public"}), sourcetest.Case{Want: counts(7, 0, 0), Oldest: since})
+						sourcetest.Expect(t, s.open(t, "river", Config{Layout: layoutRiver, Queue: "other", Schema: "public"}), sourcetest.Case{Want: countsOf(layoutRiver, 7, 0, 0), Oldest: since})
 					}
 				})
 			}
 		})
 	}
+}
+
+func testAbandoned(t *testing.T, s server, l library) {
+	expect := func(inFlight int64, jobTimeout time.Duration) {
+		t.Helper()
+		queue, err := s.open(t, l.database, Config{Layout: l.layout, Queue: "documents", JobTimeout: jobTimeout}).Read(t.Context())
+		if err != nil || *queue.InFlight != inFlight {
+			t.Fatalf("with job_timeout %s, got %+v and %v, want %d in flight", jobTimeout, queue, err, inFlight)
+		}
+	}
+	s.SQL(t, l.database, fmt.Sprintf("UPDATE %s SET %s = now() - interval '10 minutes' WHERE %[2]s IS NOT NULL", l.table, l.startedAt))
+	expect(2, 0)
+	expect(2, time.Hour)
+	expect(1, 5*time.Minute)
+
+	if l.database == pgBoss12Library.database {
+		s.SQL(t, l.database, "UPDATE pgboss.job SET heartbeat_seconds = 60, heartbeat_on = now() - interval '2 minutes' WHERE state = 'active'")
+		expect(1, 0)
+		s.SQL(t, l.database, "UPDATE pgboss.job SET heartbeat_on = now(), heartbeat_seconds = 3600 WHERE state = 'active'")
+		expect(2, 0)
+	}
+	s.SQL(t, l.database, l.abandon)
+	expect(1, 0)
 }
 
 func testGraphile(t *testing.T, s server, since sourcetest.Span) {
@@ -82,9 +127,9 @@ func testGraphile(t *testing.T, s server, since sourcetest.Span) {
 			s.SQL(t, "graphile", "SELECT graphile_worker.complete_jobs(array_agg(id)) FROM graphile_worker.jobs WHERE task_identifier = 'burst'")
 		}
 	})
-	t.Run("row-level security is not zero", func(t *testing.T) {
+	t.Run("a query under row-level security is warned of", func(t *testing.T) {
 		s.SQL(t, "graphile", "GRANT SELECT ON graphile_worker._private_jobs TO reader")
-		sourcetest.ExpectError(t, s.open(t, "graphile", Config{Query: "SELECT count(*) FROM graphile_worker._private_jobs"}), "row-level security", "view")
+		sourcetest.ExpectAdvice(t, s.open(t, "graphile", Config{Query: "SELECT count(*) FROM graphile_worker._private_jobs"}), "Row-level security", "view")
 	})
 }
 

@@ -39,16 +39,17 @@ type pool struct {
 }
 
 func newPool(l login) (*pool, error) {
-	if err := checkURL(l.url); err != nil {
+	address, err := libpqURL(l.url)
+	if err != nil {
 		return nil, fmt.Errorf("url_file %w", err)
 	}
-	scheme, rest, _ := strings.Cut(strings.TrimSpace(l.url), "://")
-	config, err := pgconn.ParseConfig(strings.ToLower(scheme) + "://" + rest)
+	config, err := pgconn.ParseConfig(address)
 	if err != nil {
 		// The library's message begins by quoting the URL.
 		_, reason, _ := strings.Cut(err.Error(), "`: ")
 		return nil, fmt.Errorf("url cannot be used (check its parameters and the PG* variables): %s", secret.ScrubText(reason, l.password))
 	}
+	translateParameters(config)
 	if l.password != "" {
 		config.Password = l.password
 	}
@@ -184,7 +185,7 @@ func (p *pool) dial(ctx context.Context) (*pgconn.PgConn, error) {
 	}
 	closeLatest()
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return nil, fmt.Errorf("log in (check url, password and pg_hba.conf): %w", refusal)
+		return nil, fmt.Errorf("log in (%s): %w", loginHint(refusal), refusal)
 	}
 	return nil, fmt.Errorf("connect (check url, tls, and that the server is up): %w", lastAttempt(err))
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/qscaled/qscaled/internal/adapter/connect"
+	"github.com/qscaled/qscaled/internal/adapter/preflight"
 	"github.com/qscaled/qscaled/internal/adapter/rotation"
 	"github.com/qscaled/qscaled/internal/prose"
 	"github.com/qscaled/qscaled/internal/setting/secret"
@@ -44,7 +45,10 @@ type source struct {
 	lastTook time.Duration
 }
 
-var _ scaler.Advisor = (*source)(nil)
+var (
+	_ scaler.Advisor   = (*source)(nil)
+	_ preflight.Source = (*source)(nil)
+)
 
 func (s *source) Read(ctx context.Context) (scaler.Queue, error) {
 	db, err := s.database()
@@ -81,6 +85,14 @@ func (s *source) Advise(ctx context.Context) []string {
 			prose.Duration(s.lastTook), prose.Duration(s.timeout)))
 	}
 	return advice
+}
+
+func (s *source) AdviseOnZero(ctx context.Context) []string {
+	db, err := s.database()
+	if err != nil {
+		return nil
+	}
+	return s.layout.adviseOnSchedule(ctx, db)
 }
 
 func (s *source) Close() error { return s.held.Close() }

@@ -13,13 +13,13 @@ import (
 	"github.com/qscaled/qscaled/scaler"
 )
 
-// Like Oban's and Rails's, this table keeps UTC in a zoneless column. The reader's own zone is far from it.
+// This table keeps the database's own time, far from UTC, in a zoneless column.
 const ownTable = `
 CREATE TABLE jobs (id serial, queue text, running boolean, run_at timestamp);
 INSERT INTO jobs (queue, running, run_at)
-	SELECT 'documents', n <= 2, '%s'::timestamp + CASE WHEN n > 7 THEN interval '1 day' ELSE interval '0' END FROM generate_series(1, 10) n;
+	SELECT 'documents', n <= 2, ('%s'::timestamptz AT TIME ZONE 'Asia/Tokyo') + CASE WHEN n > 7 THEN interval '1 day' ELSE interval '0' END FROM generate_series(1, 10) n;
 GRANT ALL ON jobs TO reader;
-ALTER ROLE reader SET TimeZone = 'America/New_York';`
+ALTER DATABASE postgres SET TimeZone = 'Asia/Tokyo';`
 
 const ownCounts = `
 SELECT count(*) FILTER (WHERE NOT running AND run_at <= now()) AS ready,
@@ -30,15 +30,33 @@ FROM jobs WHERE queue = $1 HAVING $1 IN ('idle', 'documents');`
 
 func TestOwnQuery(t *testing.T) {
 	s := startServer(t)
-	s.SQL(t, "postgres", fmt.Sprintf(ownTable, s.oldest.UTC().Format(time.DateTime)))
+	s.SQL(t, "postgres", fmt.Sprintf(ownTable, s.oldest.Format(time.RFC3339)))
 	open := func(t *testing.T, query string) scaler.Source { return s.open(t, "postgres", Config{Query: query}) }
 	ten := sourcetest.Case{Want: scaler.Queue{Ready: 10}}
 
 	t.Run("contract", func(t *testing.T) { s.contract(t, "postgres", "jobs", Config{Query: ownCounts}, false) })
 
+	t.Run("the time zone is the session's", func(t *testing.T) {
+		in := func(parameters string) scaler.Source {
+			return testkit.Open(t, new(Connector).Open, Config{URL: "postgres://reader@" + s.Addr + "/postgres" + parameters, Password: password, Query: ownCounts, Queue: "documents"})
+		}
+		sourcetest.Expect(t, in("?timezone=UTC"), sourcetest.Case{Want: counts(0, 2, 10)})
+		sourcetest.ExpectAdvice(t, in(""), "another answer in UTC", "?timezone=")
+		sourcetest.ExpectAdvice(t, in("?timezone=Asia/Tokyo"))
+		sourcetest.ExpectAdvice(t, open(t, "SELECT count(*) FROM jobs"))
+	})
+
+	t.Run("a row-level policy applies as it does in psql", func(t *testing.T) {
+		s.SQL(t, "postgres", `CREATE TABLE tenants AS SELECT generate_series(1, 10) id; GRANT SELECT ON tenants TO reader;
+			ALTER TABLE tenants ENABLE ROW LEVEL SECURITY; CREATE POLICY own ON tenants USING (id <= 4)`)
+		sourcetest.Expect(t, open(t, "SELECT count(*) FROM tenants"), sourcetest.Case{Want: scaler.Queue{Ready: 4}})
+	})
+
 	t.Run("rows are read as meant", func(t *testing.T) {
 		sourcetest.Expect(t, open(t, "SELECT count(*) FROM jobs -- every job"), ten)
 		sourcetest.Expect(t, open(t, "SELECT 10 AS ready, NULL AS oldest_age_seconds, NULL AS max_workers, false AS paused"), ten)
+		sourcetest.Expect(t, open(t, "SELECT 1 AS ready, 5 AS in_flight, 3 AS prefetched, true AS in_flight_partial"),
+			sourcetest.Case{Want: scaler.Queue{Ready: 1, InFlight: new(int64(5)), Prefetched: new(int64(3)), InFlightPartial: true}})
 		sourcetest.Expect(t, open(t, "SELECT 1.5 AS ready, -0.2 AS oldest_age_seconds, 9 AS enqueued_total, 7::float AS completed_total, 4 AS max_workers, true AS paused"),
 			sourcetest.Case{Want: scaler.Queue{
 				Ready: 2, OldestAgeSeconds: new(0.0), EnqueuedTotal: new(int64(9)), CompletedTotal: new(int64(7)), MaxWorkers: new(4), Paused: true,
@@ -104,7 +122,36 @@ func TestOwnQuery(t *testing.T) {
 		}
 	})
 
+	t.Run("URLs as other tools write them", func(t *testing.T) { testOtherURLs(t, s) })
 	t.Run("logins", func(t *testing.T) { testLogins(t, s) })
+}
+
+func testOtherURLs(t *testing.T, s server) {
+	s.SQL(t, "postgres", "CREATE SCHEMA app; CREATE TABLE app.jobs AS SELECT 1; GRANT USAGE ON SCHEMA app TO reader; GRANT SELECT ON app.jobs TO reader")
+	open := func(form string) scaler.Source {
+		return testkit.Open(t, new(Connector).Open, Config{URL: strings.Replace(form, "DB", "reader@"+s.Addr+"/postgres", 1), Password: password, Query: "SELECT count(*) FROM jobs"})
+	}
+	for form, want := range map[string]int64{
+		"postgresql+psycopg2://DB":                                            10,
+		"postgresql+asyncpg://DB?prepared_statement_cache_size=0":             10,
+		"postgresql://DB?pgbouncer=true&connection_limit=1&schema=public":     10,
+		"postgresql://DB?schema=app":                                          1,
+		"jdbc:postgresql://DB?currentSchema=app&prepareThreshold=0":           1,
+		"postgres://DB?pool=5&encoding=unicode&keepalives=1&pool_max_conns=4": 10,
+		"ecto://DB?pool_size=10":                                              10,
+	} {
+		if queue, err := open(form).Read(t.Context()); err != nil || queue.Ready != want {
+			t.Errorf("%s: got %d and %v, want %d", form, queue.Ready, err, want)
+		}
+	}
+	sourcetest.ExpectError(t, open("postgres://DB?sslaccept=strict"), `"sslaccept"`, "remove this parameter")
+	sourcetest.ExpectError(t, open("postgres://DB?ssl=require"), `"ssl"`, "sslmode")
+
+	// A login's error code can be the same as a query's, but the query's hint would mislead.
+	s.SQL(t, "postgres", "CREATE DATABASE closed; REVOKE CONNECT ON DATABASE closed FROM PUBLIC")
+	if _, err := s.open(t, "closed", Config{Query: "SELECT 1"}).Read(t.Context()); err == nil || strings.Contains(err.Error(), "SELECT on the table") {
+		t.Errorf("got %v, want the refusal of a login", err)
+	}
 }
 
 func testLogins(t *testing.T, s server) {
@@ -147,6 +194,7 @@ func TestValidate(t *testing.T) {
 	const url = "postgres://db/jobs"
 	sourcetest.ExpectProblems(t, Config{}.Validate(), "url", "layout")
 	sourcetest.ExpectProblems(t, Config{URL: "host=db", Layout: "pgboss", CountLimit: -1, Timeout: -1}.Validate(), "url", "layout", "queue", "count_limit", "timeout")
+	sourcetest.ExpectProblems(t, Config{URL: "postgres://u:12#ab@host/app", Query: "SELECT 1", JobTimeout: 1}.Validate(), "url", "job_timeout")
 	sourcetest.ExpectProblems(t, Config{URL: url, Layout: layoutRiver, Query: "SELECT 1"}.Validate(), "query")
 	sourcetest.ExpectProblems(t, Config{URL: url, Query: "SELECT 1", Queue: "q", Schema: "s", CountLimit: 1}.Validate(), "queue", "schema", "count_limit")
 }

@@ -6,11 +6,17 @@ import (
 	"github.com/qscaled/qscaled/scaler"
 )
 
+// A client touches its queue's row when it starts and every ten minutes after. When two of those
+// are missed, no client is left. River records nothing else that tells a dead client's job from a long one.
+const riverHeld = `(attempted_at < {started_after}) IS NOT TRUE AND NOT EXISTS (
+	SELECT FROM {schema}.river_queue WHERE name = $1 AND updated_at < now() - interval '25 minutes')`
+
 // River's index is on (state, queue, priority, scheduled_at), so each state and
 // priority is one ordered lane of it. Asking for each lane in order keeps the
 // planner on the index, and so bounds the rows read however many wait.
 // A scheduled or retryable job that is due counts as ready: only a running client would promote it.
-const riverCounts = `
+// A client takes only as many jobs as it has free workers, so none is prefetched.
+var riverCounts = `
 WITH lane AS (
 	SELECT state, priority::smallint
 	FROM unnest('{available,scheduled,retryable}'::{schema}.river_job_state[]) state, generate_series(1, 4) priority
@@ -24,7 +30,8 @@ SELECT
 		SELECT FROM {schema}.river_job job
 		WHERE job.state = lane.state AND job.queue = $1 AND job.priority = lane.priority AND scheduled_at > now()
 		ORDER BY scheduled_at LIMIT {limit}) later LIMIT {limit}) jobs) AS delayed,
-	(SELECT count(*) FROM {schema}.river_job WHERE state = 'running' AND queue = $1) AS in_flight,
+	(SELECT ` + countHeld(riverHeld) + ` FROM {schema}.river_job WHERE state = 'running' AND queue = $1) AS in_flight,
+	0 AS prefetched,
 	(SELECT extract(epoch FROM now() - min(scheduled_at)) FROM lane, LATERAL (
 		SELECT scheduled_at FROM {schema}.river_job job
 		WHERE job.state = lane.state AND job.queue = $1 AND job.priority = lane.priority AND scheduled_at <= now()
@@ -38,6 +45,9 @@ SELECT
 		SELECT FROM {schema}.river_job WHERE state = ANY (enum_range(NULL::{schema}.river_job_state)) AND queue = $1),
 	(SELECT string_agg(name, ', ') FROM (SELECT name FROM {schema}.river_queue ORDER BY name LIMIT 10) queues)`
 
+// The schedule itself is in the workers' code, but its jobs are marked, and are kept for a day.
+const riverSchedule = `SELECT EXISTS (SELECT FROM {schema}.river_job WHERE queue = $1 AND metadata @> '{"periodic": true}')`
+
 type river struct{ jobTables }
 
 func (r river) read(ctx context.Context, db database) (scaler.Queue, error) {
@@ -46,4 +56,8 @@ func (r river) read(ctx context.Context, db database) (scaler.Queue, error) {
 
 func (r river) advise(ctx context.Context, db database, last scaler.Queue) []string {
 	return append(r.adviseOnLimit(last), r.adviseOnName(ctx, db, "queue", riverNames)...)
+}
+
+func (r river) adviseOnSchedule(ctx context.Context, db database) []string {
+	return warnOfSchedule(ctx, db, "River", r.statement(riverSchedule))
 }

@@ -63,3 +63,5 @@ func (c column) addTo(queue *scaler.Queue) error {
 	}
 	return signals.Set(queue, c.name, value)
 }
+
+func isTrue(row []column, i int) bool { return i < len(row) && row[i].text == "t" }

@@ -25,11 +25,16 @@ type library struct {
 	table  string
 	// flood adds a million jobs like those due.
 	flood string
+	// abandon makes the running jobs look as they do once the library would give up on their workers.
+	abandon string
+	// startedAt is the column that says when a job was taken.
+	startedAt string
 }
 
 const (
-	pgBossGrants = "GRANT USAGE ON SCHEMA pgboss TO reader; GRANT SELECT ON pgboss.job, pgboss.queue TO reader;"
-	pgBossFlood  = "INSERT INTO pgboss.job (name, policy) SELECT 'documents', 'standard' FROM generate_series(1, 1000000);"
+	pgBossGrants  = "GRANT USAGE ON SCHEMA pgboss TO reader; GRANT SELECT ON pgboss.job, pgboss.queue, pgboss.schedule TO reader;"
+	pgBossAbandon = "UPDATE pgboss.job SET started_on = now() - interval '16 minutes' WHERE state = 'active'"
+	pgBossFlood   = "INSERT INTO pgboss.job (name, policy) SELECT 'documents', 'standard' FROM generate_series(1, 1000000);"
 )
 
 var (
@@ -37,14 +42,16 @@ var (
 		"river", layoutRiver, []string{"river-jobs"},
 		"GRANT SELECT ON river_job, river_queue TO reader;", "river_job",
 		"INSERT INTO river_job (queue, kind, args, max_attempts) SELECT 'documents', 'convert', '{}', 25 FROM generate_series(1, 1000000);",
+		"UPDATE river_queue SET updated_at = now() - interval '30 minutes'", "attempted_at",
 	}
-	pgBoss10Library = library{"pg_boss_10", layoutPgBoss, []string{"pg-boss.js", "10"}, pgBossGrants, "pgboss.job", pgBossFlood}
-	pgBoss12Library = library{"pg_boss_12", layoutPgBoss, []string{"pg-boss.js", "12"}, pgBossGrants, "pgboss.job", pgBossFlood}
+	pgBoss10Library = library{"pg_boss_10", layoutPgBoss, []string{"pg-boss.js", "10"}, pgBossGrants, "pgboss.job", pgBossFlood, pgBossAbandon, "started_on"}
+	pgBoss12Library = library{"pg_boss_12", layoutPgBoss, []string{"pg-boss.js", "12"}, pgBossGrants, "pgboss.job", pgBossFlood, pgBossAbandon, "started_on"}
 	graphileLibrary = library{
 		"graphile", layoutGraphile, []string{"graphile.js"},
 		"GRANT USAGE ON SCHEMA graphile_worker TO reader; GRANT SELECT ON graphile_worker.jobs TO reader;", "graphile_worker._private_jobs",
 		`INSERT INTO graphile_worker._private_jobs (task_id)
 			SELECT id FROM graphile_worker._private_tasks, generate_series(1, 1000000) WHERE identifier = 'documents';`,
+		"UPDATE graphile_worker._private_jobs SET locked_at = now() - interval '5 hours' WHERE locked_at IS NOT NULL", "locked_at",
 	}
 	libraries = []library{riverLibrary, pgBoss10Library, pgBoss12Library, graphileLibrary}
 )
@@ -95,8 +102,8 @@ func (s server) contract(t *testing.T, database, table string, cfg Config, missi
 				return connector.Open(cfg)
 			}
 		},
-		Empty:             sourcetest.Case{Queue: "idle", Want: counts(0, 0, 0)},
-		Loaded:            sourcetest.Case{Queue: "documents", Want: counts(5, 2, 3), Oldest: sourcetest.At(s.oldest)},
+		Empty:             sourcetest.Case{Queue: "idle", Want: countsOf(cfg.Layout, 0, 0, 0)},
+		Loaded:            sourcetest.Case{Queue: "documents", Want: countsOf(cfg.Layout, 5, 2, 3), Oldest: sourcetest.At(s.oldest)},
 		Missing:           "typo",
 		MissingLooksEmpty: missingLooksEmpty,
 		// xmax would show a row lock.
@@ -111,6 +118,15 @@ func counts(ready, inFlight, delayed int64) scaler.Queue {
 	queue := scaler.Queue{Ready: ready, InFlight: &inFlight, Delayed: &delayed}
 	if ready == 0 {
 		queue.OldestAgeSeconds = new(0.0)
+	}
+	return queue
+}
+
+// countsOf is counts as the layout gives them.
+func countsOf(layout string, ready, inFlight, delayed int64) scaler.Queue {
+	queue := counts(ready, inFlight, delayed)
+	if layout == layoutRiver {
+		queue.Prefetched = new(int64(0))
 	}
 	return queue
 }

@@ -6,6 +6,12 @@ import (
 	"time"
 )
 
+// A Source can see what would stop working if its pool had no workers.
+type Source interface {
+	// AdviseOnZero is like scaler.Advisor's Advise, but is called only for a pool whose min is 0.
+	AdviseOnZero(ctx context.Context) []string
+}
+
 // A Target can foresee some of the ways in which Scale would fail.
 type Target interface {
 	// Preflight is called after a Read, and changes nothing.

@@ -19,8 +19,10 @@ await add(2, "documents");
 await new Promise((bothRunning) => {
   let running = 0;
   const hang = () => new Promise(() => ++running === 2 && bothRunning());
-  run({ connectionString, concurrency: 2, noHandleSignals: true, taskList: { documents: hang } });
+  run({ connectionString, crontab: "0 3 29 2 * periodic", concurrency: 2, noHandleSignals: true, taskList: { documents: hang } });
 });
+const crontabs = (client) => client.query("SELECT FROM graphile_worker._private_known_crontabs");
+while (!(await utils.withPgClient(crontabs)).rowCount);
 
 await add(4, "documents");
 await add(1, "documents", { runAt: new Date(oldest) });

@@ -22,6 +22,12 @@ await send(1, "documents", { startAfter: new Date(oldest) });
 await send(3, "documents", { startAfter: 24 * 60 * 60 });
 await send(7, "other");
 
+await boss.createQueue("singleton", { policy: "singleton" });
+await send(4, "singleton", { singletonKey: "customer-1" });
+await send(2, "singleton", { singletonKey: "customer-2" });
+await boss.createQueue("periodic");
+await boss.schedule("periodic", "0 3 * * *");
+
 if (major >= 12) {
   await boss.pauseQueue("paused");
   await boss.flow([

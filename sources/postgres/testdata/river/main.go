@@ -38,6 +38,9 @@ func main() {
 	client := must(river.NewClient(driver, &river.Config{
 		Workers: workers,
 		Queues:  map[string]river.QueueConfig{"documents": {MaxWorkers: 2}, "idle": {MaxWorkers: 1}, "paused": {MaxWorkers: 1}},
+		PeriodicJobs: []*river.PeriodicJob{river.NewPeriodicJob(river.PeriodicInterval(24*time.Hour), func() (river.JobArgs, *river.InsertOpts) {
+			return convert{"finish"}, &river.InsertOpts{Queue: "periodic"}
+		}, &river.PeriodicJobOpts{RunOnStart: true})},
 	}))
 	insert := func(count int, outcome string, options river.InsertOpts) {
 		for range count {
@@ -50,7 +53,8 @@ func main() {
 	check(client.Start(ctx))
 	<-running
 	<-running
-	for len(must(client.JobList(ctx, river.NewJobListParams().States("completed"))).Jobs) == 0 {
+	for len(must(client.JobList(ctx, river.NewJobListParams().States("completed"))).Jobs) == 0 ||
+		len(must(client.JobList(ctx, river.NewJobListParams().Queues("periodic"))).Jobs) == 0 {
 		time.Sleep(20 * time.Millisecond)
 	}
 	check(client.QueuePause(ctx, "paused", nil))
