@@ -30,6 +30,8 @@ type Config struct {
 	// StatsLagSeconds is a query for the age of the samples. Beyond MaxStaleness the queue is unreadable.
 	StatsLagSeconds string        `koanf:"stats_lag_seconds"`
 	MaxStaleness    time.Duration `koanf:"max_staleness"`
+	// InFlightPartial says that running jobs may be missing from InFlight.
+	InFlightPartial bool `koanf:"in_flight_partial"`
 	// EmptyIsZero reads a count with no series as 0, for exporters that leave out empty queues.
 	EmptyIsZero bool `koanf:"empty_is_zero"`
 

@@ -33,6 +33,7 @@ func (c *Connector) Open(cfg Config) (scaler.Source, error) {
 	return &source{
 		endpoint:     c.clients.Open(cfg.endpoint()),
 		queries:      cfg.queries(),
+		partial:      cfg.InFlightPartial,
 		maxStaleness: cmp.Or(cfg.MaxStaleness, defaultMaxStaleness),
 	}, nil
 }
@@ -41,6 +42,7 @@ type source struct {
 	endpoint     *fetch.Endpoint
 	queries      []query
 	maxStaleness time.Duration
+	partial      bool
 	// unknown holds the reason for each signal that the last reading lacked.
 	unknown []error
 }
@@ -48,7 +50,7 @@ type source struct {
 var _ scaler.Advisor = (*source)(nil)
 
 func (s *source) Read(ctx context.Context) (scaler.Queue, error) {
-	var queue scaler.Queue
+	queue := scaler.Queue{InFlightPartial: s.partial}
 	s.unknown = nil
 	for _, q := range s.queries {
 		if err := s.readSignal(ctx, q, &queue); err != nil {

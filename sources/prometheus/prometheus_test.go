@@ -94,6 +94,10 @@ func TestAgainstPrometheus(t *testing.T) {
 		sourcetest.Expect(t, open(t, Config{Ready: "sum(queue_ready) / 100", URL: "/api/v1/query"}), ready(1))
 	})
 
+	t.Run("in flight can be declared partial", func(t *testing.T) {
+		sourcetest.Expect(t, open(t, Config{Ready: "sum(queue_ready)", InFlightPartial: true}), sourcetest.Case{Want: scaler.Queue{Ready: 5, InFlightPartial: true}})
+	})
+
 	t.Run("a missing age leaves the counts", func(t *testing.T) {
 		for _, promQL := range []string{"absent_metric", "0 / 0"} {
 			source := open(t, Config{Ready: "sum(queue_ready)", OldestAgeSeconds: promQL})

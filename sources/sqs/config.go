@@ -26,7 +26,9 @@ type Config struct {
 	CloudWatch *bool `koanf:"cloudwatch"`
 	// MessageGroups is how many groups a FIFO queue has, and so the most workers it can feed.
 	MessageGroups int `koanf:"message_groups"`
-	TLS           TLS `koanf:"tls"`
+	// InFlightPartial is for workers that delete a message before they have processed it.
+	InFlightPartial bool `koanf:"in_flight_partial"`
+	TLS             TLS  `koanf:"tls"`
 }
 
 // TLS is the type of Config.TLS.

@@ -57,7 +57,7 @@ func (c *Connector) Open(cfg Config) (scaler.Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &source{queue: queue, messageGroups: cfg.MessageGroups, client: shared.sqs, release: release}
+	s := &source{queue: queue, messageGroups: cfg.MessageGroups, partial: cfg.InFlightPartial, client: shared.sqs, release: release}
 	if cfg.CloudWatch == nil || *cfg.CloudWatch {
 		s.watch = shared.metrics.Watch(metricsOf(queue)...)
 	}
@@ -67,6 +67,7 @@ func (c *Connector) Open(cfg Config) (scaler.Source, error) {
 type source struct {
 	queue         queueURL
 	messageGroups int
+	partial       bool
 	client        *awsconn.Client[*sqs.Client]
 	release       func() error
 
@@ -82,6 +83,7 @@ func (s *source) Read(ctx context.Context) (scaler.Queue, error) {
 	if err != nil {
 		return scaler.Queue{}, fmt.Errorf("queue %s: %w", s.queue.name, err)
 	}
+	queue.InFlightPartial = s.partial
 	if s.messageGroups > 0 {
 		queue.MaxWorkers = new(s.messageGroups)
 	}

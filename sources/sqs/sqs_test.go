@@ -255,6 +255,12 @@ func TestCloudWatchTurnedOffIsNeverCalled(t *testing.T) {
 	}
 }
 
+func TestWorkersThatDeleteEarlyMakeInFlightPartial(t *testing.T) {
+	endpoint, _ := serve(t, sevenReady)
+	source := testkit.Open(t, new(Connector).Open, Config{URL: endpoint + "/1/q", CloudWatch: new(false), Endpoint: endpoint, InFlightPartial: true})
+	sourcetest.Expect(t, source, sourcetest.Case{Want: scaler.Queue{Ready: 7, InFlightPartial: true}})
+}
+
 func TestAServerThatIsNotAWSNeedsNoEndpoint(t *testing.T) {
 	endpoint, _ := serve(t, sevenReady)
 	t.Setenv("AWS_ENDPOINT_URL", "")
