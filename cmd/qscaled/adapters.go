@@ -188,7 +188,7 @@ func rabbitmqKeys(f *starter.Form) {
 		vhost, _ = url.PathUnescape(page[1])
 		f.Queue, address.Fragment, address.RawFragment = cmp.Or(f.Queue, queue), "", ""
 	}
-	f.Comment("The management API, not AMQP, with a user tagged monitoring.")
+	f.Comment("The management API, not AMQP, with a user tagged management.")
 	f.Set("url", address.String())
 	f.Set("vhost", vhost)
 	f.Set("queue", f.NeedQueue("the queue's name"))

@@ -16,12 +16,6 @@ type queueDetails struct {
 	AutoDelete bool                               `json:"auto_delete"`
 	Exclusive  bool                               `json:"exclusive"`
 	Policy     lenient[struct{ Expires float64 }] `json:"effective_policy_definition"`
-	Consumers  []consumer                         `json:"consumer_details"`
-}
-
-type consumer struct {
-	Acks     bool `json:"ack_required"`
-	Prefetch int  `json:"prefetch_count"`
 }
 
 func (s *source) Advise(ctx context.Context) []string {
@@ -31,7 +25,7 @@ func (s *source) Advise(ctx context.Context) []string {
 		return nil
 	}
 	var details queueDetails
-	columns := queueColumns + ",auto_delete,exclusive,effective_policy_definition,consumer_details"
+	columns := queueColumns + ",auto_delete,exclusive,effective_policy_definition,consumer_details.prefetch_count,consumer_details.channel_details"
 	_, err = broker.get(ctx, s.config.Queue, url.Values{"columns": {columns}}, &details)
 	if errors.Is(err, errNotFound) {
 		return broker.suggestQueue(ctx, s.config.Queue)
@@ -39,7 +33,12 @@ func (s *source) Advise(ctx context.Context) []string {
 	if err != nil || details.check() != nil {
 		return nil
 	}
-	return details.advice()
+	advice := append(details.advice(), broker.adviseOnPrefetch(ctx, details.queueInfo)...)
+	if s.config.InFlightPartial == nil && slices.ContainsFunc(details.Consumers.value, consumer.isCelery) {
+		advice = append(advice, "The workers look like Celery's, which acknowledge a task as it starts, so running tasks are not seen and scale_down_window must outlast the longest: "+
+			"set task_acks_late in Celery and in_flight_partial = false here, or accept it with in_flight_partial = true.")
+	}
+	return advice
 }
 
 func (a api) suggestQueue(ctx context.Context, missing string) []string {
@@ -65,10 +64,8 @@ func (d queueDetails) advice() []string {
 		"The broker deletes this queue once it has no consumers (it is auto-delete, exclusive or expires), and polling does not keep it alive: keep min at 1 or more.")
 	warnIf(d.Arguments.value.SingleActive,
 		"The queue has a single active consumer, so only one worker receives messages and the pool is capped at 1.")
-	warnIf(slices.ContainsFunc(d.Consumers, func(c consumer) bool { return !c.Acks }),
+	warnIf(slices.ContainsFunc(d.Consumers.value, func(c consumer) bool { return !c.Acks }),
 		"A consumer uses automatic acknowledgement, so the messages it holds count as neither ready nor in flight, and are lost if it is stopped: acknowledge after the work is done.")
-	warnIf(slices.ContainsFunc(d.Consumers, func(c consumer) bool { return c.Acks && c.Prefetch == 0 }),
-		"A consumer has no prefetch limit of its own, so it can take the whole backlog and leave nothing to scale on: set basic.qos to the number of messages it works on at once.")
 
 	_, dated := d.oldestSent()
 	switch {

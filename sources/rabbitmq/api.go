@@ -34,10 +34,15 @@ type api struct {
 
 // get decodes one queue, or the list of them if queue is empty, and returns the broker's time.
 func (a api) get(ctx context.Context, queue string, query url.Values, reply any) (time.Time, error) {
-	address := a.base.String() + "/api/queues/" + url.PathEscape(a.vhost)
+	route := "queues/" + url.PathEscape(a.vhost)
 	if queue != "" {
-		address += "/" + url.PathEscape(queue)
+		route += "/" + url.PathEscape(queue)
 	}
+	return a.getRoute(ctx, route, query, reply)
+}
+
+func (a api) getRoute(ctx context.Context, route string, query url.Values, reply any) (time.Time, error) {
+	address := a.base.String() + "/api/" + route
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address+"?"+query.Encode(), nil)
 	if err != nil {
 		return time.Time{}, err
@@ -70,7 +75,8 @@ func brokerTime(dateHeader string, local time.Time) time.Time {
 
 func (a api) refusal(status int) error {
 	switch {
-	case status == http.StatusNotFound:
+	// Under a prefix that it does not have, the broker can answer 400.
+	case status == http.StatusNotFound, status == http.StatusBadRequest && a.base.Path != "":
 		return errNotFound
 	case status == http.StatusUnauthorized && a.username == "":
 		return errors.New("HTTP 401: set username and password")

@@ -42,6 +42,15 @@ func (b broker) config(queue string) Config {
 
 func (b broker) open(t *testing.T, queue string) scaler.Source { return open(t, b.config(queue)) }
 
+// openAsMonitor reads as a user who can also see the workers' channels.
+func (b broker) openAsMonitor(t *testing.T, queue string) scaler.Source {
+	b.Put(t, "users/monitor", map[string]string{"password": readerPassword, "tags": "monitoring"})
+	b.Put(t, "permissions/%2F/monitor", map[string]string{"configure": "^$", "write": "^$", "read": "^$"})
+	cfg := b.config(queue)
+	cfg.Username = "monitor"
+	return open(t, cfg)
+}
+
 // fill declares a queue and publishes n messages with a timestamp, which may be zero.
 func (b broker) fill(t *testing.T, queue string, arguments amqp.Table, n int, sent time.Time) scaler.Source {
 	b.Declare(t, queue, arguments)
@@ -148,6 +157,7 @@ func TestBroker(t *testing.T) {
 	t.Run("kinds of queue", b.testKindsOfQueue)
 	t.Run("access", b.testAccess)
 	t.Run("advice", b.testAdvice)
+	t.Run("Celery", b.testCelery)
 }
 
 // These mostly wait for the broker's statistics, so they wait together.
@@ -223,6 +233,21 @@ func (b broker) testAccess(t *testing.T) {
 		sourcetest.Expect(t, open(t, cfg), sourcetest.Case{Want: idle})
 	})
 
+	t.Run("a vhost in the URL", func(t *testing.T) {
+		b.Put(t, "vhosts/shop", struct{}{})
+		b.Put(t, "queues/shop/orders", map[string]bool{"durable": true})
+		b.admit(t, "shop")
+		at := func(rest string) scaler.Source {
+			cfg := b.config("orders")
+			cfg.URL += rest
+			return open(t, cfg)
+		}
+		sourcetest.ExpectError(t, at("/shop"), "move it to vhost")
+		if _, err := at("/#/queues/shop/orders").Read(t.Context()); err != nil {
+			t.Errorf("at the address of the queue's page: %v", err)
+		}
+	})
+
 	t.Run("no credentials", func(t *testing.T) {
 		sourcetest.ExpectError(t, open(t, Config{URL: "http://" + b.ManagementAddr, Queue: "empty"}), "set username and password")
 	})
@@ -276,13 +301,22 @@ func (b broker) testAdvice(t *testing.T) {
 	}
 
 	t.Run("a consumer with no prefetch limit", func(t *testing.T) {
-		expectAdviceSoon(t, consume(t, "greedy", false), "no prefetch limit")
+		expectAdviceSoon(t, consume(t, "greedy", false), "no prefetch limit, unless its channel has one")
+		expectAdviceSoon(t, b.openAsMonitor(t, "greedy"), "no prefetch limit, so")
+	})
+
+	t.Run("workers that poll without acknowledging", func(t *testing.T) {
+		source := b.fill(t, "polled", nil, 2, past)
+		b.take(t, "polled", 2, true)
+		want := idle
+		want.EnqueuedTotal, want.CompletedTotal, want.InFlightPartial = count(2), count(2), true
+		sourcetest.Expect(t, source, sourcetest.Case{Want: want})
 	})
 
 	t.Run("a consumer that acknowledges automatically", func(t *testing.T) {
 		source := consume(t, "automatic", true)
 		want := idle
-		want.EnqueuedTotal, want.CompletedTotal = count(5), count(5)
+		want.EnqueuedTotal, want.CompletedTotal, want.InFlightPartial = count(5), count(5), true
 		sourcetest.Expect(t, source, sourcetest.Case{Want: want})
 		expectAdviceSoon(t, source, "automatic acknowledgement")
 	})

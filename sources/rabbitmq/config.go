@@ -2,13 +2,21 @@
 package rabbitmq
 
 import (
+	"cmp"
 	"errors"
 	"net/url"
+	"regexp"
 	"strings"
 
 	"github.com/qscaled/qscaled/internal/adapter/connect"
 	"github.com/qscaled/qscaled/internal/setting"
 	"github.com/qscaled/qscaled/internal/setting/secret"
+)
+
+var (
+	// amqpScheme includes Celery's pyamqp:// and librabbitmq://.
+	amqpScheme = regexp.MustCompile(`(?i)^\s*(py)?amqp|^\s*(lib)?rabbitmq://`)
+	queuePage  = regexp.MustCompile(`^/queues/([^/]+)/`)
 )
 
 // Config is a source of type "rabbitmq".
@@ -25,6 +33,9 @@ type Config struct {
 	// VHost defaults to "/".
 	VHost string `koanf:"vhost"`
 	Queue string `koanf:"queue"`
+	// InFlightPartial says whether workers acknowledge a message before they have processed it.
+	// Unset, that is inferred from the queue's consumers.
+	InFlightPartial *bool `koanf:"in_flight_partial"`
 }
 
 // TLS is the type of Config.TLS.
@@ -52,8 +63,8 @@ func (c Config) Validate() error {
 
 // parseURL returns the URL that /api is found under. Its errors never quote the URL.
 func (c Config) parseURL(raw string) (*url.URL, error) {
-	if strings.HasPrefix(strings.ToLower(strings.TrimSpace(raw)), "amqp") {
-		return nil, errors.New("is an AMQP address: give the management API's, such as http://HOST:15672")
+	if amqpScheme.MatchString(raw) {
+		return nil, errors.New("is an AMQP address: give the management API's, such as http://HOST:15672, and move any name after the host to vhost")
 	}
 	parsed, err := connect.ParseURL(raw, "http", "https")
 	switch {
@@ -68,6 +79,15 @@ func (c Config) parseURL(raw string) (*url.URL, error) {
 	}
 	// An address copied from the browser or from the API's manual is read as meant.
 	parsed.Path = strings.TrimSuffix(strings.TrimRight(parsed.Path, "/"), "/api")
-	parsed.RawPath, parsed.Fragment = "", ""
+	parsed.RawPath = ""
 	return parsed, nil
+}
+
+// vhost falls back on the one in the address of a queue's web page.
+func (c Config) vhost(address *url.URL) string {
+	var ofPage string
+	if page := queuePage.FindStringSubmatch(address.EscapedFragment()); page != nil {
+		ofPage, _ = url.PathUnescape(page[1])
+	}
+	return cmp.Or(c.VHost, ofPage, "/")
 }

@@ -8,19 +8,22 @@ import (
 	"github.com/qscaled/qscaled/scaler"
 )
 
-// queueColumns trims a reply to what queueInfo holds. Left whole, it grows with the number of consumers.
-const queueColumns = "name,type,state,messages_ready,messages_unacknowledged,head_message_timestamp,arguments," +
-	"message_stats.publish,message_stats.ack,message_stats.deliver_no_ack,message_stats.get_no_ack"
+// queueColumns trims a reply to what queueInfo holds. Left whole, it takes some 400 bytes for each consumer.
+const queueColumns = "name,type,state,messages_ready,messages_unacknowledged,messages_delayed,head_message_timestamp,arguments," +
+	"message_stats.publish,message_stats.ack,message_stats.deliver_no_ack,message_stats.get_no_ack," +
+	"consumer_details.consumer_tag,consumer_details.ack_required"
 
 // queueInfo is a queue as the management API gives it. A successful reply may lack any figure.
 type queueInfo struct {
-	Name      string            `json:"name"`
-	Type      string            `json:"type"`
-	State     string            `json:"state"`
-	Ready     *int64            `json:"messages_ready"`
-	Unacked   *int64            `json:"messages_unacknowledged"`
-	Head      lenient[float64]  `json:"head_message_timestamp"`
-	Stats     lenient[counters] `json:"message_stats"`
+	Name      string              `json:"name"`
+	Type      string              `json:"type"`
+	State     string              `json:"state"`
+	Ready     *int64              `json:"messages_ready"`
+	Unacked   *int64              `json:"messages_unacknowledged"`
+	Delayed   *int64              `json:"messages_delayed"`
+	Consumers lenient[[]consumer] `json:"consumer_details"`
+	Head      lenient[float64]    `json:"head_message_timestamp"`
+	Stats     lenient[counters]   `json:"message_stats"`
 	Arguments lenient[struct {
 		MaxPriority  float64 `json:"x-max-priority"`
 		SingleActive bool    `json:"x-single-active-consumer"`
@@ -60,8 +63,16 @@ func (q queueInfo) hasCounts() bool {
 	return q.Ready != nil && *q.Ready >= 0 && (q.Unacked == nil || *q.Unacked >= 0)
 }
 
+// polledWithoutAcks reports workers that have no consumer, but mostly take messages with basic.get and no acknowledgement.
+func (q queueInfo) polledWithoutAcks() bool {
+	return len(q.Consumers.value) == 0 && q.Stats.value.GotAutoAcked > q.Stats.value.Acked
+}
+
 func (q queueInfo) reading(now time.Time) scaler.Queue {
 	queue := scaler.Queue{Ready: *q.Ready, InFlight: q.Unacked}
+	if q.Delayed != nil && *q.Delayed >= 0 {
+		queue.Delayed = q.Delayed
+	}
 	if stats := q.Stats.value; stats != (counters{}) {
 		queue.EnqueuedTotal = &stats.Published
 		queue.CompletedTotal = new(stats.Acked + stats.AutoAcked + stats.GotAutoAcked)

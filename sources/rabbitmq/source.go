@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"net/url"
 	"regexp"
+	"slices"
+	"time"
 
 	"github.com/qscaled/qscaled/internal/adapter/connect"
 	"github.com/qscaled/qscaled/internal/adapter/rotation"
@@ -33,6 +35,8 @@ type source struct {
 	url, password *secret.Value
 
 	held rotation.Holder[connect.TLS, connect.Client]
+	// acksEarly is true of one of the consumers that were last seen.
+	acksEarly bool
 }
 
 var _ scaler.Advisor = (*source)(nil)
@@ -42,13 +46,22 @@ func (s *source) Read(ctx context.Context) (scaler.Queue, error) {
 	if err != nil {
 		return scaler.Queue{}, fmt.Errorf("rabbitmq: %w", err)
 	}
-	queue, err := broker.read(ctx, s.config.Queue)
+	info, now, err := broker.read(ctx, s.config.Queue)
 	if errors.Is(err, errNotFound) {
 		err = fmt.Errorf("queue %q does not exist in vhost %q: check queue, vhost and url, or declare it", s.config.Queue, broker.vhost)
+		if broker.base.Path != "" {
+			err = fmt.Errorf("%w; the path in url is taken as the API's prefix, so if it is a virtual host, move it to vhost", err)
+		}
 	}
 	if err != nil {
 		return scaler.Queue{}, broker.explain(err)
 	}
+	// A new worker's consumer is listed some seconds late, so what the last ones did stands until then.
+	if len(info.Consumers.value) > 0 {
+		s.acksEarly = slices.ContainsFunc(info.Consumers.value, consumer.mayAckEarly)
+	}
+	queue := info.reading(now)
+	queue.InFlightPartial = *cmp.Or(s.config.InFlightPartial, new(s.acksEarly || info.polledWithoutAcks()))
 	return queue, nil
 }
 
@@ -69,29 +82,24 @@ func (s *source) connect() (api, error) {
 	if err != nil {
 		return api{}, err
 	}
-	user := base.User
-	base.User = nil
+	user, vhost := base.User, s.config.vhost(base)
+	base.User, base.Fragment = nil, ""
 	urlPassword, _ := user.Password()
 	return api{
-		client: shared, base: base, vhost: cmp.Or(s.config.VHost, "/"),
+		client: shared, base: base, vhost: vhost,
 		username: cmp.Or(s.config.Username, user.Username()), password: cmp.Or(password, urlPassword),
 	}, nil
 }
 
-func (a api) read(ctx context.Context, name string) (scaler.Queue, error) {
-	var info queueInfo
-	now, err := a.get(ctx, name, url.Values{"columns": {queueColumns}}, &info)
-	if err = cmp.Or(err, info.check()); err != nil {
-		return scaler.Queue{}, err
+// read returns the queue and the broker's time.
+func (a api) read(ctx context.Context, name string) (info queueInfo, now time.Time, err error) {
+	now, err = a.get(ctx, name, url.Values{"columns": {queueColumns}}, &info)
+	if err = cmp.Or(err, info.check()); err != nil || info.hasCounts() {
+		return info, now, err
 	}
-	if !info.hasCounts() {
-		totals, err := a.totals(ctx, name)
-		if err != nil {
-			return scaler.Queue{}, err
-		}
-		info.Ready, info.Unacked = totals.Ready, totals.Unacked
-	}
-	return info.reading(now), nil
+	totals, err := a.totals(ctx, name)
+	info.Ready, info.Unacked = totals.Ready, totals.Unacked
+	return info, now, err
 }
 
 // totals gets the counts of a queue that has no statistics: it is new, or the broker collects none.

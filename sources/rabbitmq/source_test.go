@@ -22,6 +22,7 @@ func TestValidateNamesEveryMistake(t *testing.T) {
 		"the least":             {Config{URL: "http://host", Queue: "q"}, nil},
 		"nothing":               {Config{}, []string{"queue", "url"}},
 		"the AMQP address":      {Config{URL: "amqps://u:hunter2@host", Queue: "q"}, []string{"url"}},
+		"Celery's address":      {Config{URL: "pyamqp://u:hunter2@host/shop", Queue: "q"}, []string{"url"}},
 		"a queue's address":     {Config{URL: "http://host/api/queues/%2F/q", Queue: "q"}, []string{"url"}},
 		"a slash in a password": {Config{URL: "http://u:1/hunter2@host", Queue: "q"}, []string{"url"}},
 		"a password, no user":   {Config{URL: "http://host", Password: "hunter2", Queue: "q"}, []string{"username"}},
@@ -59,6 +60,16 @@ func TestRepliesThatAreNoReading(t *testing.T) {
 		sourcetest.ExpectError(t, source, phrase)
 	}
 	sourcetest.ExpectError(t, serve(t, http.RedirectHandler("/login", http.StatusFound).ServeHTTP), "redirects are not followed")
+}
+
+// RabbitMQ 4.3 added this count, and the tests' broker is older.
+func TestDelayedRetries(t *testing.T) {
+	source := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if strings.Contains(r.FormValue("columns"), "messages_delayed") {
+			_, _ = io.WriteString(w, `{"type":"quorum","messages_ready":2,"messages_unacknowledged":1,"messages_delayed":7}`)
+		}
+	})
+	sourcetest.Expect(t, source, sourcetest.Case{Want: scaler.Queue{Ready: 2, InFlight: count(1), Delayed: count(7)}})
 }
 
 func TestAgeUsesTheBrokersClock(t *testing.T) {
