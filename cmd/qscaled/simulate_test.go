@@ -20,6 +20,7 @@ func inSimulationFolder(t *testing.T) {
 	reading := `{"time":"2026-01-05T09:00:%s","pool":"%s","queue":{"ready":0,"enqueued_total":%d}}` + "\n"
 	for name, text := range map[string]string{
 		"batch.csv":  simulatedBatch,
+		"rate.csv":   "time,mail\n0,1.5\n60,2.5\n",
 		"bad.csv":    simulatedBatch + "5,lots\n",
 		"idle.jsonl": fmt.Sprintf(reading+reading, "00Z", "a", 0, "10Z", "a", 0),
 		"two.toml":   "[pools.a]\nmin = 2\nmax = 2\nconcurrency = 5\ntarget_age = '65s'\n",
@@ -66,15 +67,16 @@ func TestSimulateComparesConfigurations(t *testing.T) {
 	// Ten slots take 100 ten-second messages in ten rounds, and the last three wait over 65s.
 	const batch = " --service 10s --spread 0 -c two.toml -c ten.toml"
 	for commandLine, want := range map[string]string{
-		"batch.csv" + batch:                                 "two.toml 5 2s 30/100 over 65s; ten.toml 1 5s 30/100 over 65s; ",
-		"- --late-after 15s --interval 1s" + batch:          "two.toml 5 1s 80/100 over 15s; ten.toml 1 1s 80/100 over 15s; ",
-		"batch.csv --concurrency 10 --scale 2" + batch:      "two.toml 10 2s 60/200 over 65s; ten.toml 10 5s 0/200 over 65s; ",
-		"batch.csv --dependency-limit 5" + batch:            "two.toml 5 2s 60/100 over 65s; ten.toml 1 5s 60/100 over 65s; ",
-		"batch.csv --duration 30s" + batch:                  "two.toml 5 2s 0/100 over 65s; ten.toml 1 5s 0/100 over 65s; ",
-		"batch.csv --service 10ms -c both.toml":             "a 1 2s 0/100 over 60s; b 1 2s 0/100 over 60s; ",
-		"batch.csv --service 10ms -c both.toml --pool b":    "b 1 2s 0/100 over 60s; ",
-		"journal.jsonl --service 10ms -c both.toml":         "a 1 2s 0/7 over 60s; ",
-		"journal.jsonl --service 10ms -c two.toml --pool z": "a 5 2s 0/20 over 65s; ",
+		"batch.csv" + batch:                                              "two.toml 5 2s 30/100 over 65s; ten.toml 1 5s 30/100 over 65s; ",
+		"- --late-after 15s --interval 1s" + batch:                       "two.toml 5 1s 80/100 over 15s; ten.toml 1 1s 80/100 over 15s; ",
+		"batch.csv --concurrency 10 --scale 2" + batch:                   "two.toml 10 2s 60/200 over 65s; ten.toml 10 5s 0/200 over 65s; ",
+		"batch.csv --dependency-limit 5" + batch:                         "two.toml 5 2s 60/100 over 65s; ten.toml 1 5s 60/100 over 65s; ",
+		"batch.csv --duration 30s" + batch:                               "two.toml 5 2s 0/100 over 65s; ten.toml 1 5s 0/100 over 65s; ",
+		"rate.csv --values rate --per second --service 10ms -c two.toml": "a 5 2s 0/240 over 65s; ",
+		"batch.csv --service 10ms -c both.toml":                          "a 1 2s 0/100 over 60s; b 1 2s 0/100 over 60s; ",
+		"batch.csv --service 10ms -c both.toml --pool b":                 "b 1 2s 0/100 over 60s; ",
+		"journal.jsonl --service 10ms -c both.toml":                      "a 1 2s 0/7 over 60s; ",
+		"journal.jsonl --service 10ms -c two.toml --pool z":              "a 5 2s 0/20 over 65s; ",
 	} {
 		got := ""
 		for _, r := range simulatedResults(t, commandLine) {
@@ -133,6 +135,9 @@ func TestSimulateRefusesMistakes(t *testing.T) {
 		"steady -c two.toml --pool c":                 `has a pool "c"`,
 		"steady -c missing.toml":                      "missing.toml",
 		"steady --withhold total":                     `did you mean "totals"?`,
+		"batch.csv --values rates":                    `did you mean "rate"?`,
+		"batch.csv --values total --per 1s":           "only with --values rate",
+		"batch.csv --per 0":                           "--per: must be a time above 0",
 		"steady --scale NaN":                          "--scale: must be above 0",
 		"steady --scale 1e12":                         "scale the load down",
 		"steady --interval 1ms":                       "lengthen the interval",

@@ -23,13 +23,14 @@ var (
 		"ns": time.Nanosecond, "us": time.Microsecond, "ms": time.Millisecond, "s": time.Second, "m": time.Minute, "h": time.Hour, "d": 24 * time.Hour,
 	}
 	decimalMarks = map[string]rune{"point": '.', "comma": ','}
+	valueKinds   = []string{string(trace.Count), string(trace.Rate), string(trace.Total)}
 	readings     = []string{"totals", "in_flight", "age", "prefetched"}
 )
 
 type simulateFlags struct {
 	trial.Options
-	json                    bool
-	html, timeUnit, decimal string
+	json                         bool
+	html, timeUnit, decimal, per string
 }
 
 // A durationFlag takes a length of time as the configuration does.
@@ -81,10 +82,14 @@ func (f *simulateFlags) register(cmd *cobra.Command) {
 
 	flags.StringVar(&f.Trace.TimeColumn, "time-column", "", "the CSV's `COLUMN` of times, by name or position")
 	flags.StringVar(&f.Trace.CountColumn, "count-column", "", "the CSV's `COLUMN` of counts, or none if each row is one message")
+	flags.StringVar((*string)(&f.Trace.Values), "values", "", "the `KIND` of the CSV's numbers: count, rate or total")
+	flags.StringVar(&f.per, "per", "", "the `TIME` that a rate is per, such as 1s or 5m")
+	flags.StringVar(&f.Trace.Series, "series", "", "read only the CSV's rows that hold this `TEXT`")
 	flags.StringVar(&f.timeUnit, "time-unit", "", "the `UNIT` of times that are plain numbers: ns, us, ms, s, m, h or d")
 	flags.StringVar((*string)(&f.Trace.DateOrder), "date-order", "", "the `ORDER` of a date such as 01/02/2026: dmy or mdy")
 	flags.StringVar(&f.decimal, "decimal", "", "the decimal `MARK` in a number such as 1,234: point or comma")
 	completeFlag(cmd, "withhold", readings...)
+	completeFlag(cmd, "values", valueKinds...)
 	completeFlag(cmd, "time-unit", slices.Sorted(maps.Keys(timeUnits))...)
 	completeFlag(cmd, "date-order", string(trace.DayFirst), string(trace.MonthFirst))
 	completeFlag(cmd, "decimal", slices.Sorted(maps.Keys(decimalMarks))...)
@@ -100,6 +105,19 @@ func (f *simulateFlags) check(input string) error {
 	oneOf("time-unit", f.timeUnit, slices.Sorted(maps.Keys(timeUnits))...)
 	oneOf("date-order", string(f.Trace.DateOrder), string(trace.DayFirst), string(trace.MonthFirst))
 	oneOf("decimal", f.decimal, "point", "comma")
+	oneOf("values", string(f.Trace.Values), valueKinds...)
+	if f.Given("per") {
+		// A unit alone, as in --per minute, means one of it.
+		per, err := config.ParseDuration(f.per)
+		if err != nil {
+			per, err = config.ParseDuration("1" + f.per)
+		}
+		if f.Trace.Per = per; err != nil || per <= 0 {
+			problems.Add("--per", "must be a time above 0, such as 1s or 5m")
+		} else if f.Trace.Values != "" && f.Trace.Values != trace.Rate {
+			problems.Add("--per", "goes only with --values rate")
+		}
+	}
 	for i, reading := range f.Withhold {
 		f.Withhold[i] = strings.ReplaceAll(strings.TrimSpace(reading), "-", "_")
 		oneOf("withhold", f.Withhold[i], readings...)

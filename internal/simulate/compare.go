@@ -27,24 +27,44 @@ type Outcome struct {
 	*Result
 }
 
-// Compare runs each candidate on the same messages.
+// Compare runs each candidate on the same messages and to the same end, so that their costs can be compared.
+// With overtime, that end is when the slowest has no message left waiting.
 func Compare(ctx context.Context, scenario Scenario, candidates []Candidate) ([]Outcome, error) {
-	outcomes := make([]Outcome, len(candidates))
+	runs, outcomes := make([]*run, len(candidates)), make([]Outcome, len(candidates))
+	err := forEach(ctx, candidates, func(ctx context.Context, i int) (err error) {
+		s, c := scenario, candidates[i]
+		s.Concurrency, s.Interval, s.LateAfter = cmp.Or(c.Concurrency, s.Concurrency), cmp.Or(c.Interval, s.Interval), cmp.Or(c.LateAfter, s.LateAfter)
+		if runs[i], err = newRun(s, c.Policy); err != nil {
+			return err
+		}
+		outcomes[i].Candidate = Candidate{c.Name, c.Policy, runs[i].Concurrency, runs[i].Interval, runs[i].LateAfter}
+		return runs[i].play(ctx)
+	})
+	if err != nil {
+		return nil, err
+	}
+	var end time.Duration
+	for _, r := range runs {
+		end = max(end, r.elapsed)
+	}
+	return outcomes, forEach(ctx, candidates, func(ctx context.Context, i int) error {
+		err := runs[i].playUntil(ctx, end)
+		outcomes[i].Result = runs[i].recorder.finish(runs[i].world)
+		return err
+	})
+}
+
+// forEach does the work for several candidates at once.
+func forEach(ctx context.Context, candidates []Candidate, work func(ctx context.Context, i int) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(min(runtime.GOMAXPROCS(0), 4))
 	for i, c := range candidates {
 		group.Go(func() error {
-			s := scenario
-			s.Concurrency, s.Interval, s.LateAfter = cmp.Or(c.Concurrency, s.Concurrency), cmp.Or(c.Interval, s.Interval), cmp.Or(c.LateAfter, s.LateAfter)
-			s = s.withDefaults(c.Policy)
-			c.Concurrency, c.Interval, c.LateAfter = s.Concurrency, s.Interval, s.LateAfter
-			result, err := Run(ctx, s, c.Policy)
-			if err != nil {
+			if err := work(ctx, i); err != nil {
 				return fmt.Errorf("simulate %s: %w", c.Name, err)
 			}
-			outcomes[i] = Outcome{c, result}
 			return nil
 		})
 	}
-	return outcomes, group.Wait()
+	return group.Wait()
 }

@@ -30,7 +30,7 @@ func TestOneWorkersPrefetchChangesNoWait(t *testing.T) {
 func TestUnlimitedPrefetchSplitsTheQueue(t *testing.T) {
 	const busy, arrivalVariance, serviceVariance = 0.7, 0.5, 1.0
 	kingman := busy / (1 - busy) * (arrivalVariance + serviceVariance) / 2
-	want := kingman * math.Exp(-2*(1-busy)*math.Pow(1-arrivalVariance, 2)/(3*busy*(arrivalVariance+serviceVariance)))
+	want := kingman * math.Exp(-2*(1-busy)*(1-arrivalVariance)*(1-arrivalVariance)/(3*busy*(arrivalVariance+serviceVariance)))
 	split := mustRun(t, poissonLoad(2, WorkerModel{Spread: 1, Prefetch: 10_000}), fixed(2)).Wait.Mean
 	near(t, "mean wait", split, want, 0.06)
 	if shared := mustRun(t, poissonLoad(2, WorkerModel{Spread: 1}), fixed(2)).Wait.Mean; shared > 0.7*split {

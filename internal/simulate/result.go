@@ -29,10 +29,11 @@ type Result struct {
 	PeakWaiting int64   `json:"peak_waiting"`
 	ScaleUps    int     `json:"scale_ups"`
 	ScaleDowns  int     `json:"scale_downs"`
-	// Diagnosis is the policy's diagnosis at the time of the longest wait.
+	// Diagnosis is the policy's own, from the poll with the most waiting of those at which a message was late.
 	Diagnosis *scaler.Diagnosis `json:"diagnosis,omitempty"`
 
-	Samples []Sample `json:"-"`
+	PeakWaitingAt, DiagnosisAt time.Duration `json:"-"`
+	Samples                    []Sample      `json:"-"`
 	// Actions holds the first thousand changes of count.
 	Actions []Action `json:"-"`
 }
@@ -65,8 +66,9 @@ type Action struct {
 // A recorder builds a Result as the run goes.
 type recorder struct {
 	Result
-	slice     time.Duration
-	oldestAge float64
+	slice time.Duration
+	// diagnosed is how many were waiting at DiagnosisAt.
+	diagnosed int64
 }
 
 func (r *recorder) sample(w *world, now time.Duration, cpu *float64, diagnosis *scaler.Diagnosis) {
@@ -79,9 +81,16 @@ func (r *recorder) sample(w *world, now time.Duration, cpu *float64, diagnosis *
 			r.add(s)
 		}
 	}
-	r.PeakWaiting, r.PeakWorkers = max(r.PeakWaiting, w.waiting()), max(r.PeakWorkers, w.fleet.desired())
-	if age > r.oldestAge {
-		r.oldestAge, r.Diagnosis = age, diagnosis
+	r.PeakWorkers = max(r.PeakWorkers, w.fleet.desired())
+	r.notePeak(w.waiting(), now)
+	if age > w.waits.lateAfter && w.waiting() > r.diagnosed {
+		r.Diagnosis, r.DiagnosisAt, r.diagnosed = diagnosis, now, w.waiting()
+	}
+}
+
+func (r *recorder) notePeak(waiting int64, now time.Duration) {
+	if waiting > r.PeakWaiting {
+		r.PeakWaiting, r.PeakWaitingAt = waiting, now
 	}
 }
 
@@ -114,7 +123,7 @@ func (r *recorder) finish(w *world) *Result {
 	w.countUnstarted()
 	r.DurationSeconds = w.now
 	r.Messages, r.Completed, r.LeftWaiting = w.arrived, w.completed, w.waiting()
-	r.PeakWaiting = max(r.PeakWaiting, r.LeftWaiting)
+	r.notePeak(r.LeftWaiting, time.Duration(w.now*float64(time.Second)))
 	r.LateAfterSeconds, r.Late = w.waits.lateAfter, w.waits.late
 	r.WorkerHours, r.Starts = w.workerSeconds/3600, w.fleet.starts
 	if count := float64(r.Messages); count > 0 {

@@ -1,6 +1,7 @@
 package simulate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -12,6 +13,17 @@ import (
 
 // Run plays a scenario under a policy. It fails only on input that it cannot simulate, or when ctx ends.
 func Run(ctx context.Context, s Scenario, policy scaler.Policy) (*Result, error) {
+	r, err := newRun(s, policy)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.play(ctx); err != nil {
+		return nil, err
+	}
+	return r.recorder.finish(r.world), nil
+}
+
+func newRun(s Scenario, policy scaler.Policy) (*run, error) {
 	decider, err := scaler.New(policy)
 	if err != nil {
 		return nil, err
@@ -24,15 +36,11 @@ func Run(ctx context.Context, s Scenario, policy scaler.Policy) (*Result, error)
 	if err := checkWorkers(workers); err != nil {
 		return nil, err
 	}
-	r := run{
+	return &run{
 		Scenario: s, decider: decider, world: newWorld(s, workers),
 		observer: observer{visibility: s.Visibility, start: s.Load.Start},
 		recorder: recorder{slice: s.Interval},
-	}
-	if err := r.play(ctx); err != nil {
-		return nil, err
-	}
-	return r.recorder.finish(r.world), nil
+	}, nil
 }
 
 // initialWorkers is by default what the first minutes need, but never so many as to have foreseen an opening burst.
@@ -58,27 +66,31 @@ type run struct {
 	world    *world
 	observer observer
 	recorder recorder
+	// elapsed is how far the world has run.
+	elapsed, nextPoll time.Duration
 }
 
+// play runs to the planned end, and then from poll to poll while messages wait and overtime lasts.
 func (r *run) play(ctx context.Context) error {
-	for now := time.Duration(0); ctx.Err() == nil; now += r.Interval {
-		// The planned end can fall between two polls.
-		if now >= r.Duration && now-r.Interval < r.Duration {
-			if err := r.advance(r.Duration); err != nil || r.world.waiting() == 0 || r.Overtime <= 0 {
-				return err
-			}
-		}
-		if err := r.advance(now); err != nil {
+	err := r.playUntil(ctx, r.Duration)
+	for err == nil && r.world.waiting() > 0 && r.elapsed-r.Duration < r.Overtime {
+		err = r.playUntil(ctx, r.elapsed.Truncate(r.Interval)+r.Interval)
+	}
+	return err
+}
+
+// playUntil makes every poll that is due before a time, and runs the world up to it.
+func (r *run) playUntil(ctx context.Context, end time.Duration) error {
+	for ; r.nextPoll < end; r.nextPoll += r.Interval {
+		if err := cmp.Or(ctx.Err(), r.advance(r.nextPoll)); err != nil {
 			return err
 		}
-		if now >= r.Duration && (r.world.waiting() == 0 || now-r.Duration >= r.Overtime) {
-			return nil
-		}
-		if err := r.poll(now); err != nil {
+		if err := r.poll(r.nextPoll); err != nil {
 			return err
 		}
 	}
-	return ctx.Err()
+	r.elapsed = end
+	return r.advance(end)
 }
 
 func (r *run) advance(to time.Duration) error {

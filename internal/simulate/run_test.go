@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
+	"github.com/qscaled/qscaled/internal/prose"
 	"github.com/qscaled/qscaled/scaler"
 )
 
@@ -67,6 +68,28 @@ func TestOvertimeLastsWhileMessagesWait(t *testing.T) {
 	for overtime, want := range map[time.Duration]float64{0: 5, 40 * time.Second: 46, time.Hour: 100} {
 		r := mustRun(t, Scenario{Load: atOnce(10, 5*time.Second), Overtime: overtime, WorkerModel: WorkerModel{Service: 11 * time.Second, Concurrency: 1}}, fixed(1))
 		near(t, "duration", r.DurationSeconds, want, 0)
+	}
+}
+
+func TestEveryPolicyIsBilledToTheSameEnd(t *testing.T) {
+	// One worker starts the last of 100 ten-second messages at 990s. Five need a fifth as long, and are then idle.
+	s := Scenario{Load: atOnce(100, 5*time.Second), Overtime: time.Hour, WorkerModel: WorkerModel{Service: 9999 * time.Millisecond, Concurrency: 1}}
+	outcomes, err := Compare(t.Context(), s, []Candidate{{Policy: fixed(5), Interval: 7 * time.Second}, {Policy: fixed(1)}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, o := range outcomes {
+		near(t, "duration", o.DurationSeconds, 990, 0)
+		near(t, "worker-seconds", o.WorkerHours*3600, 990*float64(o.Policy.Max), 1e-9)
+	}
+}
+
+func TestTheDiagnosisIsFromThePeakNotTheLongestWait(t *testing.T) {
+	load := Load{Spans: []Span{{0, 10 * time.Minute, 3000}}, Length: time.Hour}
+	r := mustRun(t, Scenario{Load: load, WorkerModel: WorkerModel{Service: time.Second, Concurrency: 1}}, fixed(1))
+	near(t, "peak", float64(r.PeakWaiting), 2400, 0.005)
+	if r.PeakWaitingAt != 10*time.Minute || r.DiagnosisAt != r.PeakWaitingAt || !strings.Contains(r.Diagnosis.Message, prose.Count(r.PeakWaiting)) {
+		t.Errorf("%d waited at %s, and at %s: %s", r.PeakWaiting, r.PeakWaitingAt, r.DiagnosisAt, r.Diagnosis.Message)
 	}
 }
 

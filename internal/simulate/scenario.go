@@ -29,8 +29,8 @@ const (
 	DefaultLateAfter = time.Minute
 )
 
-// defaultStart is a Monday's midnight, for the sake of schedules.
-var defaultStart = time.Date(2026, time.January, 5, 0, 0, 0, 0, time.UTC)
+// DefaultStart is a Monday's midnight, for the sake of schedules.
+var DefaultStart = time.Date(2026, time.January, 5, 0, 0, 0, 0, time.UTC)
 
 // A Scenario is everything about a run except the policy.
 type Scenario struct {
@@ -136,7 +136,7 @@ func (s Scenario) withDefaults(policy scaler.Policy) Scenario {
 	s.Interval = cmp.Or(s.Interval, DefaultInterval)
 	s.LateAfter = cmp.Or(s.LateAfter, policy.TargetAge, DefaultLateAfter)
 	if s.Load.Start.IsZero() {
-		s.Load.Start = defaultStart
+		s.Load.Start = DefaultStart
 	}
 	return s
 }

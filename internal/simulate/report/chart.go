@@ -26,12 +26,11 @@ type mark struct {
 	class, policy string
 }
 
-// A series holds each value until the next. NaN is unknown, and is drawn as a gap.
+// A series holds each value until the next, and the last to the end. NaN is unknown, and is drawn as a gap.
 type series struct {
 	class  string
 	times  []time.Duration
 	values []float64
-	end    time.Duration
 }
 
 // An axis turns a value into a share of the plot's height.
@@ -125,7 +124,7 @@ func (s series) path(y axis, length time.Duration) string {
 		before = value
 	}
 	if !math.IsNaN(before) {
-		fmt.Fprintf(&path, "H%.2f", across(s.end, length))
+		path.WriteString("H100")
 	}
 	return path.String()
 }

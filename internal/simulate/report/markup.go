@@ -45,10 +45,8 @@ func (r Report) WriteHTML(w io.Writer) error {
 <title>%s · qscaled simulate</title>
 <style>`, r.Name)
 	m.WriteString(styles)
-	length := time.Second
-	for i, o := range r.Outcomes {
+	for i := range r.Outcomes {
 		m.add(`body:has(.%s input:not(:checked)) svg .%[1]s { display: none; }`, class(i))
-		length = max(length, lengthOf(o))
 	}
 	m.add(`</style></head><body><main>
 <header><p class="quiet">Simulated by qscaled · %s</p><h1>%s</h1><p>%s</p></header>`, r.headline(), r.Name, r.About)
@@ -61,8 +59,8 @@ func (r Report) WriteHTML(w io.Writer) error {
 		m.add(`<label class="%s"><input type="checkbox" checked> %s</label>`, class(i), o.Name)
 	}
 	m.add(`</div>`)
-	for _, c := range r.charts(length) {
-		m.chart(c, length)
+	for _, c := range r.charts() {
+		m.chart(r, c)
 	}
 	m.add(`<section><h2>What was assumed</h2><ul>`)
 	m.each(`<li>%s</li>`, r.Notes)
@@ -74,7 +72,7 @@ func (r Report) WriteHTML(w io.Writer) error {
 		}
 		m.add(`<details><summary><span class="key %s">%s</span>: %s</summary><pre>`, class(i), o.Name, count)
 		for _, action := range o.Actions {
-			m.add(`%s`, describe(action))
+			m.add(`%s`, r.describe(action))
 		}
 		m.add(`</pre></details>`)
 	}
@@ -89,27 +87,29 @@ func (m *markup) table(r Report) {
 	m.add(`</tr></thead><tbody>`)
 	for i, o := range r.Outcomes {
 		m.add(`<tr><th scope="row" class="key %s">%s<small>%s</small></th>`, class(i), o.Name, settings(o))
-		m.each(`<td>%s</td>`, cells(o)[1:])
+		for column, figure := range cells(o)[1:] {
+			m.add(`<td data-heading="%s">%s</td>`, headings[column+1], figure)
+		}
 		m.add(`</tr>`)
 	}
-	m.add(`</tbody></table></div>`)
+	m.add(`</tbody></table></div><p class="quiet explain">%s</p>`, strings.Join(r.key(), " "))
 	for i, o := range r.Outcomes {
-		for _, finding := range findings(o) {
+		for _, finding := range r.findings(o) {
 			m.add(`<p class="key quiet %s">%s: %s</p>`, class(i), o.Name, finding)
 		}
 	}
 	m.add(`</section>`)
 }
 
-func (m *markup) chart(c chart, length time.Duration) {
+func (m *markup) chart(r Report, c chart) {
+	length := r.billed()
 	x := func(t time.Duration) string { return fmt.Sprintf("%.2f%%", across(t, length)) }
 	m.add(`<section><h2>%s<small>%s</small></h2><svg class="plot" role="img" aria-label="%[1]s over time">`, c.title, c.remark)
 	for _, value := range c.y.ticks {
 		m.add(`<line x2="100%%" y1="%s" y2="%[1]s"/><text x="-8" y="%[1]s" dy="4" text-anchor="end">%s</text>`, c.y.position(value), c.y.label(value))
 	}
-	step := time.Duration(firstAtLeast(roundSeconds, length.Seconds()/6) * float64(time.Second))
-	for t := time.Duration(0); t <= length; t += step {
-		m.add(`<text x="%s" y="100%%" dy="18" text-anchor="middle">%s</text>`, x(t), prose.Duration(t))
+	for _, t := range r.timeTicks() {
+		m.add(`<text x="%s" y="100%%" dy="18" text-anchor="middle">%s</text>`, x(t.at), t.label)
 	}
 	for _, limit := range c.limits {
 		m.add(`<line class="limit" x2="100%%" y1="%s" y2="%[1]s"/><text x="100%%" y="%[1]s" dy="-4" text-anchor="end">late after %s</text>`, c.y.position(limit), prose.Seconds(limit))
@@ -120,7 +120,7 @@ func (m *markup) chart(c chart, length time.Duration) {
 	}
 	m.add(`</svg>`)
 	for _, dot := range c.marks {
-		m.add(`<circle class="%s" cx="%s" cy="%s" r="2.2"><title>%s  %s</title></circle>`, dot.class, x(dot.At), c.y.position(float64(dot.To)), dot.policy, describe(dot.Action))
+		m.add(`<circle class="%s" cx="%s" cy="%s" r="2.2"><title>%s  %s</title></circle>`, dot.class, x(dot.At), c.y.position(float64(dot.To)), dot.policy, r.describe(dot.Action))
 	}
 	m.add(`</svg></section>`)
 }

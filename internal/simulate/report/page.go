@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/qscaled/qscaled/internal/prose"
@@ -21,19 +22,44 @@ const (
 
 func class(outcome int) string { return fmt.Sprint("p", outcome) }
 
-func describe(a simulate.Action) string {
-	at := a.At.Round(time.Second)
-	return fmt.Sprintf("%d:%02d:%02d  %s → %s  %s", at/time.Hour, at/time.Minute%60, at/time.Second%60, prose.Count(a.From), prose.Count(a.To), a.Reason)
+func (r Report) describe(a simulate.Action) string {
+	return fmt.Sprintf("%s  %s → %s  %s", r.moment(a.At), prose.Count(a.From), prose.Count(a.To), a.Reason)
 }
 
-func lengthOf(o simulate.Outcome) time.Duration {
-	return time.Duration(o.DurationSeconds * float64(time.Second))
+// A tick is a label on the axis of time.
+type tick struct {
+	at    time.Duration
+	label string
+}
+
+// timeTicks are few enough for a phone. They fall on round times of the clock, if the input has one.
+func (r Report) timeTicks() (ticks []tick) {
+	step := time.Duration(firstAtLeast(roundSeconds, r.billed().Seconds()/5) * float64(time.Second))
+	start, first := r.Scenario.Load.Start, time.Duration(0)
+	if r.Began != "" {
+		sinceMidnight := start.Sub(time.Date(start.Year(), start.Month(), start.Day(), 0, 0, 0, 0, start.Location()))
+		round := min(step, 24*time.Hour)
+		first = (round - sinceMidnight%round) % round
+	}
+	for at := first; at <= r.billed(); at += step {
+		switch clock := start.Add(at).Format(time.TimeOnly); {
+		case r.Began == "":
+			ticks = append(ticks, tick{at, prose.Duration(at)})
+		case clock == "00:00:00" && r.billed() > 24*time.Hour:
+			ticks = append(ticks, tick{at, start.Add(at).Format("Jan 2")})
+		case step >= time.Minute:
+			ticks = append(ticks, tick{at, strings.TrimSuffix(clock, ":00")})
+		default:
+			ticks = append(ticks, tick{at, clock})
+		}
+	}
+	return ticks
 }
 
 func (r Report) series(value func(simulate.Sample) float64) []series {
 	all := make([]series, len(r.Outcomes))
 	for i, o := range r.Outcomes {
-		all[i] = series{class: class(i), end: lengthOf(o)}
+		all[i] = series{class: class(i)}
 		for _, sample := range o.Samples {
 			all[i].times, all[i].values = append(all[i].times, sample.At), append(all[i].values, value(sample))
 		}
@@ -41,13 +67,13 @@ func (r Report) series(value func(simulate.Sample) float64) []series {
 	return all
 }
 
-func (r Report) charts(length time.Duration) []chart {
+func (r Report) charts() []chart {
 	waiting := r.series(func(s simulate.Sample) float64 { return float64(s.Waiting) })
 	charts := []chart{
 		r.ageChart(),
 		r.workersChart(),
 		{title: "Messages waiting", lines: waiting, y: linearAxis(highestOf(waiting), 1)},
-		r.arrivalsChart(length),
+		r.arrivalsChart(),
 	}
 	if slices.ContainsFunc(r.Outcomes, func(o simulate.Outcome) bool { return o.Policy.CPUPercent > 0 }) {
 		cpu := r.series(func(s simulate.Sample) float64 {
@@ -91,9 +117,10 @@ func (r Report) workersChart() chart {
 	return c
 }
 
-func (r Report) arrivalsChart(length time.Duration) chart {
+func (r Report) arrivalsChart() chart {
+	length := r.billed()
 	step := max(time.Second, length/arrivalSteps)
-	arrivals := []series{{class: "load", values: r.Scenario.Load.Rates(step, length), end: length}}
+	arrivals := []series{{class: "load", values: r.Scenario.Load.Rates(step, length)}}
 	for i := range arrivals[0].values {
 		arrivals[0].times = append(arrivals[0].times, time.Duration(i)*step)
 	}

@@ -2,10 +2,13 @@
 package report
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/qscaled/qscaled/internal/api/view"
 	"github.com/qscaled/qscaled/internal/prose"
@@ -18,6 +21,8 @@ type Report struct {
 	// Name is the built-in scenario's, or the file's.
 	Name, About string
 	Scenario    simulate.Scenario
+	// Began is when a recording began, as far as its file says. If it is set, times are shown by the clock.
+	Began string
 	// Warning, if any, is shown above the figures, because it may make them wrong.
 	Warning string
 	// Notes say what was assumed.
@@ -25,13 +30,41 @@ type Report struct {
 	Outcomes []simulate.Outcome
 }
 
+// planned is the load's length, and billed the time for which every policy ran.
+func (r Report) planned() time.Duration { return cmp.Or(r.Scenario.Duration, r.Scenario.Load.Length) }
+func (r Report) billed() time.Duration {
+	return time.Duration(r.Outcomes[0].DurationSeconds * float64(time.Second)).Round(time.Microsecond)
+}
+
 func (r Report) headline() string {
-	first := r.Outcomes[0]
-	planned := r.Scenario.Duration
-	if planned == 0 {
-		planned = r.Scenario.Load.Length
+	text := prose.Plural(r.Outcomes[0].Messages, "message") + " in " + prose.Duration(r.planned())
+	if r.Began != "" {
+		text += " from " + r.Began
 	}
-	return fmt.Sprintf("%s in %s", prose.Plural(first.Messages, "message"), prose.Duration(planned))
+	return text
+}
+
+// moment writes a time of the run by the clock or, if the input has none, from the start.
+func (r Report) moment(at time.Duration) string {
+	switch at = at.Round(time.Second); {
+	case r.Began == "":
+		return fmt.Sprintf("%d:%02d:%02d", at/time.Hour, at/time.Minute%60, at/time.Second%60)
+	case r.billed() > 24*time.Hour:
+		return r.Scenario.Load.Start.Add(at).Format("Jan 2 15:04:05")
+	}
+	return r.Scenario.Load.Start.Add(at).Format(time.TimeOnly)
+}
+
+// key explains the table's columns, and says what time the costs cover.
+func (r Report) key() []string {
+	cost := "Worker-hours cover the same " + prose.Duration(r.billed()) + " for every policy"
+	if overtime := r.billed() - r.planned(); overtime >= time.Millisecond {
+		cost += fmt.Sprintf(", to %s. That is %s past the end of the load, because messages were still waiting", r.moment(r.billed()), prose.Duration(overtime))
+	}
+	return []string{
+		`"Late" is the share of messages that waited longer than "After" to start. "Starts" and "Peak" count workers.`,
+		cost + ".",
+	}
 }
 
 var headings = []string{"Policy", "Late", "After", "Wait p50", "p95", "p99", "Longest", "Worker-hours", "Starts", "Peak"}
@@ -84,13 +117,19 @@ func settings(o simulate.Outcome) string {
 }
 
 // findings says what went wrong under a policy, if anything did.
-func findings(o simulate.Outcome) []string {
+func (r Report) findings(o simulate.Outcome) []string {
 	var found []string
 	if o.LeftWaiting > 0 && o.Samples[len(o.Samples)-1].OldestAgeSeconds > o.LateAfterSeconds {
 		found = append(found, prose.Count(o.LeftWaiting)+" still waited at the end, and count with their wait so far")
 	}
-	if d := o.Diagnosis; o.Late > 0 && d != nil && d.Constraint != scaler.ConstraintNone && d.Constraint != scaler.ConstraintUnknown {
-		found = append(found, "at its worst: "+d.Message)
+	if o.Late == 0 {
+		return found
+	}
+	if o.PeakWaiting > 0 {
+		found = append(found, fmt.Sprintf("at its worst: %s waiting, at %s", prose.Count(o.PeakWaiting), r.moment(o.PeakWaitingAt)))
+	}
+	if d := o.Diagnosis; d != nil && d.Constraint != scaler.ConstraintNone && d.Constraint != scaler.ConstraintUnknown {
+		found = append(found, "diagnosis at "+r.moment(o.DiagnosisAt)+": "+d.Message)
 	}
 	return found
 }
@@ -113,10 +152,10 @@ func (r Report) WriteTable(w io.Writer) error {
 	for _, row := range rows {
 		lines = append(lines, strings.Join(row, "  "))
 	}
-	lines = append(lines, "")
+	lines = slices.Concat(lines, []string{""}, r.key(), []string{""})
 	for _, o := range r.Outcomes {
 		lines = append(lines, o.Name+": "+settings(o))
-		for _, finding := range findings(o) {
+		for _, finding := range r.findings(o) {
 			lines = append(lines, "  "+finding)
 		}
 	}
@@ -130,6 +169,7 @@ func (r Report) WriteTable(w io.Writer) error {
 
 type jsonReport struct {
 	Scenario          string       `json:"scenario"`
+	DurationSeconds   float64      `json:"duration_seconds"`
 	Seed              uint64       `json:"seed"`
 	ServiceSeconds    float64      `json:"service_seconds"`
 	Spread            float64      `json:"spread"`
@@ -154,7 +194,7 @@ type jsonResult struct {
 // WriteJSON writes the report as one JSON object.
 func (r Report) WriteJSON(w io.Writer) error {
 	s := r.Scenario
-	out := jsonReport{r.Name, s.Seed, s.Service.Seconds(), s.Spread, s.Startup.Seconds(), s.Prefetch, s.ReadyAfter.Seconds(), s.DependencyLimit, r.Warning, r.Notes, nil}
+	out := jsonReport{r.Name, r.billed().Seconds(), s.Seed, s.Service.Seconds(), s.Spread, s.Startup.Seconds(), s.Prefetch, s.ReadyAfter.Seconds(), s.DependencyLimit, r.Warning, r.Notes, nil}
 	for _, o := range r.Outcomes {
 		out.Results = append(out.Results, jsonResult{o.Name, o.Policy.Min, o.Policy.Max, o.Concurrency, o.Interval.Seconds(), o.Result})
 	}

@@ -44,10 +44,25 @@ POLICY   LATE  AFTER  WAIT P50    P95    P99  LONGEST  WORKER-HOURS  STARTS  PEA
 two     30.0%   1m5s       40s  1m30s  1m30s    1m30s           0.1       0     2
 eager      0%   1m5s        0s     0s     0s       0s           0.5       9    10
 
+"Late" is the share of messages that waited longer than "After" to start. "Starts" and "Peak" count workers.
+Worker-hours cover the same 3m for every policy.
+
 two: 2 workers, 5 at once
+  at its worst: 90 waiting, at 0:00:00
 `
 	if got := written(t, batch(t, "two").WriteTable); !strings.HasPrefix(got, want) {
 		t.Errorf("got:\n%s", got)
+	}
+}
+
+func TestARecordingIsShownByItsOwnClock(t *testing.T) {
+	r := batch(t, "two")
+	r.Began, r.Scenario.Load.Start = "09:59:10", time.Date(2026, 1, 5, 9, 59, 10, 0, time.FixedZone("", 5*3600+1800))
+	page := written(t, r.WriteHTML)
+	for _, want := range []string{"in 3m from 09:59:10", `x="27.78%" y="100%" dy="18" text-anchor="middle">10:00<`, "09:59:10  1 → 10", "90 waiting, at 09:59:10"} {
+		if !strings.Contains(page, want) {
+			t.Errorf("the page lacks %q", want)
+		}
 	}
 }
 
@@ -71,8 +86,8 @@ func TestThePageIsWholeInItself(t *testing.T) {
 }
 
 func TestUnknownIsDrawnAsAGap(t *testing.T) {
-	s := series{times: []time.Duration{0, 10, 20, 30, 40}, values: []float64{5, 5, 10, math.NaN(), 0}, end: 50}
-	if got, want := s.path(linearAxis(10, 1), 100), "M0.00 50.0H20.00V0.0H30.00M40.00 100.0H50.00"; got != want {
+	s := series{times: []time.Duration{0, 10, 20, 30, 40}, values: []float64{5, 5, 10, math.NaN(), 0}}
+	if got, want := s.path(linearAxis(10, 1), 100), "M0.00 50.0H20.00V0.0H30.00M40.00 100.0H100"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

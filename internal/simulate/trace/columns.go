@@ -17,6 +17,10 @@ var (
 	// detailWords mark a number that describes one message.
 	detailWords = strings.Fields("id no nr index row seq size bytes kb duration latency service priority attempt attempts retry retries receive status code partition offset tokens pages")
 	depthWords  = strings.Fields("depth backlog visible ready waiting lag length pending")
+	// metricWords head a column that names a series in each row. Of those, the one that says sentWords is the arrivals.
+	metricWords  = strings.Fields("query metric series measurement")
+	sentWords    = strings.Fields("enqueued created arrived arrivals sent submitted published inserted")
+	outcomeWords = strings.Fields("deleted completed processed finished acked acknowledged dequeued consumed")
 
 	unitWords = map[string]time.Duration{
 		"ns": time.Nanosecond, "us": time.Microsecond, "µs": time.Microsecond, "micros": time.Microsecond, "microseconds": time.Microsecond,
@@ -25,11 +29,13 @@ var (
 		"min": time.Minute, "mins": time.Minute, "minute": time.Minute, "minutes": time.Minute,
 		"h": time.Hour, "hour": time.Hour, "hours": time.Hour,
 	}
-	wordPattern = regexp.MustCompile(`\p{Lu}?\p{Ll}+|\p{Lu}+`)
+	wordPattern = regexp.MustCompile(`\p{Lu}?\p{Ll}+|\p{Lu}+|\d+`)
+	// selectors filter a query, as {status="ok"} does, and say nothing of what it measures.
+	selectors = regexp.MustCompile(`\{.*?\}`)
 )
 
 func words(name string) []string {
-	found := wordPattern.FindAllString(strings.ReplaceAll(name, "/", " per "), -1)
+	found := wordPattern.FindAllString(strings.ReplaceAll(selectors.ReplaceAllString(name, " "), "/", " per "), -1)
 	for i := range found {
 		found[i] = strings.ToLower(found[i])
 	}
@@ -155,8 +161,8 @@ func (t table) chosen(flag, choice string) (int, error) {
 
 // timeColumns returns one column, or two where the date and the time of day are apart.
 func (t table) timeColumns(choice string) ([]int, error) {
-	dates := t.holding(func(cell string) bool { w, ok := takeApart(cell); return ok && !w.hasClock }, t.columns())
-	clocks := t.holding(func(cell string) bool { w, ok := takeApart(cell); return ok && w.year == 0 }, t.columns())
+	dates := t.holding(func(cell string) bool { s, ok := readStamp(cell); return ok && !s.hasClock }, t.columns())
+	clocks := t.holding(func(cell string) bool { s, ok := readStamp(cell); return ok && !s.hasDate }, t.columns())
 	var pair []int
 	if len(dates) == 1 && len(clocks) == 1 {
 		pair = []int{dates[0], clocks[0]}
@@ -181,7 +187,13 @@ func (t table) timeColumns(choice string) ([]int, error) {
 		stamps = withClock
 	}
 	named := t.saying(timeWords, values)
-	for _, found := range [][]int{t.saying(arrivalWords, stamps), t.saying(timeWords, stamps), stamps, without(named, t.saying([]string{"per"}, named)...), values[:min(1, len(values))]} {
+	// Times that cannot be read are an error to report. They must not let the counts pass for times.
+	unread := t.saying([]string{"time", "timestamp", "date"}, t.columns())
+	clocked := t.holding(regexp.MustCompile(`^[^{]*\d:\d\d`).MatchString, t.columns())
+	for _, found := range [][]int{
+		t.saying(arrivalWords, stamps), t.saying(timeWords, stamps), stamps, without(named, t.saying([]string{"per"}, named)...),
+		unread, clocked, values[:min(1, len(values))],
+	} {
 		if len(found) > 1 {
 			return nil, t.top().errorf("any of %s may be when messages arrived: choose with --time-column", t.names(found))
 		} else if len(found) == 1 {
@@ -194,6 +206,14 @@ func (t table) timeColumns(choice string) ([]int, error) {
 // noColumn is the count column of a file with one row for each message.
 const noColumn = -1
 
+var decoratedNumber = regexp.MustCompile(`^[^\pL\d#]{0,2}(\d.*?)\D{0,12}$`)
+
+// looksLikeFigure is wider than what can be read, so that a column of "~12" or "12 kB" is an error and is not passed over.
+func looksLikeFigure(cell string) bool {
+	m := decoratedNumber.FindStringSubmatch(cell)
+	return m != nil && isNumber(m[1])
+}
+
 // countColumn also says whether it is only a guess, which the spacing of the rows must confirm.
 func (t table) countColumn(choice string, times []int) (column int, guessed bool, err error) {
 	if strings.EqualFold(choice, NoCount) {
@@ -205,7 +225,7 @@ func (t table) countColumn(choice string, times []int) (column int, guessed bool
 	others := without(t.columns(), times...)
 	others = without(others, t.saying(detailWords, others)...)
 	others = without(others, t.holding(isDate, others)...)
-	numbers := t.holding(isNumber, others)
+	numbers := t.holding(looksLikeFigure, others)
 	depths := t.saying(depthWords, numbers)
 	numbers = without(numbers, depths...)
 	named := t.saying(countWords, numbers)
@@ -224,7 +244,7 @@ func (t table) countColumn(choice string, times []int) (column int, guessed bool
 	case len(numbers) > 1:
 		return 0, false, t.top().errorf("any of %s may count the arrivals: choose with --count-column, or say --count-column none if each row is one message", t.names(numbers))
 	case len(depths) > 0:
-		return 0, false, t.top().errorf("%s looks like a queue's depth, which does not show arrivals: export the number of messages sent instead, or insist with --count-column", t.names(depths))
+		return 0, false, t.top().errorf("%s %w", t.names(depths), errDepth)
 	}
 	return noColumn, false, nil
 }
@@ -235,17 +255,6 @@ func unitNamed(name string) time.Duration {
 		if unit := unitWords[word]; unit != 0 {
 			return unit
 		}
-	}
-	return 0
-}
-
-// ratePeriod returns the period of a name such as "messages/s", or zero if it is not a rate's.
-func ratePeriod(name string) time.Duration {
-	switch {
-	case says(name, []string{"per"}) && unitNamed(name) != 0 && !strings.ContainsAny(name, "0123456789"):
-		return unitNamed(name)
-	case says(name, []string{"rate", "irate", "rps", "qps"}):
-		return time.Second
 	}
 	return 0
 }

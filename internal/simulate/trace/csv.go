@@ -7,14 +7,13 @@ import (
 	"io"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/qscaled/qscaled/internal/prose"
 )
 
-// The sample from which a file's layout and conventions are worked out.
-const sampleRows, sampleBytes = 20_000, 4 << 20
+// Rows are read in batches. A file's layout and conventions are worked out from the first.
+const batchRows, batchBytes = 20_000, 4 << 20
 
 // A sheet reads the rows of a file whose layout is known.
 type sheet struct {
@@ -23,10 +22,13 @@ type sheet struct {
 	countIn      int
 	countIsGuess bool
 	times        timeReader
+	options      Options
+	series       series
+	// per is the period of the unit that the cells have, if any.
+	per time.Duration
 
 	width   int
 	entries []entry
-	blanks  int
 }
 
 // An entry is what one row says.
@@ -37,6 +39,7 @@ type entry struct {
 	line   int
 }
 
+func (e entry) isBlank() bool   { return e.count == unknownCount }
 func (e entry) time() time.Time { return time.UnixMicro(e.micros).UTC() }
 func (e entry) since(other entry) time.Duration {
 	return time.Duration(e.micros-other.micros) * time.Microsecond
@@ -44,7 +47,7 @@ func (e entry) since(other entry) time.Duration {
 
 func readCSV(text io.Reader, separator rune, options Options) (*Trace, error) {
 	input := newRows(text, separator)
-	sample, err := readSample(input)
+	sample, err := readBatch(input)
 	if err != nil {
 		return nil, err
 	}
@@ -56,19 +59,13 @@ func readCSV(text io.Reader, separator rune, options Options) (*Trace, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, r := range t.data {
-		if err := s.add(r); err != nil {
-			return nil, err
+	for batch := t.data; len(batch) > 0; {
+		for _, r := range batch {
+			if err := s.add(r); err != nil {
+				return nil, err
+			}
 		}
-	}
-	for {
-		r, err := input.next()
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return nil, err
-		}
-		if err := s.add(r); err != nil {
+		if batch, err = readBatch(input); err != nil {
 			return nil, err
 		}
 	}
@@ -79,27 +76,31 @@ func readCSV(text io.Reader, separator rune, options Options) (*Trace, error) {
 	return result, err
 }
 
-func readSample(input *rows) ([]row, error) {
-	var sample []row
-	for len(sample) < sampleRows && input.csv.InputOffset() < sampleBytes {
+func readBatch(input *rows) (batch []row, _ error) {
+	for from := input.csv.InputOffset(); len(batch) < batchRows && input.csv.InputOffset()-from < batchBytes; {
 		r, err := input.next()
 		if errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
 			return nil, err
 		}
-		sample = append(sample, r)
+		batch = append(batch, r)
 	}
-	return sample, nil
+	return batch, nil
 }
 
 func newSheet(t table, separator rune, options Options) (s *sheet, err error) {
-	s = &sheet{table: t, width: len(t.columns()), times: timeReader{unit: options.TimeUnit, order: options.DateOrder, decimal: options.Decimal}}
+	s = &sheet{table: t, options: options, width: len(t.columns()), times: timeReader{unit: options.TimeUnit, order: options.DateOrder, decimal: options.Decimal}}
 	if s.timeIn, err = t.timeColumns(options.TimeColumn); err != nil {
 		return nil, err
 	}
 	if s.countIn, s.countIsGuess, err = t.countColumn(options.CountColumn, s.timeIn); err != nil {
 		return nil, err
+	}
+	if s.countIn != noColumn {
+		if s.series, err = s.findSeries(); err != nil {
+			return nil, err
+		}
 	}
 	largest := 0.0
 	for _, r := range t.data {
@@ -107,8 +108,8 @@ func newSheet(t table, separator rune, options Options) (s *sheet, err error) {
 		s.times.decimal = cmp.Or(s.times.decimal, decimalShownBy(cell), decimalShownBy(r.cell(s.countIn)))
 		if number, err := parseNumber(cell, '.'); err == nil {
 			largest = max(largest, number)
-		} else if w, ok := takeApart(cell); ok {
-			s.times.order = cmp.Or(s.times.order, w.orderShown())
+		} else if stamp, ok := readStamp(cell); ok {
+			s.times.order = cmp.Or(s.times.order, stamp.orderShown())
 		}
 	}
 	if s.times.decimal == 0 && separator == ',' {
@@ -135,6 +136,8 @@ func (s *sheet) add(r row) error {
 	switch {
 	case err != nil && (slices.Equal(r.cells, s.header.cells) || totalsRow.MatchString(r.cell(0))):
 		return nil
+	case s.timeCell(r) == "":
+		return r.errorf("has no time in %s: give it one, or delete the row", s.names(s.timeIn))
 	case err != nil:
 		return r.errorf("%w", err)
 	case len(s.entries) == mostRows:
@@ -142,18 +145,24 @@ func (s *sheet) add(r row) error {
 	case len(r.cells) > s.width && isNumber(r.cell(s.width)):
 		return r.errorf("has more cells than line %d: put quotation marks round a number that holds a comma", s.top().line)
 	}
+	if wanted, err := s.inSeries(r); !wanted {
+		return err
+	}
 	e := entry{micros: at.UnixMicro(), count: 1, line: r.line}
 	switch cell := r.cell(s.countIn); {
 	case s.countIn == noColumn:
 	case isMissing(cell):
 		e.count = unknownCount
-		s.blanks++
 	default:
-		if e.count, err = parseNumber(cell, s.times.decimal); err != nil {
-			return r.errorf("the count %w", err)
+		var per time.Duration
+		if e.count, per, err = parseFigure(cell, s.times.decimal); err != nil {
+			return r.errorf("the count %w: correct it, or choose another --count-column, or none if each row is one message", err)
 		} else if e.count < 0 {
 			return r.errorf("the count %s is negative: %s must hold the number of messages that arrived", cell, s.name(s.countIn))
+		} else if per != 0 && s.per != 0 && per != s.per {
+			return r.errorf("%.40q has another unit than the rows before it: export the numbers without formatting", cell)
 		}
+		s.per = cmp.Or(s.per, per)
 	}
 	s.entries = append(s.entries, e)
 	return nil
@@ -181,30 +190,33 @@ func (s *sheet) checkTimes() error {
 }
 
 func (s *sheet) trace() (*Trace, error) {
-	if len(s.entries) == 0 {
+	if len(s.entries) == 0 && s.options.Series != "" {
+		return nil, fmt.Errorf("no row holds %q: correct --series", s.options.Series)
+	} else if len(s.entries) == 0 {
 		return nil, s.top().errorf("no rows follow the header")
 	}
 	if err := s.checkTimes(); err != nil {
 		return nil, err
 	}
-	t := &Trace{}
+	t, load := &Trace{}, s.loadCounts
 	if s.countIn == noColumn {
-		s.loadMessages(t)
-	} else if err := s.loadCounts(t); err != nil {
+		load = s.loadMessages
+	}
+	if err := load(t); err != nil {
 		return nil, err
 	}
-	switch kind := s.times.kind; {
-	case kind == offsetNumber && s.times.unit == 0:
-		t.note("Times were taken as seconds (--time-unit).")
-	case kind == timeOfDay:
-		t.note("Times were taken as hours and minutes of one day.")
-	case kind != offsetNumber:
-		t.Scenario.Load.Start = s.entries[0].time()
-	}
-	if s.times.guessed != nil && s.times.guessed.month != s.times.guessed.day {
-		t.note("The date was taken to have its month first (--date-order), which matters only to schedules.")
-	}
-	if s.times.kind == localTime || strings.HasPrefix(string(s.times.kind), "a time in ") {
+	switch start := s.entries[0].time().In(s.times.zone); s.times.kind {
+	case offsetNumber:
+		if s.times.unit == 0 {
+			t.note("Times were taken as seconds (--time-unit).")
+		}
+	case timeOfDay:
+		t.Scenario.Load.Start, t.Began = start, start.Format(time.TimeOnly)
+		t.note("Times were taken as hours and minutes of one day, which schedules see as a Monday in UTC.")
+	case exactTime:
+		t.Scenario.Load.Start, t.Began = start, start.Format(beganLayout)
+	default:
+		t.Scenario.Load.Start, t.Began = start, start.Format(time.DateTime)
 		t.note("Times were taken as UTC, which matters only to schedules and across a change of the clocks.")
 	}
 	return t, nil

@@ -138,7 +138,7 @@ func TestTimes(t *testing.T) {
 
 func TestWhatIsUnclearIsRefusedByLine(t *testing.T) {
 	for text, want := range map[string]string{
-		"t,count\n01/02/2026,1\n02/02/2026,2\n":                    "line 3: |--date-order",
+		"t,count\n01/02/2026,1\n02/02/2026,2\n":                    "line 2: |--date-order",
 		"t,count\n13/01/2026,1\n01/14/2026,2\n":                    "line 3: |dmy order",
 		"t,count\n2026-02-28,1\n2026-02-30,2\n":                    "line 3: |calendar",
 		"t;count\n0;7\n1;1,250\n":                                  "line 3: |--decimal",

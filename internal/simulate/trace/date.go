@@ -18,25 +18,25 @@ const (
 	MonthFirst DateOrder = "mdy"
 )
 
-// A dateParts is a date, a time of day or both, taken apart.
-type dateParts struct {
-	// year is zero for a time of day alone.
-	year, month, day int
-	// swappable says that month and day are the first two numbers as written, and may be the other way round.
-	swappable bool
-	hasClock  bool
-	clock     time.Duration
-	// offset is nil if the zone is missing, or is only a name that could mean several.
-	offset   *time.Duration
+// A stamp is a date, a time of day or both.
+type stamp struct {
+	// dmy and mdy are the day as read in each order, and zero if that gives no day. Most dates have the same in both.
+	dmy, mdy          time.Time
+	hasDate, hasClock bool
+	clock             time.Duration
+	// zone is nil if it is missing, or is only a name that could mean several.
+	zone     *time.Location
 	zoneName string
 }
 
 var (
-	clockPattern = regexp.MustCompile(`^(|.*?[ t_:@])(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s*(?:([ap])\.?m\b\.?)?\s*([a-z]{1,5})?\s*(?:([-+])(\d\d?):?(\d\d)?)?(?:\s+[a-z]{2,5})?(?:\s+(\d{4}))?$`)
+	clockPattern = regexp.MustCompile(`^(|.*?[ t_:@])(\d{1,2}):([0-5]\d)(?::([0-5]\d|60)(?:[.,](\d+))?)?\s*(?:([ap])\.?m\b\.?)?\s*([a-z]{1,5})?\s*(?:([-+])(\d\d?):?(\d\d)?)?(?:\s+[a-z]{2,5})?(?:\s+(\d{4}))?$`)
 	compactDate  = regexp.MustCompile(`^(20\d\d)([01]\d)([0-3]\d)(?:t?(\d\d)(\d\d)(\d\d)?(z)?)?$`)
 	dateToken    = regexp.MustCompile(`\d+|\pL+`)
-	oddSpaces    = strings.NewReplacer("\u00a0", " ", "\u202f", " ")
+	oddSpellings = strings.NewReplacer("\u00a0", " ", "\u202f", " ", "september", "sep", "sept", "sep")
 	fillerWords  = strings.Fields("t at st nd rd th of mon tue wed thu fri sat sun monday tuesday wednesday thursday friday saturday sunday")
+	// plainDates can be read only one way.
+	plainDates = []string{"2006 1 2", "2 Jan 2006", "2 Jan 06", "Jan 2 2006", "Jan 2 06", "2006 Jan 2", "2 January 2006", "2 January 06", "January 2 2006", "January 2 06", "2006 January 2"}
 )
 
 func whole(digits string) int {
@@ -45,109 +45,62 @@ func whole(digits string) int {
 }
 
 func isDate(text string) bool {
-	_, ok := takeApart(text)
+	_, ok := readStamp(text)
 	return ok
 }
 
 // isValue reports whether a cell is data, as opposed to a title or a column's name.
 func isValue(text string) bool { return isNumber(text) || isDate(text) }
 
-func takeApart(text string) (w dateParts, ok bool) {
+func readStamp(text string) (s stamp, ok bool) {
 	if len(text) > 64 {
-		return w, false
+		return s, false
 	}
-	text = oddSpaces.Replace(strings.ToLower(text))
+	text = oddSpellings.Replace(strings.ToLower(text))
 	if m := compactDate.FindStringSubmatch(text); m != nil {
 		if text = m[1] + "-" + m[2] + "-" + m[3]; m[4] != "" {
 			text += " " + m[4] + ":" + m[5] + ":" + cmp.Or(m[6], "00") + m[7]
 		}
 	}
-	m := clockPattern.FindStringSubmatch(text)
-	if m == nil {
-		ok = w.readDate(text)
-		return w, ok
-	}
-	hour, minute, second := whole(m[2]), whole(m[3]), whole(m[4])
-	if hour > 24 || minute > 59 || second > 60 || (m[6] != "" && hour > 12) {
-		return w, false
-	}
-	switch m[6] {
-	case "a":
-		hour %= 12
-	case "p":
-		hour = hour%12 + 12
-	}
-	w.hasClock = true
-	w.clock = time.Duration(hour*3600+minute*60+second)*time.Second + time.Duration(whole((m[5] + "000000000")[:9]))
-	if w.zoneName = m[7]; m[8] != "" || slices.Contains([]string{"z", "utc", "gmt"}, m[7]) {
-		w.offset = new(time.Duration(whole(m[8]+m[9])*60+whole(m[8]+m[10])) * time.Minute)
-	}
-	ok = m[1] == "" || w.readDate(m[1]+" "+m[11])
-	return w, ok
-}
-
-func (w *dateParts) readDate(text string) bool {
-	var numbers []string
-	for _, token := range dateToken.FindAllString(text, -1) {
-		switch month := monthNamed(token); {
-		case token[0] <= '9':
-			numbers = append(numbers, token)
-		case month != 0 && w.month == 0:
-			w.month = month
-		case !slices.Contains(fillerWords, token):
-			return false
+	if m := clockPattern.FindStringSubmatch(text); m != nil {
+		hour := whole(m[2])
+		if hour > 24 || (m[6] != "" && hour > 12) {
+			return s, false
+		} else if m[6] != "" {
+			hour = hour%12 + 12*strings.Count(m[6], "p")
 		}
-	}
-	var year string
-	switch {
-	case w.month != 0 && len(numbers) == 2 && len(numbers[0]) == 4:
-		year, w.day = numbers[0], whole(numbers[1])
-	case w.month != 0 && len(numbers) == 2:
-		w.day, year = whole(numbers[0]), numbers[1]
-	case w.month != 0 || len(numbers) != 3:
-		return false
-	case len(numbers[0]) == 4:
-		year, w.month, w.day = numbers[0], whole(numbers[1]), whole(numbers[2])
-	case strings.HasPrefix(text, numbers[0]+"."): // only those who put the day first write dots
-		w.day, w.month, year = whole(numbers[0]), whole(numbers[1]), numbers[2]
-	default:
-		w.month, w.day, year, w.swappable = whole(numbers[0]), whole(numbers[1]), numbers[2], true
-	}
-	if len(year) == 2 {
-		year = "20" + year
-	}
-	w.year = whole(year)
-	return len(year) == 4 && w.year > 0 && min(w.month, w.day) >= 1 && min(w.month, w.day) <= 12 && max(w.month, w.day) <= 31
-}
-
-func monthNamed(word string) int {
-	for month := time.January; month <= time.December && len(word) >= 3; month++ {
-		if strings.HasPrefix(strings.ToLower(month.String()), word) {
-			return int(month)
+		s.clock = time.Duration(hour*3600+whole(m[3])*60+whole(m[4]))*time.Second + time.Duration(whole((m[5] + "000000000")[:9]))
+		if s.hasClock, s.zoneName = true, m[7]; m[8] != "" || slices.Contains([]string{"z", "utc", "gmt"}, m[7]) {
+			s.zone = time.FixedZone("", whole(m[8]+m[9])*3600+whole(m[8]+m[10])*60)
 		}
+		if m[1] == "" {
+			return s, true
+		}
+		text = m[1] + " " + m[11]
 	}
-	return 0
+	tokens := slices.DeleteFunc(dateToken.FindAllString(text, -1), func(token string) bool { return slices.Contains(fillerWords, token) })
+	day := func(layouts ...string) (t time.Time) {
+		for i := 0; i < len(layouts) && t.IsZero() && len(tokens) == 3; i++ {
+			t, _ = time.Parse(layouts[i], strings.Join(tokens, " "))
+		}
+		return t
+	}
+	if s.dmy = day(plainDates...); !s.dmy.IsZero() {
+		s.mdy = s.dmy
+	} else if s.dmy, s.mdy = day("2 1 2006", "2 1 06"), day("1 2 2006", "1 2 06"); len(tokens) == 3 && strings.HasPrefix(text, tokens[0]+".") {
+		s.mdy = s.dmy // only those who put the day first write dots
+	}
+	s.hasDate = true
+	return s, !s.dmy.IsZero() || !s.mdy.IsZero()
 }
 
 // orderShown returns the order that the date proves, if any.
-func (w dateParts) orderShown() DateOrder {
+func (s stamp) orderShown() DateOrder {
 	switch {
-	case w.swappable && w.month > 12:
+	case s.dmy.IsZero() == s.mdy.IsZero():
+		return ""
+	case s.mdy.IsZero():
 		return DayFirst
-	case w.swappable && w.day > 12:
-		return MonthFirst
 	}
-	return ""
-}
-
-// at takes a time with no zone as UTC. It fails for a day that does not exist.
-func (w dateParts) at(order DateOrder) (t time.Time, ok bool) {
-	if w.swappable && order == DayFirst {
-		w.month, w.day = w.day, w.month
-	}
-	date := time.Date(w.year, time.Month(w.month), w.day, 0, 0, 0, 0, time.UTC)
-	if t = date.Add(w.clock); w.offset != nil {
-		t = t.Add(-*w.offset)
-	}
-	return t, int(date.Month()) == w.month && date.Day() == w.day
+	return MonthFirst
 }

@@ -77,6 +77,7 @@ func readJournal(text io.Reader, options Options) (*Trace, error) {
 	if err := checkLength(first.time, last.time, first.line, last.line); err != nil {
 		return nil, err
 	}
+	t.Began = first.time.Format(beganLayout)
 	if t.Pool != "" {
 		t.note("The journal's pool is %.100q.", t.Pool)
 	}

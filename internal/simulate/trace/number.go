@@ -1,65 +1,65 @@
 package trace
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
 )
 
-var (
-	numberShape = regexp.MustCompile(`^[-+]?(\d{1,3}([ '’_\x{a0}\x{202f}\x{2009}]\d{3})+([.,]\d*)?|[.,]?\d[\d.,]*([eE][-+]?\d+)?)$`)
-	// ambiguousNumber is a number such as 1,234, whose mark may group digits or begin a fraction.
-	ambiguousNumber = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}[.,]\d{3}$`)
-	groupedBy       = map[rune]*regexp.Regexp{',': regexp.MustCompile(`^[-+]?[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d*)?$`), '.': regexp.MustCompile(`^[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?$`)}
-	otherMark       = map[rune]rune{',': '.', '.': ','}
-	groupSpaces     = strings.NewReplacer(" ", "", "'", "", "’", "", "_", "", "\u00a0", "", "\u202f", "", "\u2009", "")
-)
+// spacedDigits is a whole number in groups that no language takes for a fraction.
+const spacedDigits = `\d{1,3}([ '’_\x{a0}\x{202f}\x{2009}]\d{3})+`
 
-func isNumber(text string) bool { return numberShape.MatchString(text) }
-
-func notPlain(r rune) bool { return r != '.' && (r < '0' || r > '9') }
-
-// decimalShownBy returns the decimal mark that a cell proves, or zero.
-func decimalShownBy(text string) rune {
-	last := strings.LastIndexAny(text, ".,")
-	if last < 0 || !isNumber(text) || ambiguousNumber.MatchString(text) {
-		return 0
-	}
-	for group, grouped := range groupedBy {
-		if grouped.MatchString(text) {
-			return otherMark[group]
-		}
-	}
-	if strings.Count(text, text[last:last+1]) > 1 {
-		return 0 // a date
-	}
-	return rune(text[last])
+// numberShapes has the ways to write a number, for each decimal mark.
+var numberShapes = map[rune]*regexp.Regexp{
+	'.': regexp.MustCompile(`^[-+]?(\d*|` + spacedDigits + `|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?([eE][-+]?\d+)?$`),
+	',': regexp.MustCompile(`^[-+]?(\d*|` + spacedDigits + `|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE][-+]?\d+)?$`),
 }
 
-// parseNumber reads a number whose decimal mark is the one given or, for zero, the one it proves.
-func parseNumber(text string, decimal rune) (float64, error) {
-	// Most numbers need none of the patterns, which are slow over millions of rows.
-	if point := strings.IndexByte(text, '.'); (point < 0 || point > 3 || decimal == '.') && !strings.ContainsFunc(text, notPlain) {
-		if number, err := strconv.ParseFloat(text, 64); err == nil {
-			return number, nil
-		}
+func numberWith(decimal rune, text string) (float64, bool) {
+	// Most numbers need no pattern, which is slow over millions of rows.
+	if strings.ContainsFunc(text, func(r rune) bool { return r != decimal && (r < '0' || r > '9') }) && !numberShapes[decimal].MatchString(text) {
+		return 0, false
 	}
-	if !isNumber(text) {
-		return 0, fmt.Errorf("%.40q is not a number", text)
+	number, err := strconv.ParseFloat(strings.Map(func(r rune) rune {
+		if r == decimal {
+			return '.'
+		} else if strings.ContainsRune("0123456789eE+-", r) {
+			return r
+		}
+		return -1
+	}, text), 64)
+	return number, err == nil
+}
+
+func isNumber(text string) bool { return isNumberWith('.', text) || isNumberWith(',', text) }
+
+func isNumberWith(decimal rune, text string) bool {
+	_, ok := numberWith(decimal, text)
+	return ok
+}
+
+// decimalShownBy returns the only decimal mark with which a cell is a number, or zero.
+func decimalShownBy(text string) rune {
+	switch point, comma := isNumberWith('.', text), isNumberWith(',', text); {
+	case point == comma:
+		return 0
+	case point:
+		return '.'
+	}
+	return ','
+}
+
+// parseNumber uses the decimal mark that it is given only if the text can be read both ways, as 1,234 can.
+func parseNumber(text string, decimal rune) (float64, error) {
+	if number, ok := numberWith(cmp.Or(decimal, '.'), text); ok && (decimal != 0 || !strings.ContainsAny(text, ".,")) {
+		return number, nil
 	}
 	if shown := decimalShownBy(text); shown != 0 {
-		decimal = shown
-	} else if decimal == 0 && ambiguousNumber.MatchString(text) {
+		return parseNumber(text, shown)
+	} else if isNumber(text) {
 		return 0, fmt.Errorf("%q may be in thousands or have a fraction: say which mark is the decimal one with --decimal point or --decimal comma", text)
 	}
-	plain := groupSpaces.Replace(text)
-	if group := otherMark[decimal]; group != 0 && groupedBy[group].MatchString(plain) {
-		plain = strings.ReplaceAll(plain, string(group), "")
-	}
-	number, err := strconv.ParseFloat(strings.Replace(plain, ",", ".", 1), 64)
-	if err != nil {
-		return 0, fmt.Errorf("%.40q is not a number", text)
-	}
-	return number, nil
+	return 0, fmt.Errorf("%.40q is not a number", text)
 }

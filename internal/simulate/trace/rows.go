@@ -26,6 +26,10 @@ func (r row) cell(i int) string {
 	return r.cells[i]
 }
 
+func (r row) holds(text string) bool {
+	return slices.ContainsFunc(r.cells, func(cell string) bool { return strings.Contains(cell, text) })
+}
+
 func (r row) errorf(format string, args ...any) error {
 	return fmt.Errorf("line %d: %w", r.line, fmt.Errorf(format, args...))
 }

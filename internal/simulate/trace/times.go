@@ -5,6 +5,8 @@ import (
 	"math"
 	"strings"
 	"time"
+
+	"github.com/qscaled/qscaled/internal/simulate"
 )
 
 // A timeKind is a way of giving times. One file cannot mix two, since they share no origin.
@@ -29,10 +31,10 @@ type timeReader struct {
 	// first is the first cell read, and kind is what it was.
 	first string
 	kind  timeKind
+	// zone is the first cell's.
+	zone *time.Location
 	// layout is the one of isoLayouts that last worked.
 	layout int
-	// guessed is the one date that was read without knowing the order of day and month.
-	guessed *dateParts
 }
 
 func (r *timeReader) read(text string) (time.Time, error) {
@@ -41,7 +43,10 @@ func (r *timeReader) read(text string) (time.Time, error) {
 		return t, err
 	}
 	if r.kind == "" {
-		r.first, r.kind = text, kind
+		r.first, r.kind, r.zone = text, kind, time.UTC
+		if _, offset := t.Zone(); offset != 0 {
+			r.zone = time.FixedZone("", offset)
+		}
 	}
 	if kind != r.kind {
 		return t, fmt.Errorf("%q is %s, but the first row's %q is %s: write them all one way", text, kind, r.first, r.kind)
@@ -55,8 +60,8 @@ func (r *timeReader) parse(text string) (time.Time, timeKind, error) {
 	}
 	number, err := parseNumber(text, r.decimal)
 	if err != nil || (r.unit == 0 && r.kind != offsetNumber && strings.HasPrefix(text, "20") && compactDate.MatchString(text)) {
-		if w, ok := takeApart(text); ok {
-			return r.fromDate(text, w)
+		if s, ok := readStamp(text); ok {
+			return r.fromStamp(text, s)
 		}
 	}
 	switch {
@@ -65,7 +70,7 @@ func (r *timeReader) parse(text string) (time.Time, timeKind, error) {
 	case isNumber(text):
 		return time.Time{}, "", err
 	}
-	return time.Time{}, "", fmt.Errorf("%.40q is not a time: write one such as 2026-01-05T09:00:00Z or a number of seconds, or choose another --time-column", text)
+	return time.Time{}, "", fmt.Errorf("%.40q is not a time in the calendar: write one such as 2026-01-05T09:00:00Z or a number of seconds, or choose another --time-column", text)
 }
 
 // isoLayouts are the commonest ways to write a time, which are far quicker to parse than to take apart.
@@ -90,30 +95,25 @@ func (r *timeReader) parseISO(text string) (time.Time, timeKind) {
 	return time.Time{}, ""
 }
 
-func (r *timeReader) fromDate(text string, w dateParts) (time.Time, timeKind, error) {
-	if w.year == 0 {
-		return time.Unix(0, 0).Add(w.clock), timeOfDay, nil
+// fromStamp takes a time with no zone as UTC.
+func (r *timeReader) fromStamp(text string, s stamp) (time.Time, timeKind, error) {
+	day := s.mdy
+	if r.order == DayFirst {
+		day = s.dmy
 	}
-	// While there is only one date, the order cannot change the time between rows.
-	if w.swappable && r.order == "" {
-		if r.guessed == nil {
-			r.guessed = &w
-		} else if r.guessed.month != w.month || r.guessed.day != w.day {
-			return time.Time{}, "", fmt.Errorf("%q may have the day or the month first: say which with --date-order dmy or --date-order mdy", text)
-		}
-	}
-	t, ok := w.at(r.order)
 	switch {
-	case !ok && w.swappable:
-		return t, "", fmt.Errorf("%q is not a date in %s order: correct it, or set --date-order", text, r.order)
-	case !ok:
-		return t, "", fmt.Errorf("%q is not a day in the calendar", text)
-	case w.offset != nil:
-		return t, exactTime, nil
-	case w.zoneName != "":
-		return t, timeKind("a time in " + strings.ToUpper(w.zoneName)), nil
+	case !s.hasDate:
+		return simulate.DefaultStart.Add(s.clock), timeOfDay, nil
+	case r.order == "" && !s.dmy.Equal(s.mdy):
+		return day, "", fmt.Errorf("%q may have the day or the month first: say which with --date-order dmy or --date-order mdy", text)
+	case day.IsZero():
+		return day, "", fmt.Errorf("%q is not a date in %s order: correct it, or set --date-order", text, r.order)
+	case s.zone != nil:
+		return time.Date(day.Year(), day.Month(), day.Day(), 0, 0, 0, 0, s.zone).Add(s.clock), exactTime, nil
+	case s.zoneName != "":
+		return day.Add(s.clock), timeKind("a time in " + strings.ToUpper(s.zoneName)), nil
 	}
-	return t, localTime, nil
+	return day.Add(s.clock), localTime, nil
 }
 
 func (r *timeReader) fromNumber(text string, number float64) (time.Time, timeKind, error) {
@@ -129,7 +129,7 @@ func (r *timeReader) fromNumber(text string, number float64) (time.Time, timeKin
 		return time.Time{}, "", fmt.Errorf("%.40q is too large for a time: check --time-column and --time-unit", text)
 	}
 	full, fraction := math.Modf(seconds)
-	t := time.Unix(int64(full), int64(fraction*1e9)).Round(time.Microsecond)
+	t := time.Unix(int64(full), int64(fraction*1e9)).Round(time.Microsecond).UTC()
 	// Minutes, hours and days are never counted from 1970.
 	if seconds < minEpoch || r.unit > time.Second {
 		return t, offsetNumber, nil

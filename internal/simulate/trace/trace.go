@@ -31,6 +31,11 @@ type Options struct {
 	DateOrder DateOrder
 	// Decimal is the decimal mark, '.' or ','.
 	Decimal rune
+	// Values says what the numbers are, and Per is the unit of a rate.
+	Values Values
+	Per    time.Duration
+	// Series is text that a row must hold to be read.
+	Series string
 
 	// Pools are the names to look for in a journal of several pools. Exactly one must be there.
 	Pools []string
@@ -41,6 +46,9 @@ type Options struct {
 	ServiceIsAssumed bool
 }
 
+// beganLayout writes a Trace's Began.
+const beganLayout = "2006-01-02 15:04:05 MST"
+
 // NoCount is the CountColumn of a file with one row for each message.
 const NoCount = "none"
 
@@ -49,6 +57,10 @@ type Trace struct {
 	Scenario simulate.Scenario
 	// Pool is the journal's pool that was read.
 	Pool string
+	// Began is the first time in the file, for people to read. It is empty if the times count from the start.
+	Began string
+	// Warning tells of a reading that is likely, but could make every figure wrong.
+	Warning string
 	// Notes say how the file was read, and what was assumed.
 	Notes []string
 }
