@@ -166,7 +166,7 @@ func (t *target) Maintain(context.Context) (string, error) { return "", t.canRun
 
 func (t *target) Preflight(_ context.Context, replicas int) (result preflight.Result) {
 	if replicas > t.running {
-		result.Obstacle = t.failure
+		result.Obstacle, result.Stalled = t.failure, t.desired > t.running
 	}
 	return result
 }

@@ -22,6 +22,8 @@ type Target interface {
 type Result struct {
 	// Obstacle says what keeps the count from being reached until a person acts, and what to do about it.
 	Obstacle string
+	// Stalled says that the obstacle also holds back workers that have already been asked for.
+	Stalled bool
 	// Permitted is set where the credentials are known to allow scaling.
 	Permitted bool
 }

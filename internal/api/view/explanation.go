@@ -56,8 +56,10 @@ func ExplanationOf(pool *api.Pool, changes []api.Change, now time.Time) Explanat
 		Changes:  changeLines(changes, now),
 	}
 	for _, warning := range pool.Warnings {
-		adapter, text, _ := strings.Cut(warning, ": ")
-		explanation.Warnings = append(explanation.Warnings, Line{Label: adapter, Text: text, Tone: Warning})
+		// One that blocks the pool is among the problems already.
+		if adapter, text, _ := strings.Cut(warning, ": "); !strings.Contains(pool.Blocked, text) {
+			explanation.Warnings = append(explanation.Warnings, Line{Label: adapter, Text: text, Tone: Warning})
+		}
 	}
 	if pool.Override.ActiveAt(now) {
 		explanation.Override = overrideText(pool.Override, now)

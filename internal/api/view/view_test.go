@@ -118,6 +118,10 @@ func TestExplainListsWarnings(t *testing.T) {
 	if text := (view.Terminal{}).Explain(pool, nil, now); !strings.Contains(text, "Warnings\n  kafka orders  no commit: check") || strings.Contains(text, "\x1b") {
 		t.Errorf("got:\n%s", text)
 	}
+	pool.Blocked, pool.Warnings = "wanted 2: no room", []string{"nomad mail: no room"}
+	if text := (view.Terminal{}).Explain(pool, nil, now); strings.Count(text, "no room") != 1 {
+		t.Errorf("got:\n%s", text)
+	}
 }
 
 func TestVerdict(t *testing.T) {

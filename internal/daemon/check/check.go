@@ -111,7 +111,7 @@ func (f *finding) preflight(ctx context.Context, s Subject) {
 	}
 	warning := s.Adapters.TargetLabel + ": " + f.Obstacle
 	f.warnings = slices.DeleteFunc(f.warnings, func(other string) bool { return other == warning })
-	if s.Config.DryRun || *f.pool.Decision.Replicas == f.pool.Workers.Desired {
+	if s.Config.DryRun || *f.pool.Decision.Replicas == f.pool.Workers.Desired && !f.Stalled {
 		f.warnings, f.Obstacle = append(f.warnings, warning), ""
 	}
 }
@@ -121,6 +121,8 @@ func (f *finding) verdict() string {
 	switch {
 	case p.Workers == nil:
 		return "the target cannot be read, so nothing would change"
+	case *p.Decision.Replicas == p.Workers.Desired && f.Obstacle != "":
+		return "cannot run " + prose.Plural(p.Workers.Desired, "worker") + ": " + view.Clean(secret.ScrubText(f.Obstacle))
 	case *p.Decision.Replicas == p.Workers.Desired:
 		return "would keep " + prose.Plural(p.Workers.Desired, "worker")
 	}

@@ -86,6 +86,7 @@ func TestAnObstacleFailsOnlyAChangeThatIsWanted(t *testing.T) {
 		{locked, 9, false, "ingest: cannot scale from 4 to 9 workers: locked", check.Tally{Stuck: 1}},
 		{locked, 9, true, "Warning: nomad: locked", check.Tally{Untested: 1}},
 		{locked, 4, false, "Warning: nomad: locked", check.Tally{Untested: 1}},
+		{preflight.Result{Obstacle: "locked", Stalled: true}, 4, false, "ingest: cannot run 4 workers: locked", check.Tally{Stuck: 1}},
 		{preflight.Result{Permitted: true}, 9, false, "ingest: would scale from 4 to 9", check.Tally{}},
 	} {
 		settings := config.Pool{Name: "ingest", DryRun: c.dryRun, Policy: scaler.Policy{Min: 4, Max: c.max, BacklogPerWorker: 30}}
