@@ -31,9 +31,11 @@ func TestContract(t *testing.T) {
 	c.commit(t, "documents", 1, 0)
 
 	sourcetest.Run(t, sourcetest.Fixture{
-		Proxy:        c.proxies[0],
-		EndlessStart: "\x7f\x00\x00\x00",
-		Password:     password,
+		Proxy: c.proxies[0],
+		// A broker answers a connection's requests in order, and holds none of these back for one group or topic.
+		SkipNeighbours: true,
+		EndlessStart:   "\x7f\x00\x00\x00",
+		Password:       password,
 		Connect: func(addr, password string) sourcetest.Opener {
 			connector := new(Connector)
 			return func(topic string) (scaler.Source, error) {

@@ -26,7 +26,9 @@ func TestContract(t *testing.T) {
 	sourcetest.Run(t, sourcetest.Fixture{
 		Addr:         b.Addr,
 		EndlessStart: "INFO ",
-		Password:     password,
+		// TestAConsumerIsReadBesideOthersThatHang does without the proxy.
+		SkipNeighbours: true,
+		Password:       password,
 		Connect: func(addr, password string) sourcetest.Opener {
 			connector := new(Connector)
 			return func(stream string) (scaler.Source, error) {

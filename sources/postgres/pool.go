@@ -11,16 +11,18 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/qscaled/qscaled/internal/adapter/connect"
+	"github.com/qscaled/qscaled/internal/adapter/fair"
 	"github.com/qscaled/qscaled/internal/setting/secret"
 )
 
 const (
-	maxConnections  = 4
 	maxMessageBytes = 1 << 20
 	// hostTimeout leaves time in a poll to try a URL's next host.
-	hostTimeout = 2 * time.Second
+	hostTimeout   = 2 * time.Second
+	cancelTimeout = 250 * time.Millisecond
 )
 
 // A login holds the connection settings and the secrets. Pools with equal ones share connections.
@@ -34,7 +36,7 @@ type login struct {
 // poll has given up, and its Close waits as long.
 type pool struct {
 	config *pgconn.Config
-	places chan struct{}
+	gate   fair.Gate
 	idle   chan *pgconn.PgConn
 }
 
@@ -66,7 +68,7 @@ func newPool(l login) (*pool, error) {
 			return nil, err
 		}
 	}
-	return &pool{config, make(chan struct{}, maxConnections), make(chan *pgconn.PgConn, maxConnections)}, nil
+	return &pool{config: config, idle: make(chan *pgconn.PgConn, fair.LaneConns)}, nil
 }
 
 // requireTLS replaces whatever sslmode allowed with one verified attempt on each host.
@@ -102,17 +104,19 @@ func (p *pool) Close() error {
 	return nil
 }
 
-// with lends a connection, and keeps it afterwards only if it is out of any transaction.
-func (p *pool) with(ctx context.Context, use func(*pgconn.PgConn) error) error {
-	select {
-	case p.places <- struct{}{}:
-		defer func() { <-p.places }()
-	case <-ctx.Done():
-		return fmt.Errorf("all %d connections are busy (check the database's load, or raise interval): %w", maxConnections, ctx.Err())
-	}
+// A borrower uses a connection until its context ends.
+type borrower func(context.Context, *pgconn.PgConn) error
+
+// with lends a connection when the statement's turn comes. It may do so more than once.
+func (p *pool) with(ctx context.Context, s statement, use borrower) error {
+	call := fair.Call{Key: s.sql + strings.Join(s.parameters, "\x00"), Kind: fair.Read}
+	return p.gate.Do(ctx, call, func(ctx context.Context) error { return p.withAny(ctx, use) })
+}
+
+func (p *pool) withAny(ctx context.Context, use borrower) error {
 	if conn := p.takeIdle(); conn != nil {
-		err := p.lend(conn, use)
-		if !errors.Is(err, errBroken) {
+		err := p.lend(ctx, conn, use)
+		if !errors.Is(err, errBroken) || errors.Is(context.Cause(ctx), fair.ErrTakenBack) {
 			return err
 		}
 		// Whatever ended this connection, a restart say, has most likely ended the other idle ones.
@@ -123,26 +127,50 @@ func (p *pool) with(ctx context.Context, use func(*pgconn.PgConn) error) error {
 			return err
 		}
 	}
+	fair.Connecting(ctx)
 	conn, err := p.dial(ctx)
 	if err != nil {
 		return err
 	}
-	return p.lend(conn, use)
+	fair.Connected(ctx)
+	return p.lend(ctx, conn, use)
 }
 
 var errBroken = errors.New("the connection was lost (check that the server is up)")
 
-func (p *pool) lend(conn *pgconn.PgConn, use func(*pgconn.PgConn) error) error {
-	err := use(conn)
+// lend keeps the connection afterwards only if it is out of any transaction.
+func (p *pool) lend(ctx context.Context, conn *pgconn.PgConn, use borrower) error {
+	err := use(ctx, conn)
 	if !conn.IsClosed() && !conn.IsBusy() && conn.TxStatus() == 'I' {
-		p.idle <- conn
-		return err
+		select {
+		case p.idle <- conn:
+			return err
+		default:
+		}
+	} else if errors.Is(context.Cause(ctx), fair.ErrTakenBack) {
+		p.cancelStatement(conn)
 	}
 	_ = conn.Conn().Close()
 	if err != nil && conn.IsClosed() {
 		return fmt.Errorf("%w: %w", errBroken, err)
 	}
 	return err
+}
+
+// cancelStatement ends a statement that was cut off early. The server does not notice that its
+// client has gone, so its process would wait on until the statement timeout, and they would pile up.
+func (p *pool) cancelStatement(conn *pgconn.PgConn) {
+	ctx, cancel := context.WithTimeout(context.Background(), cancelTimeout)
+	defer cancel()
+	server := conn.Conn().RemoteAddr()
+	socket, err := p.config.DialFunc(ctx, server.Network(), server.String())
+	if err != nil {
+		return
+	}
+	defer func() { _ = socket.Close() }()
+	if request, err := (&pgproto3.CancelRequest{ProcessID: conn.PID(), SecretKey: conn.SecretKey()}).Encode(nil); err == nil {
+		_, _ = socket.Write(request)
+	}
 }
 
 func (p *pool) takeIdle() *pgconn.PgConn {

@@ -34,6 +34,7 @@ func TestOwnQuery(t *testing.T) {
 	open := func(t *testing.T, query string) scaler.Source { return s.open(t, "postgres", Config{Query: query}) }
 	ten := sourcetest.Case{Want: scaler.Queue{Ready: 10}}
 
+	t.Run("queries that hang", func(t *testing.T) { testHangingQueries(t, s) })
 	t.Run("contract", func(t *testing.T) { s.contract(t, "postgres", "jobs", Config{Query: ownCounts}, false) })
 
 	t.Run("the time zone is the session's", func(t *testing.T) {

@@ -106,6 +106,8 @@ func (s server) contract(t *testing.T, database, table string, cfg Config, missi
 		Loaded:            sourcetest.Case{Queue: "documents", Want: countsOf(cfg.Layout, 5, 2, 3), Oldest: sourcetest.At(s.oldest)},
 		Missing:           "typo",
 		MissingLooksEmpty: missingLooksEmpty,
+		// testHangingQueries has the server itself hang.
+		SkipNeighbours: true,
 		// xmax would show a row lock.
 		Snapshot: func(t *testing.T) string {
 			return s.SQL(t, database, "SELECT xmin, xmax, * FROM "+table+" ORDER BY id")

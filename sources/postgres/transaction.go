@@ -60,7 +60,7 @@ func (d database) queryRow(ctx context.Context, s statement) ([]column, error) {
 
 // queryRows is queryRow for several statements, which see the same data and the same now().
 func (d database) queryRows(ctx context.Context, statements ...statement) (rows [][]column, err error) {
-	err = d.pool.with(ctx, func(conn *pgconn.PgConn) error {
+	err = d.pool.with(ctx, statements[0], func(ctx context.Context, conn *pgconn.PgConn) error {
 		rows, err = readRows(conn.ExecBatch(ctx, d.transaction(ctx, statements)), len(statements))
 		if _, refused := errors.AsType[*pgconn.PgError](err); refused && !conn.IsClosed() {
 			// If this fails too, the pool drops the connection.

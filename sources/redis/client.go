@@ -3,6 +3,7 @@ package redis
 import (
 	"context"
 	"crypto/tls"
+	"fmt"
 	"net"
 	"strings"
 	"sync"
@@ -13,7 +14,7 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 	"github.com/redis/go-redis/v9/maintnotifications"
 
-	"github.com/qscaled/qscaled/internal/adapter/connect"
+	"github.com/qscaled/qscaled/internal/adapter/fair"
 )
 
 const (
@@ -31,6 +32,8 @@ type client struct {
 	goredis.UniversalClient
 	endpoint    endpoint
 	clockHidden atomic.Bool
+	gate        fair.Gate
+	interrupter interrupter
 }
 
 func newClient(e endpoint) (*client, error) {
@@ -39,24 +42,24 @@ func newClient(e endpoint) (*client, error) {
 	if err != nil {
 		return nil, err
 	}
+	c := &client{endpoint: e}
 	options := &goredis.UniversalOptions{
 		Addrs: append([]string{e.address}, strings.FieldsFunc(e.otherAddresses, func(r rune) bool { return r == ',' })...),
 		DB:    e.database, Username: e.username, Password: e.password,
 		MasterName: e.sentinelMaster, SentinelUsername: e.sentinelUsername, SentinelPassword: e.sentinelPassword,
 
-		Dialer: dial, DialTimeout: dialTimeout, DialerRetries: 1,
+		Dialer: c.interrupter.watch(dial), DialTimeout: dialTimeout, DialerRetries: 1,
 		ContextTimeoutEnabled: true, ReadTimeout: replyTimeout,
 		// Retries only step past connections that died while idle. The next poll is the real retry.
 		MaxRetries: 3, MinRetryBackoff: -1, MaxRetryBackoff: -1,
 
-		PoolSize: connect.MaxConnsPerHost, PipelinePoolSize: -1, ConnMaxIdleTime: 90 * time.Second,
+		PoolSize: fair.MaxConns, MaxIdleConns: fair.LaneConns, PipelinePoolSize: -1, ConnMaxIdleTime: 90 * time.Second,
 		ReadBufferSize: bufferBytes, WriteBufferSize: bufferBytes,
 
 		// These turn off the handshakes that need a permission or a recent server.
 		Protocol: 2, DisableIdentity: true,
 		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
 	}
-	c := &client{endpoint: e}
 	switch {
 	case e.cluster:
 		cluster := options.Cluster()
@@ -90,6 +93,12 @@ func (e endpoint) dialer() (dialFunc, error) {
 		}
 		return &limitedConn{Conn: conn}, nil
 	}, nil
+}
+
+// share runs one source's work when its turn comes.
+func (c *client) share(ctx context.Context, s *source, work func(context.Context) error) error {
+	call := fair.Call{Key: fmt.Sprintf("%p", s), Kind: fair.Read}
+	return c.gate.Do(ctx, call, func(ctx context.Context) error { return c.interrupter.run(ctx, work) })
 }
 
 // now is the server's time, or this machine's where the server refuses to tell.

@@ -130,7 +130,7 @@ func (s server) keepsContract(t *testing.T, base Config, empty, loaded sourcetes
 		}
 	})
 	sourcetest.Run(t, sourcetest.Fixture{
-		Addr: s.Addr, EndlessStart: "$2000000000\r\n", Password: readerPassword,
+		Addr: s.Addr, EndlessStart: "$2000000000\r\n", Password: readerPassword, SkipNeighbours: s.layout != "stream",
 		Connect: func(addr, password string) sourcetest.Opener {
 			connector := new(Connector)
 			return func(queue string) (scaler.Source, error) {

@@ -90,8 +90,8 @@ func (s *source) Advise(ctx context.Context) []string {
 
 func (s *source) Close() error { return s.held.Close() }
 
-// call runs work and returns when it does, or when ctx ends. go-redis obeys a deadline but does not
-// notice cancellation while it waits for a reply, so cancelled work runs on to its timeout.
+// call runs work and returns when it does, or when ctx ends. Some of go-redis's waits,
+// such as for a sentinel, do not notice cancellation, so cancelled work may run on to its timeout.
 func call[T any](ctx context.Context, s *source, work func(context.Context, *client) (T, error)) (T, error) {
 	var none T
 	c, err := s.connect()
@@ -108,8 +108,10 @@ func call[T any](ctx context.Context, s *source, work func(context.Context, *cli
 		done   = make(chan error, 1)
 	)
 	go func() {
-		var err error
-		result, err = work(ctx, c)
+		err := c.share(ctx, s, func(ctx context.Context) (err error) {
+			result, err = work(ctx, c)
+			return err
+		})
 		<-s.turn
 		done <- err
 	}()

@@ -15,6 +15,7 @@ import (
 	"github.com/docker/docker/client"
 
 	"github.com/qscaled/qscaled/internal/adapter/connect"
+	"github.com/qscaled/qscaled/internal/adapter/fair"
 	"github.com/qscaled/qscaled/internal/setting/secret"
 )
 
@@ -25,6 +26,8 @@ const maxReplyBytes = 16 << 20
 type engine struct {
 	endpoint
 	current atomic.Pointer[session]
+	// hosts outlasts a session, so that what hangs stays known.
+	hosts fair.Hosts
 }
 
 // A session is a pair of clients that agree with the Engine on an API version.
@@ -50,12 +53,13 @@ func (e *engine) connect(ctx context.Context) (*session, error) {
 	unbounded := bounded.Clone()
 	unbounded.MaxConnsPerHost = 0
 	s := &session{transports: []*http.Transport{bounded, unbounded}}
-	version, err := e.negotiate(ctx, bounded)
+	quick := e.hosts.Transport(connect.LimitReplies(bounded, maxReplyBytes))
+	version, err := e.negotiate(ctx, quick)
 	if err == nil {
-		s.quick, err = e.newClient(bounded, version)
+		s.quick, err = e.newClient(quick, version)
 	}
 	if err == nil {
-		s.slow, err = e.newClient(unbounded, version)
+		s.slow, err = e.newClient(connect.LimitReplies(unbounded, maxReplyBytes), version)
 	}
 	if err != nil {
 		s.close()
@@ -68,7 +72,7 @@ func (e *engine) connect(ctx context.Context) (*session, error) {
 	return s, nil
 }
 
-func (e *engine) negotiate(ctx context.Context, transport *http.Transport) (version string, err error) {
+func (e *engine) negotiate(ctx context.Context, transport http.RoundTripper) (version string, err error) {
 	if pinned := os.Getenv("DOCKER_API_VERSION"); pinned != "" {
 		return pinned, nil
 	}
@@ -101,14 +105,14 @@ func (e *engine) newTransport() (*http.Transport, error) {
 	return transport, nil
 }
 
-func (e *engine) newClient(transport *http.Transport, version string) (*client.Client, error) {
+func (e *engine) newClient(transport http.RoundTripper, version string) (*client.Client, error) {
 	scheme := "http"
 	if e.secure {
 		scheme = "https"
 	}
 	return client.NewClientWithOpts(
 		client.WithHost(e.String()),
-		client.WithHTTPClient(&http.Client{Transport: connect.LimitReplies(transport, maxReplyBytes), CheckRedirect: client.CheckRedirect}),
+		client.WithHTTPClient(&http.Client{Transport: transport, CheckRedirect: client.CheckRedirect}),
 		client.WithScheme(scheme),
 		client.WithVersion(version),
 		client.WithUserAgent("qscaled"),

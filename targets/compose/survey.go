@@ -3,6 +3,7 @@ package compose
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -49,7 +50,10 @@ func (t *target) survey(ctx context.Context) (service, error) {
 	}
 	listed, err := list(ctx, docker, labelProject+"="+t.cfg.Project, labelService+"="+t.cfg.Service)
 	if err != nil {
-		t.engine.drop(docker)
+		// One pool's call that hangs is no reason to drop the connections of the others.
+		if !errors.Is(err, context.DeadlineExceeded) {
+			t.engine.drop(docker)
+		}
 		return service{}, fmt.Errorf("list containers: %w", err)
 	}
 	svc := service{docker: docker}

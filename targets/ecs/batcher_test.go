@@ -25,6 +25,8 @@ const pollInterval, pollDeadline = 2 * time.Second, 4 * time.Second
 type simulatedECS struct {
 	latency        time.Duration
 	throttledUntil time.Time
+	// hangs, if set, picks the services that make a whole call hang.
+	hangs func(name string) bool
 
 	mu    sync.Mutex
 	calls []string
@@ -41,6 +43,10 @@ func (s *simulatedECS) batcher() *serviceBatcher {
 		s.mu.Unlock()
 		if time.Now().Before(s.throttledUntil) {
 			return nil, &awsconn.Error{Code: "ThrottlingException"}
+		}
+		if s.hangs != nil && slices.ContainsFunc(names, s.hangs) {
+			<-ctx.Done()
+			return nil, ctx.Err()
 		}
 		reply := new(ecs.DescribeServicesOutput)
 		for _, name := range names {
@@ -88,7 +94,7 @@ func TestReadsShareCallsOfTenWithinACluster(t *testing.T) {
 
 func TestOnePoolsDeadlineIsNotAnothers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		server := &simulatedECS{latency: time.Second}
+		server := &simulatedECS{latency: leastPatience / 2}
 		services, began := server.batcher(), time.Now()
 		together(2, func(i int) {
 			if i == 0 {
@@ -179,4 +185,28 @@ func TestAThousandPoolsStayUnderTheAccountsRate(t *testing.T) {
 			t.Errorf("got %.1f calls a second, and ECS allows 20", perSecond)
 		}
 	})
+}
+
+func TestAServiceIsReadBesideOthersThatHang(t *testing.T) {
+	// The rate limit has turns to ask about 20 services one by one within a poll, but not about 200.
+	for hanging, settling := range map[int]time.Duration{20: 0, 200: 2 * time.Minute} {
+		synctest.Test(t, func(t *testing.T) {
+			services := (&simulatedECS{latency: 20 * time.Millisecond, hangs: func(name string) bool { return name != "0" }}).batcher()
+			settled := time.Now().Add(settling)
+			end := settled.Add(20 * time.Second)
+			var pools sync.WaitGroup
+			for service := range hanging + 1 {
+				pools.Go(func() {
+					for polls := time.Tick(pollInterval); time.Now().Before(end); <-polls {
+						began := time.Now()
+						_, err := ask(services, "a", service, pollDeadline)
+						if took := time.Since(began); service == 0 && !began.Before(settled) && (err != nil || took > time.Second) {
+							t.Errorf("beside %d, a read took %s: %v", hanging, took, err)
+						}
+					}
+				})
+			}
+			pools.Wait()
+		})
+	}
 }

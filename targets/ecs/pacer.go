@@ -16,9 +16,16 @@ const (
 	firstPause = 250 * time.Millisecond
 	// longestPause is short, so that scaling resumes within seconds of the throttling's end.
 	longestPause = 3 * time.Second
+
+	// spareCheck is the longest wait between two looks for a spare turn. It is random, so that no caller always comes first.
+	spareCheck = 200 * time.Millisecond
+	// maxUnanswered bounds the memory of calls that are never made again.
+	maxUnanswered = 20_000
 )
 
 var errRateLimited = errors.New("more ECS calls are due than the account's request rate allows; if it lasts, raise the pools' target_interval")
+
+var errStillHanging = errors.New("ECS did not answer the last such call, and calls that it does answer are using the account's request rate; check region, endpoint and the network")
 
 // A pacer spaces out the calls that draw on one of AWS's request buckets,
 // and pauses them all when AWS throttles one. It is safe for concurrent use.
@@ -30,10 +37,12 @@ type pacer struct {
 	pausedUntil time.Time
 	// throttle is the last call's error, if that was throttled.
 	throttle error
+	// unanswered holds the keys whose last call got no answer in time.
+	unanswered map[string]bool
 }
 
 func newPacer(perSecond rate.Limit, burst int) *pacer {
-	return &pacer{limiter: rate.NewLimiter(perSecond, burst)}
+	return &pacer{limiter: rate.NewLimiter(perSecond, burst), unanswered: map[string]bool{}}
 }
 
 // do makes the call when its turn comes, and again for as long as it is throttled and ctx lasts.
@@ -49,16 +58,50 @@ func (p *pacer) do(ctx context.Context, call func() error) error {
 	return p.whyWaiting()
 }
 
-// paced is awsconn.Call under p.do.
+// paced is awsconn.Call under p.do. A call that hung last time takes only a spare turn.
 func paced[API, In, Out, Option any](
 	ctx context.Context, p *pacer, client *awsconn.Client[API], action string,
 	method func(API, context.Context, In, ...Option) (Out, error), input In,
 ) (output Out, err error) {
+	key := awsconn.Describe(action, input).Key
+	if p.hung(key) && !p.awaitSpare(ctx) {
+		return output, errStillHanging
+	}
 	err = p.do(ctx, func() error {
 		output, err = awsconn.Call(ctx, client, action, method, input)
+		p.setHung(key, errors.Is(err, context.DeadlineExceeded))
 		return err
 	})
 	return output, err
+}
+
+func (p *pacer) hung(key string) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.unanswered[key]
+}
+
+func (p *pacer) setHung(key string, hung bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if delete(p.unanswered, key); hung {
+		if len(p.unanswered) >= maxUnanswered {
+			clear(p.unanswered)
+		}
+		p.unanswered[key] = true
+	}
+}
+
+// awaitSpare waits until the bucket is over half full, so that the caller takes no turn that another needs.
+func (p *pacer) awaitSpare(ctx context.Context) bool {
+	for p.limiter.Tokens() <= float64(p.limiter.Burst())/2 || p.pauseLeft() > 0 {
+		select {
+		case <-time.After(rand.N(spareCheck)):
+		case <-ctx.Done():
+			return false
+		}
+	}
+	return true
 }
 
 func (p *pacer) awaitTurn(ctx context.Context) bool {

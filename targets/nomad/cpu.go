@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/qscaled/qscaled/internal/adapter/cpumean"
+	"github.com/qscaled/qscaled/internal/adapter/fair"
 )
 
 const (
@@ -50,16 +51,15 @@ func (w *cpuWatch) read(ctx context.Context, current status) (percent *float64, 
 
 // round drops its errors: what cannot be sampled stays unknown, and Advise says why.
 func (w *cpuWatch) round(ctx context.Context, current status) {
+	ctx = fair.WithCall(ctx, fair.Call{Kind: fair.Optional})
 	if current != w.listedAt {
-		_ = w.api.client.Background(ctx, func() error { return w.relist(ctx, current) })
+		_ = w.relist(ctx, current)
 	}
 	var group errgroup.Group
 	group.SetLimit(samplesAtOnce)
 	for _, worker := range w.sampled {
 		if !w.now().Before(worker.warmAt) {
-			group.Go(func() error {
-				return w.api.client.Background(ctx, func() error { return w.sample(ctx, worker) })
-			})
+			group.Go(func() error { return w.sample(ctx, worker) })
 		}
 	}
 	_ = group.Wait()

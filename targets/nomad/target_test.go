@@ -9,6 +9,7 @@ import (
 
 	"github.com/qscaled/qscaled/internal/adapter/busyprobe"
 	"github.com/qscaled/qscaled/internal/adapter/connect"
+	"github.com/qscaled/qscaled/internal/adapter/fair"
 	"github.com/qscaled/qscaled/internal/setting"
 )
 
@@ -76,7 +77,7 @@ func TestPoolsShareConnections(t *testing.T) {
 		})
 	}
 	reading.Wait()
-	if n := f.connections.Load(); n > connect.MaxConnsPerHost {
+	if n := f.connections.Load(); n > fair.MaxConns {
 		t.Errorf("100 pools opened %d connections", n)
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/qscaled/qscaled/internal/adapter/connect"
+	"github.com/qscaled/qscaled/internal/adapter/fair"
 	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/testkit/faultproxy"
 	"github.com/qscaled/qscaled/internal/testkit/testserver"
@@ -160,7 +160,7 @@ func runSharedFaults(t *testing.T, s site) {
 			t.Parallel()
 			q, config := redisList(t, s.redis), ""
 			toQueue, toWorkers := behindProxy(t, &q.end), faultproxy.Start(t, s.nomad.Addr)
-			pools := make([]*pool, 2*connect.MaxConnsPerHost)
+			pools := make([]*pool, 2*fair.LaneConns)
 			for i := range pools {
 				p := smallPool(t, q, nomadCount(t, s.nomad, faultCount))
 				p.name, p.workers.addr = fmt.Sprint("pool", i), toWorkers.Addr

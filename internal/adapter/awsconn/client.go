@@ -2,9 +2,11 @@ package awsconn
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -15,6 +17,7 @@ import (
 	"github.com/aws/smithy-go/logging"
 
 	"github.com/qscaled/qscaled/internal/adapter/connect"
+	"github.com/qscaled/qscaled/internal/adapter/fair"
 )
 
 const (
@@ -31,6 +34,7 @@ const (
 type Client[API any] struct {
 	settings Settings
 	build    func(aws.Config) API
+	hosts    fair.Hosts
 
 	// loading is a lock that a caller can give up waiting for.
 	loading chan struct{}
@@ -59,6 +63,7 @@ func Call[API, In, Out, Option any](
 	ctx context.Context, c *Client[API], action string,
 	method func(API, context.Context, In, ...Option) (Out, error), input In,
 ) (Out, error) {
+	ctx = fair.WithCall(ctx, Describe(action, input))
 	s, err := c.session(ctx)
 	if err != nil {
 		var none Out
@@ -81,6 +86,17 @@ func Call[API, In, Out, Option any](
 		s.refused.Store(true)
 	}
 	return output, failure
+}
+
+// Describe tells one call from another, which their URL does not.
+func Describe[In any](action string, input In) fair.Call {
+	// An input that cannot be encoded only shares its key with others.
+	encoded, _ := json.Marshal(input)
+	call := fair.Call{Key: action + string(encoded), Kind: fair.Write}
+	if strings.Contains(action, ":Get") || strings.Contains(action, ":List") || strings.Contains(action, ":Describe") {
+		call.Kind = fair.Read
+	}
+	return call
 }
 
 // Close drops the connections.
@@ -144,7 +160,7 @@ func (c *Client[API]) load(ctx context.Context) (*session[API], error) {
 		transport.TLSClientConfig.RootCAs = loaded.GetTransport().TLSClientConfig.RootCAs
 	}
 	cfg.HTTPClient = &http.Client{
-		Transport:     connect.LimitReplies(transport, maxReplyBytes),
+		Transport:     c.hosts.Transport(connect.LimitReplies(transport, maxReplyBytes)),
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 

@@ -16,6 +16,7 @@ import (
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/qscaled/qscaled/internal/adapter/connect"
+	"github.com/qscaled/qscaled/internal/adapter/fair"
 	"github.com/qscaled/qscaled/internal/setting/secret"
 )
 
@@ -117,6 +118,11 @@ func (e *Error) classify() (cause, hint string) {
 			return e.Code + ": " + message, ""
 		}
 		return e.Code, ""
+	}
+	for _, crowded := range []error{fair.ErrBusy, fair.ErrTakenBack} {
+		if errors.Is(e.cause, crowded) {
+			return "no answer in time: " + crowded.Error(), checkEndpoint
+		}
 	}
 	if errors.Is(e.cause, context.DeadlineExceeded) {
 		return "no answer in time", checkEndpoint

@@ -5,9 +5,11 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+
+	"github.com/qscaled/qscaled/internal/adapter/fair"
 )
 
-// A Client is an HTTP client that bounds its connections and replies, and follows no redirect.
+// A Client is an HTTP client that shares a few connections fairly, bounds its replies, and follows no redirect.
 type Client struct{ *http.Client }
 
 // NewClient returns a client whose replies may hold up to maxReplyBytes.
@@ -17,7 +19,7 @@ func NewClient(settings TLS, maxReplyBytes int64) (Client, error) {
 		return Client{}, err
 	}
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return Client{&http.Client{Transport: LimitReplies(transport, maxReplyBytes), CheckRedirect: stay}}, nil
+	return Client{&http.Client{Transport: new(fair.Hosts).Transport(LimitReplies(transport, maxReplyBytes)), CheckRedirect: stay}}, nil
 }
 
 // Fetch sends the request and reads the whole reply. The response is nil if there was no answer,

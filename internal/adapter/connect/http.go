@@ -6,10 +6,9 @@ import (
 	"net"
 	"net/http"
 	"time"
-)
 
-// MaxConnsPerHost bounds the connections that one transport opens to one server.
-const MaxConnsPerHost = 8
+	"github.com/qscaled/qscaled/internal/adapter/fair"
+)
 
 // ErrReplyTooLarge ends a reply that has passed its size limit.
 var ErrReplyTooLarge = errors.New("reply is too large")
@@ -28,8 +27,8 @@ func NewTransport(settings TLS) (*http.Transport, error) {
 		DialContext:            (&net.Dialer{Timeout: setupTimeout}).DialContext,
 		TLSClientConfig:        config,
 		TLSHandshakeTimeout:    setupTimeout,
-		MaxConnsPerHost:        MaxConnsPerHost,
-		MaxIdleConnsPerHost:    MaxConnsPerHost,
+		MaxConnsPerHost:        fair.MaxConns,
+		MaxIdleConnsPerHost:    fair.LaneConns,
 		IdleConnTimeout:        90 * time.Second,
 		MaxResponseHeaderBytes: 64 << 10,
 	}, nil

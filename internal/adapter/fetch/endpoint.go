@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/qscaled/qscaled/internal/adapter/connect"
+	"github.com/qscaled/qscaled/internal/adapter/fair"
 	"github.com/qscaled/qscaled/internal/adapter/rotation"
 	"github.com/qscaled/qscaled/internal/setting/secret"
 )
@@ -71,7 +72,8 @@ func (e *Endpoint) Scrub(err error) error { return secret.Scrub(err, e.secrets..
 // Get requests the URL, after adjust, if not nil, has changed it.
 // Any status but 200 is an error, which still comes with the body.
 func (e *Endpoint) Get(ctx context.Context, adjust func(*url.URL)) (body []byte, err error) {
-	request, err := e.newRequest(ctx)
+	// The URL would not do as the key: pools may differ only in a header, and adjust may add the time.
+	request, err := e.newRequest(fair.WithCall(ctx, fair.Call{Key: fmt.Sprintf("%p", e), Kind: fair.Read}))
 	if err != nil {
 		return nil, err
 	}

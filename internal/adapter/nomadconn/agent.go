@@ -13,21 +13,23 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/qscaled/qscaled/internal/adapter/connect"
+	"github.com/qscaled/qscaled/internal/adapter/fair"
 )
 
 const (
 	maxSmallReply = 4 << 20
 	maxLargeReply = 32 << 20
 	maxErrorReply = 4 << 10
-	// backgroundConns is the share of an agent's connections that optional work may hold.
-	backgroundConns = connect.MaxConnsPerHost / 2
+
+	// Nomad counts an abandoned call against a client's connections until it has answered. With no leader, that takes 5 s.
+	abandonedFor = 6 * time.Second
+	crowdedPause = 200 * time.Millisecond
 )
 
 // An agent is the one pool of connections to an endpoint.
 type agent struct {
-	endpoint   endpoint
-	calls      chan struct{}
-	background chan struct{}
+	endpoint endpoint
+	hosts    fair.Hosts
 
 	mu   sync.Mutex
 	apis *apis
@@ -38,34 +40,6 @@ type apis struct {
 	transport    *http.Transport
 	small, large *api.Raw
 }
-
-func newAgent(e endpoint) *agent {
-	return &agent{endpoint: e, calls: make(chan struct{}, connect.MaxConnsPerHost), background: make(chan struct{}, backgroundConns)}
-}
-
-// admit waits for a connection, but not into the last quarter of the call's time. A call begun then is
-// likely to be abandoned, and Nomad would count its connection against the limit until it had answered:
-// an overloaded agent would be given ever more work that nobody is waiting for.
-func (a *agent) admit(ctx context.Context) error {
-	select {
-	case a.calls <- struct{}{}:
-		return nil
-	default:
-	}
-	if deadline, ok := ctx.Deadline(); ok {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)*3/4)
-		defer cancel()
-	}
-	select {
-	case a.calls <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (a *agent) leave() { <-a.calls }
 
 // load builds the transport on first use, so that a certificate that is missing now can arrive later.
 func (a *agent) load() (*apis, error) {
@@ -91,7 +65,7 @@ func (a *agent) load() (*apis, error) {
 
 func (a *agent) newAPI(address string, transport http.RoundTripper) (*api.Raw, error) {
 	config := &api.Config{Address: address, HttpClient: &http.Client{
-		Transport: plainReplies{transport},
+		Transport: a.hosts.Transport(patientReads{plainReplies{transport}}),
 		// A redirect would carry the token to whichever host it names.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
@@ -149,22 +123,35 @@ func (p plainReplies) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	response.Header.Del("Content-Encoding")
-	body := drainedBody{response.Body, response.Body}
 	if response.StatusCode != http.StatusOK {
-		body.Reader = io.LimitReader(response.Body, maxErrorReply)
+		response.Body = struct {
+			io.Reader
+			io.Closer
+		}{io.LimitReader(response.Body, maxErrorReply), response.Body}
 	}
-	response.Body = body
 	return response, nil
 }
 
-// A drainedBody reads past the end of the JSON value, or its connection could not be used again.
-type drainedBody struct {
-	io.Reader
-	body io.ReadCloser
-}
+// patientReads waits out Nomad's limit on connections when qscaled's own abandoned calls may have reached it.
+// Otherwise a brief stall of the agent would fail every poll. Over the limit, Nomad answers 429 or hangs up.
+type patientReads struct{ next http.RoundTripper }
 
-func (d drainedBody) Close() error {
-	var rest [16]byte
-	_, _ = io.ReadFull(d.body, rest[:])
-	return d.body.Close()
+func (p patientReads) RoundTrip(request *http.Request) (*http.Response, error) {
+	ctx := request.Context()
+	for {
+		response, err := p.next.RoundTrip(request)
+		turnedAway := err != nil || response.StatusCode == http.StatusTooManyRequests
+		if !turnedAway || request.Method != http.MethodGet || ctx.Err() != nil || !fair.TookBackWithin(ctx, abandonedFor) {
+			return response, err
+		}
+		fair.Connecting(ctx)
+		select {
+		case <-ctx.Done():
+			return response, err
+		case <-time.After(crowdedPause):
+		}
+		if err == nil {
+			_ = response.Body.Close()
+		}
+	}
 }

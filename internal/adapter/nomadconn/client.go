@@ -34,7 +34,7 @@ func (a *Agents) Open(s Settings) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	shared, release, err := a.shared.Acquire(key, func() (*agent, error) { return newAgent(key), nil })
+	shared, release, err := a.shared.Acquire(key, func() (*agent, error) { return &agent{endpoint: key}, nil })
 	if err != nil {
 		return nil, err
 	}
@@ -74,18 +74,6 @@ func (c *Client) Put(ctx context.Context, path string, in, out any) error {
 	})
 }
 
-// Background runs optional work that makes one call at a time. All such work
-// together holds at most half of the agent's connections, however slow it is.
-func (c *Client) Background(ctx context.Context, work func() error) error {
-	select {
-	case c.agent.background <- struct{}{}:
-		defer func() { <-c.agent.background }()
-		return work()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
 // Close gives up this client's share of the connections.
 func (c *Client) Close() error { return c.release() }
 
@@ -102,11 +90,7 @@ func (c *Client) call(ctx context.Context, request func(apis *apis, token string
 	if err != nil {
 		return err
 	}
-	if err = c.agent.admit(ctx); err == nil {
-		defer c.agent.leave()
-		err = request(apis, token)
-	}
-	if err != nil {
+	if err := request(apis, token); err != nil {
 		return explain(err, c.agent.endpoint, token)
 	}
 	return nil

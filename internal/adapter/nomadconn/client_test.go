@@ -11,12 +11,11 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
-	"time"
 
-	"github.com/qscaled/qscaled/internal/adapter/connect"
+	"github.com/qscaled/qscaled/internal/adapter/fair"
 	"github.com/qscaled/qscaled/internal/testkit"
 	"github.com/qscaled/qscaled/internal/testkit/testserver"
 )
@@ -182,43 +181,29 @@ func TestAChunkedReplyKeepsItsConnection(t *testing.T) {
 	}
 }
 
-func TestBackgroundWorkLeavesHalfTheConnections(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var agents Agents
-		var working atomic.Int64
-		for i := range 3 * connect.MaxConnsPerHost {
-			client := testkit.Open(t, agents.Open, Settings{Namespace: fmt.Sprint("n", i)})
-			go func() {
-				_ = client.Background(t.Context(), func() error {
-					working.Add(1)
-					<-t.Context().Done()
-					return nil
-				})
-			}()
+// The fake stalls as Nomad does: it goes on counting a call that its client has abandoned.
+func TestAStallDoesNotFailReadsAtTheLimitOnConnections(t *testing.T) {
+	const limit = fair.MaxConns + 2
+	var working atomic.Int64
+	stall := make(chan struct{})
+	endStall := sync.OnceFunc(func() { close(stall) })
+	client := testkit.Open(t, new(Agents).Open, Settings{Address: serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		defer working.Add(-1)
+		if working.Add(1) > limit {
+			w.WriteHeader(http.StatusTooManyRequests)
+			endStall()
+			return
 		}
-		synctest.Wait()
-		if n := working.Load(); n != connect.MaxConnsPerHost/2 {
-			t.Errorf("%d run at once", n)
-		}
-	})
-}
-
-func TestCallThatWouldBeAbandonedIsNotBegun(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		busy := newAgent(endpoint{})
-		for range connect.MaxConnsPerHost {
-			if err := busy.admit(t.Context()); err != nil {
-				t.Fatal(err)
+		<-stall
+		fmt.Fprint(w, `{}`)
+	})})
+	var reading sync.WaitGroup
+	for i := range 3 * limit {
+		reading.Go(func() {
+			if _, err := client.Get(t.Context(), fmt.Sprint("/v1/job/", i), &struct{}{}); err != nil {
+				t.Error(err)
 			}
-		}
-		for freedAfter, want := range map[time.Duration]error{2900 * time.Millisecond: nil, 3100 * time.Millisecond: context.DeadlineExceeded} {
-			ctx, cancel := context.WithTimeout(t.Context(), 4*time.Second)
-			freed := time.AfterFunc(freedAfter, busy.leave)
-			if err := busy.admit(ctx); !errors.Is(err, want) {
-				t.Errorf("with a connection free after %s: %v", freedAfter, err)
-			}
-			freed.Stop()
-			cancel()
-		}
-	})
+		})
+	}
+	reading.Wait()
 }

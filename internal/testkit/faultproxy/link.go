@@ -54,6 +54,9 @@ func (l *link) serve() {
 // handle deals with some bytes from the client, and reports whether the link lives on.
 func (l *link) handle(request []byte) bool {
 	now := l.proxy.current()
+	if now.hangOn != "" && bytes.Contains(request, []byte(now.hangOn)) {
+		now.fault = Hanging
+	}
 	switch now.fault {
 	case None:
 		return l.forward(request)

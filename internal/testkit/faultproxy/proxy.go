@@ -58,6 +58,7 @@ type behaviour struct {
 	fault        Fault
 	delay        time.Duration
 	endlessStart string
+	hangOn       string
 }
 
 // Start returns a faultless proxy to upstream: a host and port, or the path of a Unix socket.
@@ -110,6 +111,13 @@ func (p *Proxy) SetEndlessStart(start string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.behaviour.endlessStart = start
+}
+
+// HangOn makes requests that hold the text meet Hanging, whatever the fault. An empty text ends that.
+func (p *Proxy) HangOn(text string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.behaviour.hangOn = text
 }
 
 // Open counts the connections that clients hold now.

@@ -13,7 +13,7 @@ import (
 )
 
 // maxConnections is the most that one Connector may hold to one server.
-const maxConnections = 10
+const maxConnections = 16
 
 func readsEmptyQueue(t *testing.T, f Fixture) {
 	Expect(t, f.open(t, f.Empty.Queue), f.Empty)
@@ -63,7 +63,7 @@ func hidesWrongPassword(t *testing.T, f Fixture) {
 
 func sharesConnections(t *testing.T, f Fixture) {
 	opener := f.Connect(f.Proxy.Addr, f.Password)
-	pools := make([]scaler.Source, 2*maxConnections)
+	pools := make([]scaler.Source, maxConnections+4)
 	for i := range pools {
 		pools[i] = testkit.Open(t, opener, f.Loaded.Queue)
 		Expect(t, pools[i], f.Loaded)

@@ -40,6 +40,9 @@ type Fixture struct {
 	Proxy *faultproxy.Proxy
 	// EndlessStart opens a huge reply in a protocol other than HTTP: see Proxy.SetEndlessStart.
 	EndlessStart string
+	// SkipNeighbours leaves out the check beside pools that hang: it takes seconds, so one layout of a source
+	// is enough, and a proxy cannot hang just some requests where all share one connection.
+	SkipNeighbours bool
 
 	// Connect returns an Opener backed by one new Connector.
 	Connect func(addr, password string) Opener
@@ -110,6 +113,7 @@ func Run(t *testing.T, f Fixture) {
 		{"shared connections", sharesConnections},
 		{"server down at open", survivesDownAtOpen},
 		{"hang ends at the deadline", endsAtDeadline},
+		{"hanging neighbours", readsBesideHangingPools},
 		{"bad replies", rejectsBadReplies},
 		{"failing polls leak nothing", leaksNothing},
 	} {
