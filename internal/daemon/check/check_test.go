@@ -132,3 +132,20 @@ func TestAsksForConcurrencyAndExplainsPartialCounts(t *testing.T) {
 		}
 	}
 }
+
+type scheduledQueue struct{ lateQueue }
+
+func (*scheduledQueue) AdviseOnZero(context.Context) []string { return []string{"periodic jobs stop"} }
+
+func TestWarnsOfAnEmptyPoolOnlyIfMinIsZero(t *testing.T) {
+	for _, minimum := range []int{0, 1} {
+		settings := config.Pool{Name: "ingest", Policy: scaler.Policy{Min: minimum, Max: 9, BacklogPerWorker: 30}}
+		settings.FillDefaults(time.Second)
+		adapters := pool.Adapters{Sources: []queues.Source{{Source: new(scheduledQueue)}}, Target: boundedWorkers{t}}
+		var out strings.Builder
+		_, err := check.Pools(t.Context(), &out, []check.Subject{{Config: settings, Adapters: adapters}})
+		if err != nil || strings.Contains(out.String(), "periodic jobs stop") != (minimum == 0) {
+			t.Errorf("with min %d, got %v and:\n%s", minimum, err, &out)
+		}
+	}
+}

@@ -28,6 +28,8 @@ func NewAdviceLimiter() *rate.Limiter { return rate.NewLimiter(advicePerSecond, 
 // An advisor is an adapter that gives advice, with what it last said.
 type advisor struct {
 	adapter scaler.Advisor
+	// mayEmpty says that the pool's min is 0.
+	mayEmpty bool
 	// readable reports whether the adapter's last read worked. If not, its silence would mean nothing.
 	readable func() bool
 
@@ -45,7 +47,7 @@ type advice struct {
 func (r *Runner) newAdvisors() (advisors []*advisor) {
 	for i, source := range r.adapters.Sources {
 		adapter, _ := source.Source.(scaler.Advisor)
-		advisors = append(advisors, &advisor{adapter: adapter, readable: func() bool {
+		advisors = append(advisors, &advisor{adapter: adapter, mayEmpty: r.config.Min == 0, readable: func() bool {
 			_, current := r.sources.LastOf(i)
 			return current
 		}})
@@ -64,6 +66,9 @@ func (a *advisor) ask(ctx context.Context, timeout time.Duration) (answer advice
 		}
 	}()
 	answer.sentences = a.adapter.Advise(ctx)
+	if source, ok := a.adapter.(preflight.Source); ok && a.mayEmpty {
+		answer.sentences = append(answer.sentences, source.AdviseOnZero(ctx)...)
+	}
 	if stopper, ok := a.adapter.(preflight.Stopper); ok {
 		answer.grace = stopper.Grace()
 	}
