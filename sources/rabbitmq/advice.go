@@ -25,7 +25,7 @@ func (s *source) Advise(ctx context.Context) []string {
 		return nil
 	}
 	var details queueDetails
-	columns := queueColumns + ",auto_delete,exclusive,effective_policy_definition,consumer_details.prefetch_count,consumer_details.channel_details"
+	columns := queueColumns + ",auto_delete,exclusive,effective_policy_definition,consumer_details.prefetch_count"
 	_, err = broker.get(ctx, s.config.Queue, url.Values{"columns": {columns}}, &details)
 	if errors.Is(err, errNotFound) {
 		return broker.suggestQueue(ctx, s.config.Queue)
@@ -33,7 +33,7 @@ func (s *source) Advise(ctx context.Context) []string {
 	if err != nil || details.check() != nil {
 		return nil
 	}
-	advice := append(details.advice(), broker.adviseOnPrefetch(ctx, details.queueInfo)...)
+	advice := details.advice()
 	if s.config.InFlightPartial == nil && slices.ContainsFunc(details.Consumers.value, consumer.isCelery) {
 		advice = append(advice, "The workers look like Celery's, which acknowledge a task as it starts, so running tasks are not seen and scale_down_window must outlast the longest: "+
 			"set task_acks_late in Celery and in_flight_partial = false here, or accept it with in_flight_partial = true.")
@@ -66,6 +66,8 @@ func (d queueDetails) advice() []string {
 		"The queue has a single active consumer, so only one worker receives messages and the pool is capped at 1.")
 	warnIf(slices.ContainsFunc(d.Consumers.value, func(c consumer) bool { return !c.Acks }),
 		"A consumer uses automatic acknowledgement, so the messages it holds count as neither ready nor in flight, and are lost if it is stopped: acknowledge after the work is done.")
+	warnIf(d.mayHaveNoLimit(),
+		"A consumer has no prefetch limit of its own. Unless its channel has one, it can take the whole backlog and leave nothing to scale on: set basic.qos to the number of messages it works on at once.")
 
 	_, dated := d.oldestSent()
 	switch {

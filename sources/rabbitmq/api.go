@@ -34,15 +34,10 @@ type api struct {
 
 // get decodes one queue, or the list of them if queue is empty, and returns the broker's time.
 func (a api) get(ctx context.Context, queue string, query url.Values, reply any) (time.Time, error) {
-	route := "queues/" + url.PathEscape(a.vhost)
+	address := a.base.String() + "/api/queues/" + url.PathEscape(a.vhost)
 	if queue != "" {
-		route += "/" + url.PathEscape(queue)
+		address += "/" + url.PathEscape(queue)
 	}
-	return a.getRoute(ctx, route, query, reply)
-}
-
-func (a api) getRoute(ctx context.Context, route string, query url.Values, reply any) (time.Time, error) {
-	address := a.base.String() + "/api/" + route
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address+"?"+query.Encode(), nil)
 	if err != nil {
 		return time.Time{}, err

@@ -42,15 +42,6 @@ func (b broker) config(queue string) Config {
 
 func (b broker) open(t *testing.T, queue string) scaler.Source { return open(t, b.config(queue)) }
 
-// openAsMonitor reads as a user who can also see the workers' channels.
-func (b broker) openAsMonitor(t *testing.T, queue string) scaler.Source {
-	b.Put(t, "users/monitor", map[string]string{"password": readerPassword, "tags": "monitoring"})
-	b.Put(t, "permissions/%2F/monitor", map[string]string{"configure": "^$", "write": "^$", "read": "^$"})
-	cfg := b.config(queue)
-	cfg.Username = "monitor"
-	return open(t, cfg)
-}
-
 // fill declares a queue and publishes n messages with a timestamp, which may be zero.
 func (b broker) fill(t *testing.T, queue string, arguments amqp.Table, n int, sent time.Time) scaler.Source {
 	b.Declare(t, queue, arguments)
@@ -301,8 +292,20 @@ func (b broker) testAdvice(t *testing.T) {
 	}
 
 	t.Run("a consumer with no prefetch limit", func(t *testing.T) {
-		expectAdviceSoon(t, consume(t, "greedy", false), "no prefetch limit, unless its channel has one")
-		expectAdviceSoon(t, b.openAsMonitor(t, "greedy"), "no prefetch limit, so")
+		expectAdviceSoon(t, consume(t, "greedy", false), "no prefetch limit")
+	})
+
+	t.Run("a consumer whose channel has the limit", func(t *testing.T) {
+		source, channel := b.fill(t, "shared-limit", nil, 5, past), b.Channel(t)
+		if err := channel.Qos(2, 0, true); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := channel.Consume("shared-limit", "", false, false, false, false, nil); err != nil {
+			t.Fatal(err)
+		}
+		want := scaler.Queue{Ready: 3, InFlight: count(2), EnqueuedTotal: count(5), CompletedTotal: count(0), OldestAgeEstimated: true}
+		sourcetest.Expect(t, source, sourcetest.Case{Want: want, Oldest: sourcetest.At(past)})
+		sourcetest.ExpectAdvice(t, source)
 	})
 
 	t.Run("workers that poll without acknowledging", func(t *testing.T) {

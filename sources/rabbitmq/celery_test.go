@@ -32,11 +32,9 @@ func (b broker) testCelery(t *testing.T) {
 
 	// The two running tasks are in neither count.
 	expect(b.open(t, "early"), 0, 3, true)
-	for _, source := range []scaler.Source{b.open(t, "early"), b.openAsMonitor(t, "early")} {
-		advice := strings.Join(source.(scaler.Advisor).Advise(t.Context()), "\n")
-		if !strings.Contains(advice, "task_acks_late") || strings.Contains(advice, "prefetch") {
-			t.Errorf("got advice %q, want word of acks_late and none of prefetch", advice)
-		}
+	advice := strings.Join(b.open(t, "early").(scaler.Advisor).Advise(t.Context()), "\n")
+	if !strings.Contains(advice, "task_acks_late") || strings.Contains(advice, "prefetch") {
+		t.Errorf("got advice %q, want word of acks_late and none of prefetch", advice)
 	}
 
 	expect(b.open(t, "late"), 12, 8, true)
