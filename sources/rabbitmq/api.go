@@ -45,14 +45,14 @@ func (a api) get(ctx context.Context, queue string, query url.Values, reply any)
 	if a.username != "" {
 		request.SetBasicAuth(a.username, a.password)
 	}
-	response, body, err := a.client.Fetch(request)
+	response, err := a.client.Fetch(request)
 	if response != nil && response.StatusCode != http.StatusOK {
 		return time.Time{}, a.refusal(response.StatusCode)
 	}
 	if err != nil {
 		return time.Time{}, err
 	}
-	if err := json.Unmarshal(body, reply); err != nil {
+	if err := json.Unmarshal(response.Body, reply); err != nil {
 		return time.Time{}, fmt.Errorf("the reply is not the management API's: check url: %w", err)
 	}
 	return brokerTime(response.Header.Get("Date"), time.Now()), nil

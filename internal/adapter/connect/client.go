@@ -22,18 +22,26 @@ func NewClient(settings TLS, maxReplyBytes int64) (Client, error) {
 	return Client{&http.Client{Transport: new(fair.Hosts).Transport(LimitReplies(transport, maxReplyBytes)), CheckRedirect: stay}}, nil
 }
 
-// Fetch sends the request and reads the whole reply. The response is nil if there was no answer,
+// A Reply is a response that has been read and closed.
+type Reply struct {
+	StatusCode int
+	Header     http.Header
+	Body       []byte
+}
+
+// Fetch sends the request and reads the whole reply. That is nil if there was no answer,
 // and otherwise any error is from reading the body. No error repeats the URL, which may be secret.
-func (c Client) Fetch(request *http.Request) (response *http.Response, body []byte, err error) {
-	if response, err = c.Do(request); err != nil {
+func (c Client) Fetch(request *http.Request) (*Reply, error) {
+	response, err := c.Do(request)
+	if err != nil {
 		if wrapper, ok := errors.AsType[*url.Error](err); ok {
 			err = wrapper.Err
 		}
-		return nil, nil, err
+		return nil, err
 	}
 	defer func() { _ = response.Body.Close() }()
-	body, err = io.ReadAll(response.Body)
-	return response, body, err
+	body, err := io.ReadAll(response.Body)
+	return &Reply{response.StatusCode, response.Header, body}, err
 }
 
 // Close drops the idle connections.

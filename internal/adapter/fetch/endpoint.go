@@ -85,21 +85,21 @@ func (e *Endpoint) Get(ctx context.Context, adjust func(*url.URL)) (body []byte,
 		return nil, err
 	}
 	host := request.URL.Host
-	response, body, err := client.Fetch(request)
+	response, err := client.Fetch(request)
 	switch {
 	case response == nil:
 		return nil, fmt.Errorf("no answer from %s (check url, tls, and that the server is up): %w", host, err)
 	case response.StatusCode != http.StatusOK:
-		return body, fmt.Errorf("%s answered %d %s: %s", host, response.StatusCode, http.StatusText(response.StatusCode), nextStep(response))
+		return response.Body, fmt.Errorf("%s answered %d %s: %s", host, response.StatusCode, http.StatusText(response.StatusCode), nextStep(response))
 	case errors.Is(err, connect.ErrReplyTooLarge):
 		return nil, fmt.Errorf("%s: %w: the limit is 1 MiB, so ask for one queue's figures only", host, err)
 	case err != nil:
 		return nil, fmt.Errorf("read the reply from %s: %w", host, err)
 	}
-	return body, nil
+	return response.Body, nil
 }
 
-func nextStep(response *http.Response) string {
+func nextStep(response *connect.Reply) string {
 	switch status := response.StatusCode; {
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return "check token, username and password, or headers"
