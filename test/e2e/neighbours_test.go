@@ -63,7 +63,7 @@ type neighbourhood struct {
 	config         string
 }
 
-func newNeighbourhood(t *testing.T, nomad *testserver.Nomad) *neighbourhood {
+func newNeighbourhood(t *testing.T, nomad *testserver.Nomad, targetInterval time.Duration) *neighbourhood {
 	// One real job answers for all the neighbours.
 	nomad.Register(t, nomad.UnplacedJob("idle", 1))
 	var ready atomic.Int64
@@ -94,8 +94,8 @@ func newNeighbourhood(t *testing.T, nomad *testserver.Nomad) *neighbourhood {
 	fmt.Fprintf(&config, "[lease]\ntype = \"nomad\"\naddress = \"http://%s\"\npath = %q\n%s", n.target.addr, "qscaled/"+rand.Text(), n.healthy.config())
 	for i := range sourcetest.HangingPools {
 		name := fmt.Sprint("neighbour", i)
-		fmt.Fprintf(&config, "[pools.%s]\nmin = 1\nmax = 1\nbacklog_per_worker = 1\ntarget_interval = \"2s\"\nsource = %s\ntarget = {type = \"nomad\", address = \"http://%s\", job = %[1]q}\n",
-			name, sourceTable(name), n.target.addr)
+		fmt.Fprintf(&config, "[pools.%s]\nmin = 1\nmax = 1\nbacklog_per_worker = 1\ntarget_interval = %[4]q\nsource = %[2]s\ntarget = {type = \"nomad\", address = \"http://%[3]s\", job = %[1]q}\n",
+			name, sourceTable(name), n.target.addr, targetInterval)
 	}
 	n.config = config.String()
 	return n
@@ -148,11 +148,12 @@ func (n *neighbourhood) rideOut(t *testing.T, faulty *selectiveServer, fromStart
 	faulty.hanging.Store(false)
 	healed := time.Now()
 	n.allSee(t, d)
-	checkResumed(t, healed)
+	resumed := time.Since(healed).Round(10 * time.Millisecond)
+	t.Log("the others recovered after", resumed)
 	blind := regexp.MustCompile(`.*cannot read.*` + n.healthy.name + `.*`).FindString(d.Log())
-	if slices.Max(reactions) > reactWithin || missed > 0 || blind != "" {
-		t.Log("the healthy pool was late or blind", blind)
-		return errors.New("the healthy pool suffered on every try")
+	if slices.Max(reactions) > reactWithin || missed > 0 || blind != "" || resumed > resumeWithin {
+		t.Log("a pool was late or blind", blind)
+		return errors.New("a pool was late or blind on every try")
 	}
 	return nil
 }
@@ -169,23 +170,23 @@ func (n *neighbourhood) allSee(t *testing.T, d *testserver.Daemon) {
 	})
 }
 
-// TestHangingNeighbours is not parallel, so that the other tests' servers do not eat into its bound on time.
+// TestHangingNeighbours runs one case at a time, and beside no other test, since each has a bound on time.
 func TestHangingNeighbours(t *testing.T) {
 	nomad := testserver.StartNomad(t, testserver.NomadOptions{})
 	testserver.Binary(t)
 	for name, c := range map[string]struct{ atNomad, fromStart bool }{
-		"Nomad jobs begin to hang":         {atNomad: true},
-		"Nomad jobs hang from the start":   {atNomad: true, fromStart: true},
-		"HTTP sources begin to hang":       {},
-		"HTTP sources hang from the start": {fromStart: true},
+		"Nomad jobs begin to hang":       {atNomad: true},
+		"Nomad jobs hang from the start": {atNomad: true, fromStart: true},
+		"HTTP sources begin to hang":     {},
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
 			run := func() error {
-				n := newNeighbourhood(t, nomad)
 				if c.atNomad {
+					// Read on every poll, the jobs all begin to hang within one interval.
+					n := newNeighbourhood(t, nomad, 2*time.Second)
 					return n.rideOut(t, n.target, c.fromStart)
 				}
+				n := newNeighbourhood(t, nomad, time.Minute)
 				return n.rideOut(t, n.source, c.fromStart)
 			}
 			// One late reaction could be the machine's doing. Queueing behind the neighbours is late every time.

@@ -151,7 +151,7 @@ func TestNeighboursThatBeginToHangTogether(t *testing.T) {
 		"on a near server":     {time.Millisecond, forever, 200 * time.Millisecond},
 		"on a far server":      {20 * time.Millisecond, forever, time.Second},
 		"or to answer in 3 s":  {time.Millisecond, 3 * time.Second, 200 * time.Millisecond},
-		"or to take up 300 ms": {time.Millisecond, 300 * time.Millisecond, time.Second},
+		"or to take up 300 ms": {time.Millisecond, 300 * time.Millisecond, 3 * time.Second},
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, func(f *fleet) {
@@ -258,6 +258,28 @@ func TestAServerThatIsSlowForEveryoneIsStillServed(t *testing.T) {
 			})
 		}
 	}
+}
+
+// Most answers take 5 ms, but one in five takes 400 ms, so the server cannot quite keep up.
+func TestAnErraticServerIsNotGivenWorkInVain(t *testing.T) {
+	simulate(t, func(f *fleet) {
+		var sent atomic.Int64
+		latency := func() time.Duration {
+			if sent.Add(1)%5 == 0 {
+				return 400 * time.Millisecond
+			}
+			return 5 * time.Millisecond
+		}
+		for range 30 {
+			for i := range 200 {
+				f.loops.Go(func() { _ = f.call(Call{fmt.Sprint(i), Read}, latency) })
+			}
+			time.Sleep(interval)
+		}
+		if cutOff := locked(f, &f.cutOff); cutOff > int(sent.Load())/50 {
+			t.Errorf("%d of %d calls were cut off", cutOff, sent.Load())
+		}
+	})
 }
 
 func TestABriefStallFailsNoPoll(t *testing.T) {

@@ -18,6 +18,9 @@ const (
 	// retryPatience gives hanging calls about ten retries a second between them. Each costs the server a new connection.
 	retryPatience = 400 * time.Millisecond
 	writePatience = time.Second
+	// A retry that is answered promptly shows that the server was only busy, and that cutting the call off wasted its work.
+	// Each doubles the least patience, up to mostLeniency, until there has been none for lenientFor.
+	mostLeniency, lenientFor = 2 * time.Second, 10 * time.Second
 
 	// Each miss in a row puts a retry back by missPenalty, so that a call that missed once goes before those that have long hung.
 	missPenalty = 5 * time.Second
@@ -38,6 +41,9 @@ type history struct {
 	sweepAt time.Time
 	// usual follows the median time to an answer, and best the shortest of late.
 	usual, best time.Duration
+
+	leniency     time.Duration
+	lenientUntil time.Time
 }
 
 // A record is how the calls with one key have gone.
@@ -89,6 +95,9 @@ func (h *history) note(t *try, err error, now time.Time) {
 	switch {
 	case t.began.IsZero():
 	case err == nil:
+		if r.misses == 1 && took < slowCall {
+			h.leniency, h.lenientUntil = min(2*max(h.leniencyAt(now), quickPatience), mostLeniency), now.Add(lenientFor)
+		}
 		r.took, r.misses = took, 0
 		if h.usual == 0 {
 			h.usual, h.best = took, took
@@ -100,13 +109,20 @@ func (h *history) note(t *try, err error, now time.Time) {
 	}
 }
 
+func (h *history) leniencyAt(now time.Time) time.Duration {
+	if now.After(h.lenientUntil) {
+		return 0
+	}
+	return h.leniency
+}
+
 // expected is how long t is likely to take.
 func (h *history) expected(t *try) time.Duration {
 	if inSlowLane(t.queue) {
 		return max(t.record.took, h.usual)
 	}
-	// The best answer so far may be the only one, and from a server that was warming up.
-	return max(t.record.took, min(h.best, quickPatience))
+	// The usual pace may rest on a few answers, from a server that was warming up.
+	return max(t.record.took, min(h.usual, quickPatience))
 }
 
 // overdueAt is when a running call may be displaced by one that waits.
@@ -122,5 +138,5 @@ func (h *history) overdueAt(running, waiting *try) time.Time {
 	if running.kind == Write {
 		least = writePatience
 	}
-	return running.began.Add(max(least, overdueFactor*expected))
+	return running.began.Add(max(least, overdueFactor*expected, h.leniencyAt(running.began)))
 }
