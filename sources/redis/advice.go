@@ -24,14 +24,25 @@ const (
 )
 
 func (s *source) advise(ctx context.Context, c *client) ([]string, error) {
-	advice := s.layout.caveats()
 	// An idle queue has no keys either, and the search for similar ones is costly.
 	if preflight.IsRoutine(ctx) {
-		return advice, nil
+		return s.layout.caveats(), nil
+	}
+	advice := s.adviseOnKeys(ctx, c)
+	if l, ok := s.layout.(*celery); ok {
+		l.awaitHeartbeats(ctx, c)
+	}
+	return append(advice, s.layout.caveats()...), nil
+}
+
+// adviseOnKeys warns of a queue that shows no sign of existing.
+func (s *source) adviseOnKeys(ctx context.Context, c *client) []string {
+	if s.existenceCheck.used {
+		return nil
 	}
 	knownKeys := s.layout.knownKeys()
 	if found, err := anyExists(ctx, c, knownKeys); found || err != nil {
-		return advice, nil
+		return nil
 	}
 	warning := fmt.Sprintf("Key %q does not exist in database %d: either the queue is empty, or queue, layout or the database number is wrong", knownKeys[0], c.endpoint.database)
 	if other := s.otherLayout(ctx, c); other != "" {
@@ -40,7 +51,7 @@ func (s *source) advise(ctx context.Context, c *client) ([]string, error) {
 	if similar := similarKeys(ctx, c, knownKeys[0], s.config.Queue); len(similar) > 0 {
 		warning += "; similar keys: " + strings.Join(similar, ", ")
 	}
-	return append([]string{warning + "."}, advice...), nil
+	return []string{warning + "."}
 }
 
 // anyExists asks key by key, since a cluster refuses one command for keys on several nodes.

@@ -22,6 +22,8 @@ func (a asynq) read(ctx context.Context, c *client, now time.Time) (scaler.Queue
 	pending := pipe.LLen(ctx, a.prefix+"pending")
 	ends := askListEnds(ctx, pipe, a.prefix+"pending")
 	active := pipe.LLen(ctx, a.prefix+"active")
+	// A server keeps extending the leases of its tasks.
+	expired := pipe.ZCount(ctx, a.prefix+"lease", "-inf", unixSeconds.score(now))
 	processed := pipe.Get(ctx, a.prefix+"processed")
 	paused := pipe.Exists(ctx, a.prefix+"paused")
 	if err := execute(ctx, pipe); err != nil {
@@ -37,7 +39,8 @@ func (a asynq) read(ctx context.Context, c *client, now time.Time) (scaler.Queue
 	}
 	return scaler.Queue{
 		Ready:            pending.Val() + scheduled.overdue.Val() + retries.overdue.Val() + groups.Val(),
-		InFlight:         new(active.Val()),
+		InFlight:         withoutAbandoned(active.Val(), expired.Val()),
+		Prefetched:       noPrefetch(),
 		Delayed:          new(scheduled.future.Val() + retries.future.Val()),
 		OldestAgeSeconds: age.seconds(now),
 		CompletedTotal:   new(counter(processed.Val())),

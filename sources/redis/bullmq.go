@@ -3,6 +3,7 @@ package redis
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,15 +23,21 @@ const (
 // bullMQ is a queue of the Node.js library BullMQ.
 type bullMQ struct {
 	prefix string
+	// rateLimit describes the rate limiter that the last poll found, if any.
+	rateLimit string
 }
 
-func (b bullMQ) read(ctx context.Context, c *client, now time.Time) (scaler.Queue, error) {
+func (b *bullMQ) read(ctx context.Context, c *client, now time.Time) (scaler.Queue, error) {
 	pipe := c.Pipeline()
 	delayed := askSchedule(ctx, pipe, b.prefix+"delayed", bullScoresPerSecond, now)
 	// Before version 6, pausing renames the one list to the other.
 	lists := []bullList{askBullList(ctx, pipe, b.prefix+"wait"), askBullList(ctx, pipe, b.prefix+"paused")}
 	prioritized := pipe.ZCard(ctx, b.prefix+"prioritized")
 	active := pipe.LLen(ctx, b.prefix+"active")
+	longestActive := pipe.LRange(ctx, b.prefix+"active", -maxSampleJobs, -1)
+	concurrency := pipe.HGet(ctx, b.prefix+"meta", "concurrency")
+	rateJobs, rateMilliseconds := pipe.HGet(ctx, b.prefix+"meta", "max"), pipe.HGet(ctx, b.prefix+"meta", "duration")
+	limiter := pipe.Exists(ctx, b.prefix+"limiter")
 	paused := pipe.HExists(ctx, b.prefix+"meta", "paused")
 	added := pipe.Get(ctx, b.prefix+"id")
 	completed := pipe.HGet(ctx, b.prefix+"metrics:completed", "count")
@@ -38,13 +45,31 @@ func (b bullMQ) read(ctx context.Context, c *client, now time.Time) (scaler.Queu
 	if err := execute(ctx, pipe); err != nil {
 		return scaler.Queue{}, err
 	}
+	unlocked, err := b.unlocked(ctx, c, longestActive.Val())
+	if err != nil {
+		return scaler.Queue{}, err
+	}
+	switch jobs := counter(rateJobs.Val()); {
+	case jobs > 0:
+		b.rateLimit = fmt.Sprintf("a rate limit of %d jobs in %s", jobs, time.Duration(counter(rateMilliseconds.Val()))*time.Millisecond)
+	case limiter.Val() > 0:
+		// A limit in the workers' options shows only as this counter.
+		b.rateLimit = "a rate limiter"
+	default:
+		b.rateLimit = ""
+	}
 
 	queue := scaler.Queue{
 		Ready:         delayed.overdue.Val() + prioritized.Val(),
-		InFlight:      new(active.Val()),
+		InFlight:      withoutAbandoned(active.Val(), unlocked),
+		Prefetched:    noPrefetch(),
 		Delayed:       new(delayed.future.Val()),
 		EnqueuedTotal: new(counter(added.Val())),
 		Paused:        paused.Val(),
+	}
+	if most, _ := concurrency.Int(); most > 0 {
+		// Each worker runs at least one job.
+		queue.MaxWorkers = &most
 	}
 	// These exist only where workers turn metrics on.
 	if completed.Err() == nil || failed.Err() == nil {
@@ -65,9 +90,23 @@ func (b bullMQ) read(ctx context.Context, c *client, now time.Time) (scaler.Queu
 		candidates, age.unknown = append(candidates, heads...), !all
 	}
 	delayed.addOverdue(&age)
-	err := b.addJobs(ctx, c, candidates, &age)
+	err = b.addJobs(ctx, c, candidates, &age)
 	queue.OldestAgeSeconds = age.seconds(now)
 	return queue, err
+}
+
+// unlocked counts the active jobs whose lock has expired, because no worker renews it.
+func (b *bullMQ) unlocked(ctx context.Context, c *client, ids []string) (int64, error) {
+	if len(ids) == 0 {
+		return 0, nil
+	}
+	locks := make([]string, len(ids))
+	for i, id := range ids {
+		locks[i] = b.prefix + id + ":lock"
+	}
+	// On a cluster, BullMQ itself needs all of a queue's keys in one slot.
+	locked, err := c.Exists(ctx, locks...).Result()
+	return int64(len(ids)) - locked, err
 }
 
 type bullList struct {
@@ -96,7 +135,7 @@ func (l bullList) jobs() (count int64, ends []string) {
 
 // priorityHeads finds the first job of each priority, since the first of all
 // need not be the oldest. It reports whether it reached the last priority.
-func (b bullMQ) priorityHeads(ctx context.Context, c *client) (ids []string, all bool, err error) {
+func (b *bullMQ) priorityHeads(ctx context.Context, c *client) (ids []string, all bool, err error) {
 	const maxPriorities = 10
 	var from int64
 	for range maxPriorities + 1 {
@@ -111,7 +150,7 @@ func (b bullMQ) priorityHeads(ctx context.Context, c *client) (ids []string, all
 	return nil, false, nil
 }
 
-func (b bullMQ) addJobs(ctx context.Context, c *client, ids []string, age *oldest) error {
+func (b *bullMQ) addJobs(ctx context.Context, c *client, ids []string, age *oldest) error {
 	type job struct {
 		created, options *goredis.StringCmd
 		attempted        *goredis.BoolCmd
@@ -141,8 +180,13 @@ func (b bullMQ) addJobs(ctx context.Context, c *client, ids []string, age *oldes
 	return nil
 }
 
-func (b bullMQ) knownKeys() []string {
+func (b *bullMQ) knownKeys() []string {
 	return []string{b.prefix + "meta", b.prefix + "id", b.prefix + "wait"}
 }
 
-func (bullMQ) caveats() []string { return nil }
+func (b *bullMQ) caveats() []string {
+	if b.rateLimit == "" {
+		return nil
+	}
+	return []string{"The queue has " + b.rateLimit + ", which all its workers share, so more of them will not clear a backlog faster: set max to the number that can reach that rate."}
+}

@@ -34,6 +34,10 @@ type client struct {
 	clockHidden atomic.Bool
 	gate        fair.Gate
 	interrupter interrupter
+	celery      celeryBrokers
+	// lifetime ends when the client is closed, and its subscriptions with it.
+	lifetime context.Context
+	end      context.CancelFunc
 }
 
 func newClient(e endpoint) (*client, error) {
@@ -60,6 +64,7 @@ func newClient(e endpoint) (*client, error) {
 		Protocol: 2, DisableIdentity: true,
 		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
 	}
+	c.lifetime, c.end = context.WithCancel(context.Background())
 	switch {
 	case e.cluster:
 		cluster := options.Cluster()
@@ -101,13 +106,18 @@ func (c *client) share(ctx context.Context, s *source, work func(context.Context
 	return c.gate.Do(ctx, call, func(ctx context.Context) error { return c.interrupter.run(ctx, work) })
 }
 
+func (c *client) Close() error {
+	c.end()
+	return c.UniversalClient.Close()
+}
+
 // now is the server's time, or this machine's where the server refuses to tell.
 func (c *client) now(ctx context.Context) (time.Time, error) {
 	if c.clockHidden.Load() {
 		return time.Now(), nil
 	}
 	now, err := c.Time(ctx).Result()
-	if goredis.IsPermissionError(err) || goredis.HasErrorPrefix(err, "unknown command") {
+	if isRefused(err) {
 		c.clockHidden.Store(true)
 		return time.Now(), nil
 	}

@@ -7,9 +7,11 @@ package redis
 import (
 	"cmp"
 	"net"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/qscaled/qscaled/internal/adapter/connect"
 	"github.com/qscaled/qscaled/internal/setting"
@@ -53,6 +55,12 @@ type Config struct {
 	Prefix string `koanf:"prefix"`
 	// PrioritySeparator is Celery's sep transport option.
 	PrioritySeparator string `koanf:"priority_separator"`
+	// Workers is a pattern for the node names of this pool's Celery workers, such as "celery@mail-*".
+	Workers string `koanf:"workers"`
+	// AcksLate says that Celery's task_acks_late is on, which otherwise takes some watching to tell.
+	AcksLate bool `koanf:"acks_late"`
+	// AbandonedAfter is how long a message of a stream or a processing list is in flight before its worker is taken for dead.
+	AbandonedAfter time.Duration `koanf:"abandoned_after"`
 }
 
 // TLS is the type of Config.TLS.
@@ -108,16 +116,29 @@ func (c Config) checkLayout(problems *setting.Problems) {
 		problems.OneOf("layout", name, layoutNames...)
 		return
 	}
-	onlyFor := func(key, value string, layouts ...string) {
-		if value != "" && !slices.Contains(layouts, name) {
+	onlyFor := func(key string, set bool, layouts ...string) {
+		if set && !slices.Contains(layouts, name) {
 			problems.Add(key, "does not apply to layout %q, only to %s", name, strings.Join(layouts, ", "))
 		}
 	}
-	onlyFor("group", c.Group, "stream")
-	onlyFor("processing_list", c.ProcessingList, "list")
-	onlyFor("timestamp_field", c.TimestampField, "list")
-	onlyFor("prefix", c.Prefix, "sidekiq", "celery", "bullmq")
-	onlyFor("priority_separator", c.PrioritySeparator, "celery")
+	onlyFor("group", c.Group != "", "stream")
+	onlyFor("processing_list", c.ProcessingList != "", "list")
+	onlyFor("timestamp_field", c.TimestampField != "", "list")
+	onlyFor("prefix", c.Prefix != "", "sidekiq", "celery", "bullmq")
+	onlyFor("priority_separator", c.PrioritySeparator != "", "celery")
+	onlyFor("workers", c.Workers != "", "celery")
+	onlyFor("acks_late", c.AcksLate, "celery")
+	onlyFor("abandoned_after", c.AbandonedAfter != 0, "stream", "list")
+	if _, err := path.Match(c.Workers, ""); err != nil {
+		problems.Add("workers", `is not a valid pattern: write one such as "celery@mail-*"`)
+	} else if c.Workers != "" && !strings.ContainsAny(c.Workers, "@*") {
+		problems.Add("workers", `matches no node name, since each is NAME@HOST: write a pattern such as "celery@mail-*"`)
+	}
+	if c.AbandonedAfter < 0 {
+		problems.Add("abandoned_after", "must be positive")
+	} else if c.AbandonedAfter > 0 && name == "list" {
+		problems.Require("processing_list", c.ProcessingList, "abandoned_after applies to the messages in it")
+	}
 	if name == "stream" {
 		problems.Require("group", c.Group, "the consumer group that the workers read with")
 	}

@@ -134,7 +134,7 @@ func TestCluster(t *testing.T) {
 			do(t, "xgroup", "create", stream, "workers", "0", "mkstream")
 			do(t, "xadd", stream, fmt.Sprint(past.UnixMilli()), "job", 1)
 			sourcetest.Expect(t, openIn(t, "stream", stream, "workers"), sourcetest.Case{
-				Want: scaler.Queue{Ready: 1, InFlight: count(0), EnqueuedTotal: count(1), CompletedTotal: count(0)}, Oldest: sourcetest.At(past),
+				Want: scaler.Queue{Ready: 1, InFlight: count(0), Prefetched: count(0), EnqueuedTotal: count(1), CompletedTotal: count(0)}, Oldest: sourcetest.At(past),
 			})
 		})
 	}

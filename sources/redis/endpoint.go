@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net"
 	"net/url"
-	"strconv"
 	"strings"
 
 	"github.com/qscaled/qscaled/internal/adapter/connect"
@@ -31,7 +30,7 @@ type endpoint struct {
 
 // endpoint resolves the settings. Its errors are about the URL, and never quote it.
 func (c Config) endpoint(secrets credentials) (endpoint, error) {
-	parsed, err := connect.ParseURL(secrets.url, "redis", "rediss", "unix")
+	parsed, err := parseURL(secrets.url)
 	if err != nil {
 		return endpoint{}, err
 	}
@@ -74,21 +73,4 @@ func (e endpoint) checkCombination(parsed *url.URL) error {
 		return errors.New("must be redis:// or rediss:// for a cluster or sentinel")
 	}
 	return nil
-}
-
-func database(parsed *url.URL) (int, error) {
-	options := parsed.Query()
-	number := options.Get("db")
-	options.Del("db")
-	if len(options) > 0 || parsed.Fragment != "" {
-		return 0, errors.New("takes no option but ?db=N: put TLS settings in the tls table, and percent-encode any ? or # in the password")
-	}
-	if parsed.Scheme != "unix" {
-		number = cmp.Or(number, strings.Trim(parsed.Path, "/"))
-	}
-	n, err := strconv.ParseUint(cmp.Or(number, "0"), 10, 31)
-	if err != nil {
-		return 0, errors.New("must end in a database number, such as /0, or in nothing: percent-encode any / in the password")
-	}
-	return int(n), nil
 }

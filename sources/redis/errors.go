@@ -18,6 +18,11 @@ import (
 
 func isMissing(err error) bool { return errors.Is(err, goredis.Nil) }
 
+// isRefused reports whether the server lacks a command, or keeps it from this user.
+func isRefused(err error) bool {
+	return goredis.IsPermissionError(err) || goredis.HasErrorPrefix(err, "unknown command")
+}
+
 // explain names the server, adds what to do next, and hides the passwords.
 func (e endpoint) explain(err error) error {
 	if next := e.nextStep(err); next != "" {

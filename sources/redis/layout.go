@@ -20,12 +20,21 @@ type layout interface {
 	caveats() []string
 }
 
+// noPrefetch is the prefetched count of a library whose workers take a job only when they can start it.
+func noPrefetch() *int64 { return new(int64(0)) }
+
+// withoutAbandoned leaves out of the jobs in flight those that no live worker holds.
+// It leaves at least one, since it takes a running worker to recover them.
+func withoutAbandoned(inFlight, abandoned int64) *int64 {
+	return new(max(inFlight-abandoned, min(inFlight, 1)))
+}
+
 var layoutNames = []string{"list", "stream", "sidekiq", "celery", "rq", "bullmq", "asynq"}
 
 func newLayout(cfg Config) layout {
 	switch cfg.layoutName() {
 	case "stream":
-		return &stream{key: cfg.Queue, group: cfg.Group}
+		return &stream{key: cfg.Queue, tally: streamTally{key: cfg.Queue}, group: cfg.Group, abandonedAfter: cmp.Or(cfg.AbandonedAfter, defaultAbandonedAfter)}
 	case "sidekiq":
 		return newSidekiq(cfg)
 	case "celery":
@@ -33,10 +42,10 @@ func newLayout(cfg Config) layout {
 	case "rq":
 		return &rq{queue: cfg.Queue}
 	case "bullmq":
-		return bullMQ{prefix: cmp.Or(cfg.Prefix, "bull") + ":" + cfg.Queue + ":"}
+		return &bullMQ{prefix: cmp.Or(cfg.Prefix, "bull") + ":" + cfg.Queue + ":"}
 	case "asynq":
 		return asynq{prefix: "asynq:{" + cfg.Queue + "}:"}
 	default:
-		return &list{key: cfg.Queue, processing: cfg.ProcessingList, timestampField: cfg.TimestampField}
+		return &list{key: cfg.Queue, processing: cfg.ProcessingList, timestampField: cfg.TimestampField, abandonedAfter: cfg.AbandonedAfter}
 	}
 }

@@ -3,6 +3,7 @@ package redis
 import (
 	"fmt"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -19,7 +20,7 @@ func python(t *testing.T, library string) string {
 
 // jobs is a queue that knows these three counts and whose oldest job dates from past.
 func jobs(queue string, ready, inFlight, delayed int64) sourcetest.Case {
-	want := sourcetest.Case{Queue: queue, Want: scaler.Queue{Ready: ready, InFlight: &inFlight, Delayed: &delayed}}
+	want := sourcetest.Case{Queue: queue, Want: scaler.Queue{Ready: ready, InFlight: &inFlight, Prefetched: count(0), Delayed: &delayed}}
 	if ready == 0 {
 		want.Want.OldestAgeSeconds = new(0.0)
 	} else {
@@ -58,6 +59,34 @@ func TestSidekiq(t *testing.T) {
 	t.Run("huge jobs leave only the age unknown", func(t *testing.T) { s.expect(t, ageless(jobs("huge", 2, 0, 0))) })
 	t.Run("the heartbeat's delay is explained", func(t *testing.T) {
 		sourcetest.ExpectAdvice(t, s.open(t, Config{Queue: "loaded"}), "heartbeat")
+	})
+
+	t.Run("a queue that a process serves is not doubted", func(t *testing.T) {
+		s.do(t, "rename", "queue:loaded", "queue:aside")
+		defer s.do(t, "rename", "queue:aside", "queue:loaded")
+		s.do(t, "sadd", "processes", "host:1:quiet")
+		s.do(t, "hset", "host:1:quiet", "busy", 0, "info", `{"queues":["quiet"]}`)
+		for _, queue := range []string{"loaded", "quiet"} {
+			source := s.open(t, Config{Queue: queue})
+			read(t, source)
+			if advice := fmt.Sprint(source.(scaler.Advisor).Advise(t.Context())); strings.Contains(advice, "does not exist") {
+				t.Errorf("%s: got %s", queue, advice)
+			}
+		}
+	})
+
+	t.Run("a job taken since the last heartbeat is in flight", func(t *testing.T) {
+		s.do(t, "sadd", "processes", "host:1:slow")
+		s.do(t, "hset", "host:1:slow", "busy", 0, "info", `{"queues":["slow"]}`, "beat", time.Now().Unix()-1)
+		s.do(t, "lpush", "queue:slow", "{}")
+		source := s.open(t, Config{Queue: "slow"})
+		read(t, source)
+		s.do(t, "rpop", "queue:slow")
+		before := *read(t, source).InFlight
+		s.do(t, "hset", "host:1:slow", "beat", time.Now().Unix()+1)
+		if after := *read(t, source).InFlight; before != 1 || after != 0 {
+			t.Errorf("got %d in flight before the heartbeat and %d after, want 1 and 0", before, after)
+		}
 	})
 
 	t.Run("version 8 stamps jobs in milliseconds", func(t *testing.T) {
@@ -103,40 +132,6 @@ func TestSidekiq(t *testing.T) {
 	})
 }
 
-func TestCelery(t *testing.T) {
-	s := startServer(t, "celery")
-	s.load(t, python(t, "celery"), "testdata/load_celery.py", s.URL)
-	s.keepsContract(t, Config{}, ageless(jobs("empty", 0, 0, 0)), ageless(jobs("loaded", 10, 2, 3)))
-
-	t.Run("a task acknowledged early is hidden, with a warning", func(t *testing.T) {
-		s.expect(t, ageless(jobs("early", 0, 0, 0)))
-		sourcetest.ExpectAdvice(t, s.open(t, Config{Queue: "early"}), "task_acks_late")
-	})
-	t.Run("a task with an ETA wakes a worker", func(t *testing.T) { s.expect(t, ageless(jobs("unclaimed", 1, 0, 0))) })
-	t.Run("a task with an ETA keeps its worker", func(t *testing.T) { s.expect(t, ageless(jobs("eta", 0, 1, 1))) })
-	t.Run("a task routed by topic", func(t *testing.T) { s.expect(t, ageless(jobs("topic", 0, 1, 0))) })
-
-	t.Run("a prefix, a separator and more priorities", func(t *testing.T) {
-		s.allow(t, "%R~app/*")
-		sourcetest.Expect(t, s.open(t, Config{Queue: "tuned", Prefix: "app/", PrioritySeparator: ":"}), ageless(jobs("", 3, 0, 0)))
-	})
-
-	t.Run("many held tasks are sampled", func(t *testing.T) {
-		s.do(t, "del", "unacked")
-		s.repeat(t, 20_000, `redis.call('hset', 'unacked', i, i % 2 == 0 and '[{},"","half"]' or '[{},"","rest"]')`)
-		if held := *read(t, s.open(t, Config{Queue: "half"})).InFlight; held < 7000 || held > 13_000 {
-			t.Errorf("got %d in flight, want about 10,000", held)
-		}
-		sourcetest.Expect(t, s.open(t, Config{Queue: "unseen"}), sourcetest.Case{Want: scaler.Queue{InFlight: count(1)}})
-	})
-
-	t.Run("held tasks too large to read all count", func(t *testing.T) {
-		s.do(t, "del", "unacked")
-		s.do(t, "hset", "unacked", "a", hugeText, "b", hugeText)
-		sourcetest.Expect(t, s.open(t, Config{Queue: "any"}), sourcetest.Case{Want: scaler.Queue{InFlight: count(2)}})
-	})
-}
-
 func TestRQ(t *testing.T) {
 	s := startServer(t, "rq")
 	s.load(t, python(t, "rq"), "testdata/load_rq.py", s.URL, pastSeconds)
@@ -149,11 +144,11 @@ func TestRQ(t *testing.T) {
 	t.Run("a job put at the front does not hide the oldest", func(t *testing.T) { s.expect(t, jobs("jumped", 2, 0, 0)) })
 	t.Run("a huge job", func(t *testing.T) { s.expect(t, jobs("huge", 1, 0, 0)) })
 
-	t.Run("version 2's intermediate list and an expired job are in flight", func(t *testing.T) {
+	t.Run("version 2's intermediate list keeps a worker", func(t *testing.T) {
 		s.do(t, "rpush", "rq:queue:two:intermediate", "taken")
-		s.do(t, "zadd", "rq:wip:two", past.Unix(), "job:execution")
-		s.expect(t, jobs("two", 0, 2, 0))
+		s.expect(t, jobs("two", 0, 1, 0))
 	})
+	t.Run("a dead worker's jobs keep one worker", func(t *testing.T) { s.expect(t, jobs("abandoned", 0, 1, 0)) })
 
 	t.Run("suspended workers", func(t *testing.T) {
 		s.load(t, python(t, "rq"), "-c", "import sys, redis, rq.suspension; rq.suspension.suspend(redis.from_url(sys.argv[1]))", s.URL)
@@ -170,17 +165,30 @@ func TestBullMQ(t *testing.T) {
 			s.keepsContract(t, Config{}, enqueued(0, jobs("empty", 0, 0, 0)), enqueued(16, completed(4, jobs("loaded", 7, 2, 3))))
 
 			for name, want := range map[string]sourcetest.Case{
-				"overdue jobs are ready":              enqueued(2, jobs("overdue", 2, 0, 0)),
-				"a paused queue keeps its jobs":       enqueued(3, paused(jobs("paused", 3, 0, 0))),
-				"the oldest is of a middle priority":  enqueued(4, jobs("priorities", 4, 0, 0)),
-				"too many priorities to look through": enqueued(12, ageless(jobs("many-priorities", 12, 0, 0))),
-				"a delay is not waiting":              enqueued(1, jobs("promoted", 1, 0, 0)),
-				"a retry has no age":                  enqueued(1, ageless(jobs("retried", 1, 0, 0))),
-				"a flow's parent has no age":          enqueued(1, ageless(jobs("parents", 1, 0, 0))),
-				"a huge job":                          enqueued(1, jobs("huge", 1, 0, 0)),
+				"overdue jobs are ready":               enqueued(2, jobs("overdue", 2, 0, 0)),
+				"a paused queue keeps its jobs":        enqueued(3, paused(jobs("paused", 3, 0, 0))),
+				"the oldest is of a middle priority":   enqueued(4, jobs("priorities", 4, 0, 0)),
+				"too many priorities to look through":  enqueued(12, ageless(jobs("many-priorities", 12, 0, 0))),
+				"a delay is not waiting":               enqueued(1, jobs("promoted", 1, 0, 0)),
+				"a retry has no age":                   enqueued(1, ageless(jobs("retried", 1, 0, 0))),
+				"a flow's parent has no age":           enqueued(1, ageless(jobs("parents", 1, 0, 0))),
+				"a dead worker's jobs keep one worker": enqueued(40, jobs("abandoned", 0, 1, 0)),
+				"a huge job":                           enqueued(1, jobs("huge", 1, 0, 0)),
 			} {
 				t.Run(name, func(t *testing.T) { s.expect(t, want) })
 			}
+
+			t.Run("a global concurrency caps the workers", func(t *testing.T) {
+				want := enqueued(20, jobs("capped", 20, 0, 0))
+				want.Want.MaxWorkers = new(3)
+				s.expect(t, want)
+				sourcetest.ExpectAdvice(t, s.open(t, Config{Queue: "capped"}))
+			})
+
+			t.Run("a rate limit gets a warning", func(t *testing.T) {
+				sourcetest.ExpectAdvice(t, s.open(t, Config{Queue: "limited"}), "10 jobs in 1s")
+				sourcetest.ExpectAdvice(t, s.open(t, Config{Queue: "limited-by-worker"}), "a rate limiter")
+			})
 
 			t.Run("a prefix", func(t *testing.T) {
 				s.allow(t, "%R~{app}:*")
@@ -205,6 +213,13 @@ func TestAsynq(t *testing.T) {
 		c.Oldest = sourcetest.Span{From: written.From, To: written.To.Add(time.Second)}
 		return c
 	}
+	expireLeases := func(t *testing.T, at time.Time) {
+		for _, id := range s.admin.ZRange(t.Context(), "asynq:{loaded}:lease", 0, -1).Val() {
+			s.do(t, "zadd", "asynq:{loaded}:lease", at.Unix(), id)
+		}
+	}
+	// The server has gone, and its leases would run out while the tests do.
+	expireLeases(t, time.Now().Add(time.Hour))
 	s.keepsContract(t, Config{}, completed(0, jobs("empty", 0, 0, 0)), recent(completed(6, jobs("loaded", 7, 2, 4))))
 
 	for name, want := range map[string]sourcetest.Case{
@@ -220,5 +235,10 @@ func TestAsynq(t *testing.T) {
 		first := s.admin.LIndex(t.Context(), "asynq:{loaded}:pending", -1).Val()
 		s.do(t, "hset", "asynq:{loaded}:t:"+first, "pending_since", past.UnixNano())
 		s.expect(t, completed(6, jobs("loaded", 7, 2, 4)))
+
+		t.Run("and a dead server's tasks keep one worker", func(t *testing.T) {
+			expireLeases(t, past)
+			s.expect(t, completed(6, jobs("loaded", 7, 1, 4)))
+		})
 	})
 }

@@ -2,10 +2,8 @@ package redis
 
 import (
 	"bytes"
-	"errors"
 	"net"
 	"sync/atomic"
-	"time"
 
 	"github.com/qscaled/qscaled/internal/adapter/connect"
 )
@@ -14,7 +12,6 @@ const (
 	maxReplyBytes = 2 << 20
 	// elementBytes is what the client sets aside for each element that an array announces.
 	elementBytes = 16
-	oversizeRest = time.Minute
 )
 
 // A limitedConn fails once the replies to one request pass maxReplyBytes.
@@ -78,23 +75,4 @@ func (c *limitedConn) endLine() int64 {
 		return c.length * elementBytes
 	}
 	return 0
-}
-
-// A peek is a read that downloads messages, and that a poll can do without.
-// After an oversized reply it is skipped for a while, so that the server does not send that on every poll.
-type peek struct {
-	restUntil time.Time
-}
-
-// try reports whether read ran to its end. An oversized reply is no error.
-func (p *peek) try(now time.Time, read func() error) (done bool, err error) {
-	if now.Before(p.restUntil) {
-		return false, nil
-	}
-	err = read()
-	if errors.Is(err, connect.ErrReplyTooLarge) {
-		p.restUntil = now.Add(oversizeRest)
-		return false, nil
-	}
-	return err == nil, err
 }

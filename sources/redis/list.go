@@ -1,7 +1,9 @@
 package redis
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"time"
@@ -15,12 +17,19 @@ import (
 type list struct {
 	key, processing, timestampField string
 
-	messages  peek
+	abandonedAfter time.Duration
+
+	messages, processingMessages peek
+	// firstHeld says when each message in the processing list was first seen there, by its digest.
+	firstHeld map[[sha256.Size]byte]time.Time
 	ageHidden bool
 }
 
 func (l *list) read(ctx context.Context, c *client, now time.Time) (scaler.Queue, error) {
 	queue, err := l.count(ctx, c)
+	if err == nil && l.abandonedAfter > 0 {
+		err = l.dropAbandoned(ctx, c, now, &queue)
+	}
 	if err != nil || l.timestampField == "" {
 		return queue, err
 	}
@@ -43,6 +52,27 @@ func (l *list) count(ctx context.Context, c *client) (scaler.Queue, error) {
 	return scaler.Queue{Ready: ready.Val(), InFlight: new(held.Val())}, err
 }
 
+// dropAbandoned leaves out the messages that have stayed too long in the processing list.
+func (l *list) dropAbandoned(ctx context.Context, c *client, now time.Time, queue *scaler.Queue) error {
+	var messages []string
+	if _, err := l.processingMessages.tryIfAllowed(now, func() (err error) {
+		messages, err = c.LRange(ctx, l.processing, -maxSampleJobs, -1).Result()
+		return err
+	}); err != nil {
+		return err
+	}
+	var abandoned int64
+	firstHeld := make(map[[sha256.Size]byte]time.Time, len(messages))
+	for _, message := range messages {
+		digest := sha256.Sum256([]byte(message))
+		if firstHeld[digest] = cmp.Or(l.firstHeld[digest], now); now.Sub(firstHeld[digest]) >= l.abandonedAfter {
+			abandoned++
+		}
+	}
+	l.firstHeld, queue.InFlight = firstHeld, withoutAbandoned(*queue.InFlight, abandoned)
+	return nil
+}
+
 func (l *list) knownKeys() []string {
 	if l.processing == "" {
 		return []string{l.key}
@@ -51,10 +81,14 @@ func (l *list) knownKeys() []string {
 }
 
 func (l *list) caveats() []string {
-	if !l.ageHidden {
-		return nil
+	var caveats []string
+	if l.processingMessages.refused {
+		caveats = append(caveats, refusedCaveat("which messages are abandoned"))
 	}
-	return []string{fmt.Sprintf("A message at one end of %q is too large to read or has no time in the JSON field %q, so the age is estimated: check timestamp_field.", l.key, l.timestampField)}
+	if !l.ageHidden {
+		return caveats
+	}
+	return append(caveats, fmt.Sprintf("A message at one end of %q is too large to read or has no time in the JSON field %q, so the age is estimated: check timestamp_field.", l.key, l.timestampField))
 }
 
 // listEnds asks for a list's first and last elements. Either may be the

@@ -30,6 +30,17 @@ func TestList(t *testing.T) {
 		sourcetest.Expect(t, source, sourcetest.Case{Want: scaler.Queue{Ready: 2, InFlight: count(1)}})
 	})
 
+	t.Run("messages left in a processing list keep one worker", func(t *testing.T) {
+		s.allow(t, "%R~moving:held")
+		s.do(t, "lpush", "moving:held", "d", "e", "f")
+		source := s.open(t, Config{Queue: "moving", ProcessingList: "moving:held", AbandonedAfter: time.Nanosecond})
+		first, second := *read(t, source).InFlight, *read(t, source).InFlight
+		s.do(t, "lpush", "moving:held", "g", "h")
+		if third := *read(t, source).InFlight; first != 4 || second != 1 || third != 2 {
+			t.Errorf("got %d, %d and %d in flight, want 4, 1 and 2", first, second, third)
+		}
+	})
+
 	dated := func(t *testing.T, push string, messages ...string) scaler.Source {
 		s.do(t, "del", "dated")
 		for _, message := range messages {

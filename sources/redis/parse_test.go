@@ -59,10 +59,10 @@ func TestPeekRestsAfterAnOversizedReply(t *testing.T) {
 	if done, err := messages.try(past, func() error { return connect.ErrReplyTooLarge }); done || err != nil {
 		t.Errorf("oversized: got %t, %v", done, err)
 	}
-	if done, _ := messages.try(past.Add(oversizeRest-time.Second), succeed); done {
+	if done, _ := messages.try(past.Add(peekRest-time.Second), succeed); done {
 		t.Error("it did not rest")
 	}
-	later := past.Add(oversizeRest)
+	later := past.Add(peekRest)
 	if done, _ := messages.try(later, succeed); !done {
 		t.Error("it did not try again")
 	}

@@ -20,8 +20,11 @@ func (r *rq) read(ctx context.Context, c *client, now time.Time) (scaler.Queue, 
 	scheduled := askSchedule(ctx, pipe, r.key("scheduled"), unixSeconds, now)
 	waiting := pipe.LLen(ctx, r.key("queue"))
 	ends := askListEnds(ctx, pipe, r.key("queue"))
+	// A live worker leaves a job here for only a moment, so any that a poll finds may well be a dead one's.
 	taken := pipe.LLen(ctx, r.key("queue")+":intermediate")
 	started := pipe.ZCard(ctx, r.key("wip"))
+	// A worker keeps moving the expiry of its job forward.
+	expired := pipe.ZCount(ctx, r.key("wip"), "-inf", unixSeconds.score(now))
 	suspended := pipe.Exists(ctx, "rq:suspended")
 	if err := execute(ctx, pipe); err != nil {
 		return scaler.Queue{}, err
@@ -33,7 +36,8 @@ func (r *rq) read(ctx context.Context, c *client, now time.Time) (scaler.Queue, 
 	err := addJobHashes(ctx, c, "rq:job:", ends.values(), "enqueued_at", &age)
 	return scaler.Queue{
 		Ready:            waiting.Val() + scheduled.overdue.Val(),
-		InFlight:         new(taken.Val() + started.Val()),
+		InFlight:         withoutAbandoned(taken.Val()+started.Val(), taken.Val()+expired.Val()),
+		Prefetched:       noPrefetch(),
 		Delayed:          new(scheduled.future.Val()),
 		OldestAgeSeconds: age.seconds(now),
 		Paused:           suspended.Val() > 0,

@@ -9,11 +9,21 @@ import (
 	"github.com/qscaled/qscaled/scaler"
 )
 
+// sidekiqHeartbeat is the longest time between heartbeats in any version, with a second to spare.
+const sidekiqHeartbeat = 11 * time.Second
+
 // sidekiq is a queue of the Ruby library Sidekiq.
 type sidekiq struct {
 	queue, prefix string
 
 	head, overdue, future, work peek
+
+	// served says that a process names this queue, and oldestBeat is the oldest last heartbeat of those that do.
+	served     bool
+	oldestBeat time.Time
+	// waiting is the list's length at the last poll, and lastLeft is when it was last found shorter.
+	waiting  int64
+	lastLeft time.Time
 }
 
 func newSidekiq(cfg Config) *sidekiq {
@@ -44,10 +54,18 @@ func (s *sidekiq) read(ctx context.Context, c *client, now time.Time) (scaler.Qu
 		// Some may be this queue's, and any one process would move them all to their queues.
 		scheduled.overdue, age.unknown = max(scheduled.overdue, 1), true
 	}
+	if waiting < s.waiting {
+		s.lastLeft = now
+	}
+	s.waiting = waiting
+	if now.Sub(s.lastLeft) < sidekiqHeartbeat && (!s.served || s.oldestBeat.Before(s.lastLeft)) {
+		// A job has been taken that no heartbeat has told of yet.
+		running = max(running, 1)
+	}
 	if waiting > 0 {
 		err = addListEnds(ctx, c, &s.head, s.key(), "enqueued_at", now, &age)
 	}
-	queue := scaler.Queue{Ready: waiting + scheduled.overdue, InFlight: &running, OldestAgeSeconds: age.seconds(now)}
+	queue := scaler.Queue{Ready: waiting + scheduled.overdue, InFlight: &running, Prefetched: noPrefetch(), OldestAgeSeconds: age.seconds(now)}
 	if !scheduled.futureUnread {
 		queue.Delayed = &scheduled.future
 	}

@@ -25,18 +25,22 @@ func (s *sidekiq) running(ctx context.Context, c *client, now time.Time) (jobs i
 		return 0, false, err
 	}
 	var mixed []sidekiqProcess
+	s.served, s.oldestBeat = false, now
 	for batch := range slices.Chunk(names, 4*processesPerRequest) {
 		pipe := c.Pipeline()
 		heartbeats := make([]*goredis.SliceCmd, len(batch))
 		for i, name := range batch {
-			heartbeats[i] = pipe.HMGet(ctx, s.prefix+name, "busy", "info")
+			heartbeats[i] = pipe.HMGet(ctx, s.prefix+name, "busy", "info", "beat")
 		}
 		if err := execute(ctx, pipe); err != nil {
 			return 0, false, err
 		}
 		for i, heartbeat := range heartbeats {
-			busy, queues, alive := parseHeartbeat(heartbeat.Val())
+			busy, queues, beat, alive := parseHeartbeat(heartbeat.Val())
 			anyAlive = anyAlive || alive
+			if slices.Contains(queues, s.queue) {
+				s.served, s.oldestBeat = true, earlier(s.oldestBeat, beat)
+			}
 			switch {
 			case busy == 0, len(queues) > 0 && !slices.Contains(queues, s.queue):
 			case len(queues) == 1:
@@ -57,15 +61,16 @@ func (s *sidekiq) running(ctx context.Context, c *client, now time.Time) (jobs i
 }
 
 // parseHeartbeat reads a process's hash. A dead one's has expired, though its name lingers in the set.
-func parseHeartbeat(fields []any) (busy int64, queues []string, alive bool) {
-	if len(fields) != 2 {
-		return 0, nil, false
+func parseHeartbeat(fields []any) (busy int64, queues []string, beat time.Time, alive bool) {
+	if len(fields) != 3 {
+		return 0, nil, time.Time{}, false
 	}
 	count, alive := fields[0].(string)
 	text, _ := fields[1].(string)
+	stamp, _ := fields[2].(string)
 	var info struct{ Queues []string }
 	_ = json.Unmarshal([]byte(text), &info)
-	return counter(count), info.Queues, alive
+	return counter(count), info.Queues, parseTime(stamp), alive
 }
 
 // shareOf counts this queue's jobs in processes that serve several.

@@ -63,7 +63,7 @@ func (s *source) Read(ctx context.Context) (scaler.Queue, error) {
 func (s *source) read(ctx context.Context, c *client) (queue scaler.Queue, err error) {
 	var now time.Time
 	// A plain list has no times to compare, and is read with one command.
-	if s.config.layoutName() != "list" || s.config.TimestampField != "" {
+	if s.config.layoutName() != "list" || s.config.TimestampField != "" || s.config.AbandonedAfter > 0 {
 		if now, err = c.now(ctx); err != nil {
 			return queue, err
 		}

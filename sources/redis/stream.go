@@ -16,9 +16,14 @@ import (
 type stream struct {
 	key, group string
 
-	next, summary peek
-	// tally is nil while Redis knows the lag.
-	tally *streamTally
+	abandonedAfter time.Duration
+
+	next, summary, pending peek
+	// position is the group's at the last poll.
+	position             string
+	lagIsTrue, lagHidden bool
+	// tally counts the waiting entries while the lag is not known to be true.
+	tally streamTally
 }
 
 type groupInfo struct {
@@ -34,15 +39,26 @@ func (s *stream) read(ctx context.Context, c *client, now time.Time) (scaler.Que
 	}
 	// Acknowledged entries stay in a stream, so its length is only an upper bound.
 	queue := scaler.Queue{Ready: length, InFlight: &group.pending}
+	var first string
+	if _, err := s.summary.try(now, func() error {
+		// The reply carries the first and last entries.
+		info, err := askInfo(ctx, c, "stream", s.key).Result()
+		queue.EnqueuedTotal = field[int64](info, "entries-added")
+		if entry := field[[]any](info, "first-entry"); entry != nil && len(*entry) > 0 {
+			first, _ = (*entry)[0].(string)
+		}
+		return err
+	}); err != nil {
+		return scaler.Queue{}, err
+	}
+
+	s.checkLag(group, queue.EnqueuedTotal, length, first)
 	if group.lag != nil {
-		// The lag goes on counting entries that were trimmed before anyone read them.
-		queue.Ready, s.tally = min(*group.lag, length), nil
-	} else if s.tally == nil {
-		s.tally = &streamTally{key: s.key}
+		queue.Ready = min(*group.lag, length)
 	}
 	if queue.Ready == 0 {
 		queue.OldestAgeSeconds = new(0.0)
-	} else if err := s.addWaiting(ctx, c, group, now, &queue); err != nil {
+	} else if err := s.addWaiting(ctx, c, group, first, now, &queue); err != nil {
 		return scaler.Queue{}, err
 	}
 
@@ -52,17 +68,30 @@ func (s *stream) read(ctx context.Context, c *client, now time.Time) (scaler.Que
 	case group.lastDelivered == "0-0":
 		queue.CompletedTotal = new(int64(0))
 	}
-	_, err = s.summary.try(now, func() error {
-		// The reply carries the first and last entries.
-		info, err := askInfo(ctx, c, "stream", s.key).Result()
-		queue.EnqueuedTotal = field[int64](info, "entries-added")
-		return err
-	})
+	err = s.addPending(ctx, c, group.pending, func(id string) bool { return length == 0 || compareEntryIDs(id, first) < 0 }, now, &queue)
 	return queue, err
 }
 
-// addWaiting looks at the entries past the group's position, for the age and, without a lag, the count.
-func (s *stream) addWaiting(ctx context.Context, c *client, group groupInfo, now time.Time, queue *scaler.Queue) error {
+// checkLag decides whether the lag can be believed. Redis goes on counting
+// entries that were trimmed before the group read them, even after it has caught up.
+func (s *stream) checkLag(group groupInfo, added *int64, length int64, first string) {
+	switch {
+	case group.lag == nil:
+		s.lagIsTrue = false
+	case *group.lag == 0, added != nil && *added == length:
+		s.lagIsTrue = true
+	case compareEntryIDs(first, s.position) > 0:
+		// Trimming has passed where the group was at the last poll, so it may have overtaken it.
+		s.lagIsTrue = false
+	}
+	s.position, s.lagHidden = group.lastDelivered, group.lag == nil
+	if s.lagIsTrue {
+		s.tally = streamTally{key: s.key}
+	}
+}
+
+// addWaiting looks at the entries past the group's position, for the age and, without a true lag, the count.
+func (s *stream) addWaiting(ctx context.Context, c *client, group groupInfo, first string, now time.Time, queue *scaler.Queue) error {
 	var next []goredis.XMessage
 	done, err := s.next.try(now, func() (err error) {
 		next, err = c.XRangeN(ctx, s.key, "("+group.lastDelivered, "+", 1).Result()
@@ -78,11 +107,14 @@ func (s *stream) addWaiting(ctx context.Context, c *client, group groupInfo, now
 	var age oldest
 	age.add(entryTime(next[0].ID, now))
 	queue.OldestAgeSeconds = age.seconds(now)
-	if s.tally == nil {
+	// If the group's next entry is the stream's first, they all wait.
+	if s.lagIsTrue || group.lag != nil && next[0].ID == first {
 		return nil
 	}
 	count, known, err := s.tally.count(ctx, c, group.lastDelivered, next[0], now)
-	if known {
+	// A lag is never too low, so it stands until the count has reached the end.
+	if known && (group.lag == nil || s.tally.atEnd) {
+		s.lagIsTrue = group.lag != nil && count >= *group.lag
 		queue.Ready = min(queue.Ready, count)
 	}
 	return err
@@ -149,8 +181,12 @@ func field[T any](reply any, name string) *T {
 func (s *stream) knownKeys() []string { return []string{s.key} }
 
 func (s *stream) caveats() []string {
-	if s.tally == nil {
-		return nil
+	var caveats []string
+	if s.pending.refused {
+		caveats = append(caveats, refusedCaveat("which pending entries are abandoned"))
 	}
-	return []string{fmt.Sprintf("Redis gives no lag for group %q, so waiting entries are counted, up to 10,000 more on each poll, and a large backlog reads low at first.", s.group)}
+	if !s.lagHidden {
+		return caveats
+	}
+	return append(caveats, fmt.Sprintf("Redis gives no lag for group %q, so waiting entries are counted, up to 10,000 more on each poll, and a large backlog reads low at first.", s.group))
 }

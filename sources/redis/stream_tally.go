@@ -16,7 +16,7 @@ const (
 	maxTallyBlocks    = 4096
 )
 
-// A streamTally counts waiting entries where Redis cannot give the lag. Counting means
+// A streamTally counts waiting entries where Redis cannot give a true lag. Counting means
 // downloading, so it remembers the full pages it has seen and each poll carries on from there.
 type streamTally struct {
 	key     string
@@ -24,6 +24,8 @@ type streamTally struct {
 
 	position string // the group's, at the last count
 	blocks   []streamBlock
+	// atEnd says that the last count reached the end of the stream.
+	atEnd bool
 }
 
 // A streamBlock is the entries after the block before it, up to last.
@@ -70,13 +72,14 @@ func (t *streamTally) moveTo(ctx context.Context, c *client, position string) er
 
 // extend adds blocks for full pages, and returns the count of the entries after them.
 func (t *streamTally) extend(ctx context.Context, c *client, pageSize int64) (rest int64, err error) {
+	t.atEnd = false
 	for pages := 0; pages < tallyPagesPerPoll && len(t.blocks) < maxTallyBlocks; pages++ {
 		after := t.position
 		if len(t.blocks) > 0 {
 			after = t.blocks[len(t.blocks)-1].last
 		}
 		page, err := c.XRangeN(ctx, t.key, "("+after, "+", pageSize).Result()
-		if err != nil || int64(len(page)) < pageSize {
+		if t.atEnd = int64(len(page)) < pageSize; err != nil || t.atEnd {
 			return int64(len(page)), err
 		}
 		t.blocks = append(t.blocks, streamBlock{page[len(page)-1].ID, int64(len(page))})

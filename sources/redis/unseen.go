@@ -22,15 +22,17 @@ const (
 // An existenceCheck watches for the first sign that a queue exists. A misspelt one reads as empty for ever.
 type existenceCheck struct {
 	firstPoll time.Time
-	settled   bool
+	// used says that a poll has shown the queue to exist, and settled that its keys have been looked for.
+	used, settled bool
 }
 
 func (s *source) lookForKeys(ctx context.Context, c *client, queue scaler.Queue, now time.Time) {
 	l := &s.existenceCheck
+	// Sidekiq keeps no key for an empty queue, but its processes name the queues that they serve.
+	sidekiq, _ := s.layout.(*sidekiq)
+	l.used = l.used || showsUse(queue) || sidekiq != nil && sidekiq.served
 	switch {
-	case l.settled || s.connector.Logger == nil:
-	case showsUse(queue):
-		l.settled = true
+	case l.used || l.settled || s.connector.Logger == nil:
 	case l.firstPoll.IsZero():
 		l.firstPoll = now
 	case now.Sub(l.firstPoll) >= unseenAfter:

@@ -68,3 +68,8 @@ tuned = Celery(broker=url, set_as_current=False)
 tuned.conf.broker_transport_options = {"global_keyprefix": "app/", "sep": ":", "priority_steps": list(range(10))}
 for priority in (0, 1, 8):
     tuned.send_task("late", queue="tuned", priority=priority)
+
+piped = Celery(broker=url, set_as_current=False)
+piped.conf.broker_transport_options = {**tuned.conf.broker_transport_options, "sep": "||"}
+for _ in range(30):
+    piped.send_task("late", queue="piped", priority=5)

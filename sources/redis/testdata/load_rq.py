@@ -24,12 +24,18 @@ def backdate(jobs):
         job.save()
 
 
-add("loaded", 2)
-for _ in range(2):
-    worker = Worker(["loaded"], connection=redis)
-    worker.register_birth()
-    job, _queue = worker.dequeue_job_and_maintain_ttl(None)
-    worker.prepare_job_execution(job)
+def hold(name, count, until):
+    add(name, count)
+    for _ in range(count):
+        worker = Worker([name], connection=redis)
+        worker.register_birth()
+        job, _queue = worker.dequeue_job_and_maintain_ttl(None)
+        worker.prepare_job_execution(job)
+        redis.zadd(f"rq:wip:{name}", {job.id: until.timestamp()}, xx=True)
+
+
+hold("loaded", 2, until=past + timedelta(days=1))
+hold("abandoned", 40, until=past)
 
 backdate(add("loaded", 1))
 add("loaded", 6)

@@ -15,8 +15,8 @@ async function add(queue, count, options) {
 }
 
 // work takes count jobs by hand and passes each to finish, which may leave it active.
-async function work(name, count, finish = () => {}) {
-  const worker = new Worker(name, null, { connection, metrics: { maxDataPoints: 10 } });
+async function work(name, count, finish = () => {}, options = {}) {
+  const worker = new Worker(name, null, { connection, metrics: { maxDataPoints: 10 }, lockDuration: day, ...options });
   for (let i = 0; i < count; i++) await finish(await worker.getNextJob("token"));
 }
 const complete = (job) => job.moveToCompleted("done", "token", false);
@@ -65,6 +65,17 @@ async function main() {
     children: [{ name: "child", queueName: "children" }],
   });
   await work("children", 1, complete);
+
+  await add(open("abandoned"), 40);
+  await work("abandoned", 40, undefined, { lockDuration: 1 });
+
+  const capped = open("capped");
+  await capped.setGlobalConcurrency(3);
+  await add(capped, 20, { timestamp: past });
+
+  await open("limited").setGlobalRateLimit(10, 1000);
+  await add(open("limited-by-worker"), 2);
+  await work("limited-by-worker", 1, complete, { limiter: { max: 1, duration: day } });
 
   await add(open("prefixed", { prefix: "{app}" }), 2, { timestamp: past });
   await open("huge").add("job", { text: "x".repeat(3 << 20) }, { timestamp: past });
