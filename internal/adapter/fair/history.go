@@ -95,7 +95,7 @@ func (h *history) note(t *try, err error, now time.Time) {
 	switch {
 	case t.began.IsZero():
 	case err == nil:
-		if r.misses == 1 && took < slowCall {
+		if r.misses == 1 && took < max(leastSlowCall, 2*r.took) {
 			h.leniency, h.lenientUntil = min(2*max(h.leniencyAt(now), quickPatience), mostLeniency), now.Add(lenientFor)
 		}
 		r.took, r.misses = took, 0
