@@ -49,13 +49,13 @@ func (a *app) checkOnline(ctx context.Context, c *config.Config, out io.Writer) 
 		subjects []check.Subject
 		problems setting.Problems
 	)
+	defer func() { check.Close(subjects) }()
 	for _, pool := range c.Pools {
 		opened, err := adapters.openPool(pool)
 		if err != nil {
 			problems.Nest("pools."+pool.Name, err)
 			continue
 		}
-		defer opened.Close()
 		subjects = append(subjects, check.Subject{Config: pool, Adapters: opened})
 	}
 	if err := problems.Err(); err != nil {

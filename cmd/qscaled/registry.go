@@ -131,7 +131,7 @@ func (r *registry) openLease(c *config.Lease) (lease.Store, error) {
 	if err != nil {
 		return nil, usageError{fmt.Errorf("lease: %w", err)}
 	}
-	return store, nil
+	return lease.Guarded(store), nil
 }
 
 func joinNames(names ...string) string {

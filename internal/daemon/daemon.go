@@ -34,7 +34,7 @@ type Options struct {
 	Config *config.Config
 	// Open connects a pool's adapters, with no network I/O.
 	Open func(config.Pool) (pool.Adapters, error)
-	// Lease is nil if only one copy runs.
+	// Lease is nil if only one copy runs. It should be lease.Guarded.
 	Lease   lease.Store
 	Log     *slog.Logger
 	Version string

@@ -35,6 +35,7 @@ type site struct {
 	conditions
 	queueReads, targetReads int
 	writes                  []int
+	calls                   map[string]int
 }
 
 type conditions struct {
@@ -47,10 +48,29 @@ type conditions struct {
 	leftByFailedScale int
 	// duringTargetRead runs once, before the next read of the target returns.
 	duringTargetRead func()
+	// The calls named in stuckIn ignore their context, and wait for release.
+	stuckIn string
+	release chan struct{}
+}
+
+func (s *site) enter(call string) {
+	s.mu.Lock()
+	s.calls[call]++
+	stuck, release := s.stuckIn == call, s.release
+	s.mu.Unlock()
+	if stuck {
+		<-release
+	}
+}
+
+func (s *site) called(call string) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.calls[call]
 }
 
 func newSite(workers int) *site {
-	return &site{conditions: conditions{queue: scaler.Queue{InFlight: new(int64(0))}, workers: scaler.Workers{Desired: workers, Ready: workers}}}
+	return &site{calls: map[string]int{}, conditions: conditions{queue: scaler.Queue{InFlight: new(int64(0))}, workers: scaler.Workers{Desired: workers, Ready: workers}}}
 }
 
 func (s *site) set(change func(*conditions)) {
@@ -83,6 +103,7 @@ func (s *site) has(t *testing.T, want int) {
 type siteQueue struct{ *site }
 
 func (s siteQueue) Read(ctx context.Context) (scaler.Queue, error) {
+	s.enter("source Read")
 	s.mu.Lock()
 	s.queueReads++
 	now := s.conditions
@@ -100,6 +121,7 @@ func (s siteQueue) Read(ctx context.Context) (scaler.Queue, error) {
 type siteWorkers struct{ *site }
 
 func (s siteWorkers) Read(context.Context) (scaler.Workers, error) {
+	s.enter("target Read")
 	s.mu.Lock()
 	s.targetReads++
 	now := s.conditions
@@ -112,6 +134,7 @@ func (s siteWorkers) Read(context.Context) (scaler.Workers, error) {
 }
 
 func (s siteWorkers) Scale(_ context.Context, replicas int, _ string) error {
+	s.enter("target Scale")
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.scaleErr == nil {
@@ -123,7 +146,15 @@ func (s siteWorkers) Scale(_ context.Context, replicas int, _ string) error {
 	return s.scaleErr
 }
 
-func (*site) Close() error { return nil }
+func (s siteQueue) Close() error {
+	s.enter("source Close")
+	return nil
+}
+
+func (s siteWorkers) Close() error {
+	s.enter("target Close")
+	return nil
+}
 
 // A world is what copies of the daemon share.
 type world struct {
@@ -179,7 +210,7 @@ func (w *world) startIn(dir, text string) *process {
 	}}
 	if w.lease != nil {
 		p.link = &leaseLink{lease: w.lease}
-		options.Lease = p.link
+		options.Lease = lease.Guarded(p.link)
 	}
 	if p.Daemon, err = daemon.New(options); err != nil {
 		w.t.Fatal(err)

@@ -61,7 +61,7 @@ func TestCutOffHolderStopsBeforeTheStandbyStarts(t *testing.T) {
 func TestLeaseThatRunsOutDuringAPollStopsItsWrite(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world, ingest *site) {
 		w.lease = &memoryLease{}
-		holder := w.start(ingestPool)
+		holder := w.start(ingestPool + `timeout = "1m"`)
 		holder.link.set(true, false)
 		ingest.set(func(c *conditions) { c.queue.Ready, c.duringTargetRead = 600, func() { <-time.After(ttl) } })
 		pass(time.Minute)

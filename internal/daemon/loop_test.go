@@ -88,23 +88,6 @@ func TestEndsThatAreDownAtStartAreRetried(t *testing.T) {
 	})
 }
 
-func TestLoopThatIgnoresItsDeadlineIsUnhealthy(t *testing.T) {
-	inWorld(t, func(t *testing.T, w *world, ingest *site) {
-		release := make(chan struct{})
-		ingest.set(func(c *conditions) { c.duringTargetRead = func() { <-release } })
-		p := w.start(ingestPool)
-		pass(time.Minute)
-		if p.Healthy() == nil || p.Ready() == nil {
-			t.Error("a stuck loop passes for healthy or ready")
-		}
-		close(release)
-		pass(time.Second)
-		if err := p.Healthy(); err != nil || p.ingest().Counters.MissedPolls == 0 {
-			t.Errorf("health %v, counters %+v", err, p.ingest().Counters)
-		}
-	})
-}
-
 func TestTargetIsReadSeldomButAlwaysBeforeAWrite(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world, ingest *site) {
 		w.start(ingestPool)

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"reflect"
+	"sync"
 	"time"
 
 	"github.com/qscaled/qscaled/internal/config"
@@ -37,14 +38,14 @@ func (s *poolSet) without(other *poolSet) []*pool.Runner {
 	return only
 }
 
-// openPools makes the set that c describes, reusing the runners in old whose configuration is unchanged.
+// openPools makes the set that c describes, reusing the runners in old whose configuration is unchanged and whose adapters answer.
 func (d *Daemon) openPools(c *config.Config, old *poolSet) (*poolSet, error) {
 	set := &poolSet{byName: map[string]*pool.Runner{}}
 	points := min(max(historyBudget/max(1, len(c.Pools)), leastHistoryPoints), mostHistoryPoints)
 	var problems setting.Problems
 	for _, poolConfig := range c.Pools {
 		runner := old.byName[poolConfig.Name]
-		if runner == nil || !reflect.DeepEqual(runner.Config(), poolConfig) {
+		if runner == nil || runner.HasStuckAdapter() || !reflect.DeepEqual(runner.Config(), poolConfig) {
 			var err error
 			if runner, err = d.openPool(poolConfig, points); err != nil {
 				problems.Nest("pools."+poolConfig.Name, err)
@@ -111,10 +112,15 @@ func stopAll(runners []*pool.Runner) {
 	}
 }
 
+// closeAll closes the pools side by side, so that the waits for stuck adapters do not add up.
 func (d *Daemon) closeAll(runners []*pool.Runner) {
+	var closing sync.WaitGroup
 	for _, runner := range runners {
-		if err := runner.Close(); err != nil {
-			d.log.Debug("closing a connection failed", "pool", runner.Name(), "error", err)
-		}
+		closing.Go(func() {
+			if err := runner.Close(); err != nil {
+				d.log.Debug("closing a connection failed", "pool", runner.Name(), "error", err)
+			}
+		})
 	}
+	closing.Wait()
 }

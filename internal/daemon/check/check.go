@@ -8,6 +8,7 @@ import (
 	"io"
 	"log/slog"
 	"slices"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/api/view"
 	"github.com/qscaled/qscaled/internal/config"
+	"github.com/qscaled/qscaled/internal/daemon/guard"
 	"github.com/qscaled/qscaled/internal/daemon/pool"
 	"github.com/qscaled/qscaled/internal/prose"
 	"github.com/qscaled/qscaled/internal/setting/secret"
@@ -54,14 +56,25 @@ type finding struct {
 	preflight.Result
 }
 
+// Close closes the subjects' adapters side by side, so that the waits for stuck ones do not add up.
+func Close(subjects []Subject) {
+	var closing sync.WaitGroup
+	for _, subject := range subjects {
+		closing.Go(func() { _ = subject.Adapters.Close() })
+	}
+	closing.Wait()
+}
+
 // Pools reports on each pool in turn.
 func Pools(ctx context.Context, out io.Writer, subjects []Subject) (tally Tally, err error) {
 	findings := make([]finding, len(subjects))
 	var group errgroup.Group
 	group.SetLimit(poolsAtOnce)
-	for i, subject := range subjects {
+	for i := range subjects {
+		// The caller's copy gets the guards, so that Close waits for a stuck call.
+		subjects[i].Adapters = subjects[i].Adapters.Guarded()
 		group.Go(func() (err error) {
-			findings[i], err = examine(ctx, subject)
+			findings[i], err = examine(ctx, subjects[i])
 			return err
 		})
 	}
@@ -105,13 +118,19 @@ func (f *finding) preflight(ctx context.Context, s Subject) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.Config.Timeout)
 	defer cancel()
-	f.Result = target.Preflight(ctx, *f.pool.Decision.Replicas)
+	replicas := *f.pool.Decision.Replicas
+	result, err := guard.Call(ctx, s.Adapters.TargetGuard, func(ctx context.Context) (preflight.Result, error) {
+		return target.Preflight(ctx, replicas), nil
+	})
+	if f.Result = result; err != nil {
+		f.Obstacle = err.Error()
+	}
 	if f.Obstacle == "" {
 		return
 	}
 	warning := s.Adapters.TargetLabel + ": " + f.Obstacle
 	f.warnings = slices.DeleteFunc(f.warnings, func(other string) bool { return other == warning })
-	if s.Config.DryRun || *f.pool.Decision.Replicas == f.pool.Workers.Desired && !f.Stalled {
+	if s.Config.DryRun || replicas == f.pool.Workers.Desired && !f.Stalled {
 		f.warnings, f.Obstacle = append(f.warnings, warning), ""
 	}
 }

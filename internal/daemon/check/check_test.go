@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/qscaled/qscaled/internal/adapter/preflight"
@@ -148,4 +149,24 @@ func TestWarnsOfAnEmptyPoolOnlyIfMinIsZero(t *testing.T) {
 			t.Errorf("with min %d, got %v and:\n%s", minimum, err, &out)
 		}
 	}
+}
+
+// deafQueue ignores its context until it is closed as a channel.
+type deafQueue chan struct{}
+
+func (q deafQueue) Read(context.Context) (scaler.Queue, error) { <-q; return scaler.Queue{}, nil }
+func (q deafQueue) Close() error                               { <-q; return nil }
+
+func TestASourceThatIgnoresItsDeadlineFailsTheCheck(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, source := config.Pool{Name: "ingest", Policy: scaler.Policy{Min: 4, Max: 30, BacklogPerWorker: 30}}, make(deafQueue)
+		defer close(source)
+		c.FillDefaults(time.Second)
+		subjects := []check.Subject{{Config: c, Adapters: pool.Adapters{Sources: []queues.Source{{Source: source}}, Target: boundedWorkers{t}}}}
+		var out strings.Builder
+		tally, err := check.Pools(t.Context(), &out, subjects)
+		if check.Close(subjects); err != nil || tally.Unreadable != 1 || !strings.Contains(out.String(), "the source is stuck") {
+			t.Errorf("got %+v and %v:\n%s", tally, err, &out)
+		}
+	})
 }

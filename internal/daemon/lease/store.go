@@ -4,6 +4,8 @@ package lease
 import (
 	"context"
 	"errors"
+
+	"github.com/qscaled/qscaled/internal/daemon/guard"
 )
 
 // A Store holds one record that is changed only by compare-and-set.
@@ -22,3 +24,26 @@ const MaxRecordBytes = 60 << 10
 
 // ErrConflict means that somebody else changed the record first.
 var ErrConflict = errors.New("the lease was changed by another copy")
+
+// Guarded returns a Store whose calls end soon after their context does, even on a disk that hangs.
+func Guarded(store Store) Store { return guarded{store, guard.New("the lease's store")} }
+
+type guarded struct {
+	store Store
+	guard *guard.Guard
+}
+
+func (g guarded) Load(ctx context.Context) (record, version string, err error) {
+	type stored struct{ record, version string }
+	loaded, err := guard.Call(ctx, g.guard, func(ctx context.Context) (s stored, err error) {
+		s.record, s.version, err = g.store.Load(ctx)
+		return s, err
+	})
+	return loaded.record, loaded.version, err
+}
+
+func (g guarded) Swap(ctx context.Context, version, record string) (string, error) {
+	return guard.Call(ctx, g.guard, func(ctx context.Context) (string, error) { return g.store.Swap(ctx, version, record) })
+}
+
+func (g guarded) Close() error { return g.guard.Close(g.store) }

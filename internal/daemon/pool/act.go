@@ -35,13 +35,13 @@ func (r *Runner) act(ctx context.Context, o *outcome) {
 
 func (r *Runner) scale(ctx context.Context, o *outcome) {
 	change := api.Change{Time: o.seen.Time, From: o.seen.Workers.Desired, To: *o.decision.Replicas, Reason: o.decision.Reason}
-	err := r.write(ctx, o, func(ctx context.Context) error {
-		r.target.asked, r.target.wrote = &change.To, true
-		return r.adapters.Target.Scale(ctx, change.To, change.Reason)
+	_, err := r.write(ctx, o, func(ctx context.Context) (string, error) {
+		return "", r.adapters.Target.Scale(ctx, change.To, change.Reason)
 	})
 	if errors.Is(err, errMayNotWrite) || err != nil && ctx.Err() != nil {
 		return
 	}
+	r.target.asked, r.target.wrote = &change.To, true
 	if err != nil {
 		o.blocked = fmt.Sprintf("wanted %d: %s", change.To, errorText(err))
 		r.logRefusal(change, err)
@@ -72,11 +72,7 @@ func (r *Runner) maintain(ctx context.Context, o *outcome) {
 	if !ok {
 		return
 	}
-	var done string
-	err := r.write(ctx, o, func(ctx context.Context) (err error) {
-		done, err = maintainer.Maintain(ctx)
-		return err
-	})
+	done, err := r.write(ctx, o, maintainer.Maintain)
 	if errors.Is(err, errMayNotWrite) || ctx.Err() != nil {
 		return
 	}
@@ -92,20 +88,20 @@ func (r *Runner) maintain(ctx context.Context, o *outcome) {
 }
 
 // write runs a call that may change the target, if what allowed it when the poll began still does.
-func (r *Runner) write(ctx context.Context, o *outcome, do func(context.Context) error) error {
+func (r *Runner) write(ctx context.Context, o *outcome, do func(context.Context) (string, error)) (done string, err error) {
 	r.mu.Lock()
 	outdated := r.override != o.seen.Override || r.resetWindows
 	r.mu.Unlock()
 	deadline, may := r.host.MayActUntil()
 	if outdated || !may {
-		return errMayNotWrite
+		return "", errMayNotWrite
 	}
 	if !deadline.IsZero() {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithDeadline(ctx, deadline)
 		defer cancel()
 	}
-	return r.call(ctx, do)
+	return callTarget(ctx, r, do)
 }
 
 // heldByTarget returns the target's reason if its hold is all that keeps the pool from shrinking.

@@ -3,13 +3,13 @@ package pool
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
 	"golang.org/x/time/rate"
 
 	"github.com/qscaled/qscaled/internal/adapter/preflight"
+	"github.com/qscaled/qscaled/internal/daemon/guard"
 	"github.com/qscaled/qscaled/scaler"
 )
 
@@ -27,6 +27,7 @@ func NewAdviceLimiter() *rate.Limiter { return rate.NewLimiter(advicePerSecond, 
 
 // An advisor is an adapter that gives advice, with what it last said.
 type advisor struct {
+	guard   *guard.Guard
 	adapter scaler.Advisor
 	// mayEmpty says that the pool's min is 0.
 	mayEmpty bool
@@ -47,31 +48,29 @@ type advice struct {
 func (r *Runner) newAdvisors() (advisors []*advisor) {
 	for i, source := range r.adapters.Sources {
 		adapter, _ := source.Source.(scaler.Advisor)
-		advisors = append(advisors, &advisor{adapter: adapter, mayEmpty: r.config.Min == 0, readable: func() bool {
+		advisors = append(advisors, &advisor{guard: source.Guard, adapter: adapter, mayEmpty: r.config.Min == 0, readable: func() bool {
 			_, current := r.sources.LastOf(i)
 			return current
 		}})
 	}
 	adapter, _ := r.adapters.Target.(scaler.Advisor)
-	return append(advisors, &advisor{adapter: adapter, readable: func() bool { return r.target.workers != nil }})
+	return append(advisors, &advisor{adapter: adapter, guard: r.adapters.TargetGuard, readable: func() bool { return r.target.workers != nil }})
 }
 
 // ask fails if the adapter did not answer in time. Its advice may then be incomplete.
 func (a *advisor) ask(ctx context.Context, timeout time.Duration) (answer advice, err error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("the adapter failed unexpectedly: %v", cause)
+	answer, err = guard.Call(ctx, a.guard, func(ctx context.Context) (answer advice, _ error) {
+		answer.sentences = a.adapter.Advise(ctx)
+		if source, ok := a.adapter.(preflight.Source); ok && a.mayEmpty {
+			answer.sentences = append(answer.sentences, source.AdviseOnZero(ctx)...)
 		}
-	}()
-	answer.sentences = a.adapter.Advise(ctx)
-	if source, ok := a.adapter.(preflight.Source); ok && a.mayEmpty {
-		answer.sentences = append(answer.sentences, source.AdviseOnZero(ctx)...)
-	}
-	if stopper, ok := a.adapter.(preflight.Stopper); ok {
-		answer.grace = stopper.Grace()
-	}
+		if stopper, ok := a.adapter.(preflight.Stopper); ok {
+			answer.grace = stopper.Grace()
+		}
+		return answer, nil
+	})
 	// A socket's deadline can pass a moment before its context ends.
 	if deadline, _ := ctx.Deadline(); !time.Now().Before(deadline) {
 		err = cmp.Or(err, context.DeadlineExceeded)

@@ -3,7 +3,6 @@ package pool
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -18,24 +17,6 @@ import (
 	"github.com/qscaled/qscaled/internal/store/history"
 	"github.com/qscaled/qscaled/scaler"
 )
-
-// Adapters are a pool's sources and its target.
-type Adapters struct {
-	Sources     []queues.Source
-	Target      scaler.Target
-	TargetLabel string
-}
-
-// Close closes whichever adapters are open.
-func (a Adapters) Close() (err error) {
-	for _, source := range a.Sources {
-		err = errors.Join(err, source.Close())
-	}
-	if a.Target != nil {
-		err = errors.Join(err, a.Target.Close())
-	}
-	return err
-}
 
 // A Host is the daemon around the pools. None of its methods may wait on I/O.
 type Host interface {
@@ -76,7 +57,8 @@ type Runner struct {
 	cancel       context.CancelFunc
 
 	// polling is held for a whole poll, and guards what only polls use.
-	polling sync.Mutex
+	// It is a channel because a wait for a mutex would stop the tests' virtual time.
+	polling chan struct{}
 	due     time.Time
 	// polledLastTime is false at a start and on a standby, which have no turn to miss.
 	polledLastTime bool
@@ -110,14 +92,15 @@ type outcome struct {
 
 // New returns a Runner that has not started. It takes charge of the adapters unless it fails.
 func New(options Options) (*Runner, error) {
-	c := options.Config
+	c, adapters := options.Config, options.Adapters.Guarded()
 	decider, err := scaler.New(c.Policy)
 	if err != nil {
 		return nil, err
 	}
 	r := &Runner{
-		config: c, adapters: options.Adapters, host: options.Host, log: options.Log,
-		sources: queues.NewSet(options.Adapters.Sources),
+		config: c, adapters: adapters, host: options.Host, log: options.Log,
+		sources: queues.NewSet(adapters.Sources),
+		polling: make(chan struct{}, 1),
 		scaler:  decider,
 		alerts:  alert.NewTracker(c.AlertAge),
 		history: history.New(c.Interval, options.HistoryPoints),

@@ -9,6 +9,7 @@ import (
 // Preview reads the queue and the target and decides, as a first poll would, and gives every warning.
 // It changes nothing, needs no Host and leaves the adapters open.
 func Preview(ctx context.Context, options Options) (*api.Pool, error) {
+	options.Adapters = options.Adapters.Guarded()
 	r, err := New(options)
 	if err != nil {
 		return nil, err

@@ -2,13 +2,13 @@ package pool
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"slices"
 	"time"
 
 	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/config"
+	"github.com/qscaled/qscaled/internal/daemon/guard"
 	"github.com/qscaled/qscaled/internal/daemon/wallclock"
 	"github.com/qscaled/qscaled/scaler"
 )
@@ -60,11 +60,7 @@ func (c *targetCache) current() *scaler.Workers {
 }
 
 func (r *Runner) readTarget(ctx context.Context) {
-	var workers scaler.Workers
-	err := r.call(ctx, func(ctx context.Context) (err error) {
-		workers, err = r.adapters.Target.Read(ctx)
-		return err
-	})
+	workers, err := callTarget(ctx, r, r.adapters.Target.Read)
 	if ctx.Err() != nil {
 		return
 	}
@@ -152,14 +148,9 @@ func (r *Runner) reportOutsideChange(from, to int) {
 	r.host.Changed(r.config.Name, change)
 }
 
-// call runs one call to the target under its deadline. A client library's panic must not end every pool.
-func (r *Runner) call(ctx context.Context, do func(context.Context) error) (err error) {
+// callTarget runs one call to the target under its deadline.
+func callTarget[T any](ctx context.Context, r *Runner, do func(context.Context) (T, error)) (T, error) {
 	ctx, cancel := context.WithTimeout(ctx, r.config.Timeout)
 	defer cancel()
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("the target failed unexpectedly: %v", cause)
-		}
-	}()
-	return do(ctx)
+	return guard.Call(ctx, r.adapters.TargetGuard, do)
 }

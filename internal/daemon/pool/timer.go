@@ -3,12 +3,13 @@ package pool
 import (
 	"context"
 	"time"
+
+	"github.com/qscaled/qscaled/internal/daemon/guard"
 )
 
 // Start polls after delay, and from then on at phase plus each multiple of the interval.
 func (r *Runner) Start(delay time.Duration, phase time.Time) {
-	r.polling.Lock()
-	defer r.polling.Unlock()
+	defer r.lockPolling()()
 	ctx, cancel := context.WithCancel(context.Background())
 	r.cancel, r.due = cancel, phase
 	r.timer = time.AfterFunc(delay, func() { r.tick(ctx) })
@@ -30,18 +31,20 @@ func (r *Runner) Interrupt() {
 // Stop ends the loop and waits for it.
 func (r *Runner) Stop() {
 	r.Interrupt()
-	r.polling.Lock()
-	defer r.polling.Unlock()
+	defer r.lockPolling()()
 	if r.timer != nil {
 		r.timer.Stop()
 	}
 }
 
-// Stuck reports whether a poll has outlasted all its deadlines, which only a bug can cause.
+// Stuck reports whether a poll, or a call that one gave up on, has long outlasted all its deadlines.
 func (r *Runner) Stuck() bool {
-	since := r.pollingSince.Load()
-	return since != nil && time.Since(*since) > r.longestPoll()+30*time.Second
+	since, limit := r.pollingSince.Load(), r.longestPoll()+30*time.Second
+	return since != nil && time.Since(*since) > limit || r.adapters.busyFor() > limit
 }
+
+// HasStuckAdapter reports whether a call that was given up on has still not returned.
+func (r *Runner) HasStuckAdapter() bool { return r.adapters.busyFor() > r.config.Timeout+guard.Grace }
 
 // longestPoll allows for reading the queue, reading the target twice, and writing.
 func (r *Runner) longestPoll() time.Duration { return 4 * r.config.Timeout }
@@ -50,8 +53,7 @@ func (r *Runner) longestPoll() time.Duration { return 4 * r.config.Timeout }
 func (r *Runner) longestGap() time.Duration { return 2*r.config.Interval + r.longestPoll() }
 
 func (r *Runner) tick(ctx context.Context) {
-	r.polling.Lock()
-	defer r.polling.Unlock()
+	defer r.lockPolling()()
 	if ctx.Err() != nil {
 		return
 	}
@@ -78,4 +80,9 @@ func (r *Runner) tick(ctx context.Context) {
 	}
 	r.polledLastTime = may
 	r.timer.Reset(time.Until(r.due))
+}
+
+func (r *Runner) lockPolling() (unlock func()) {
+	r.polling <- struct{}{}
+	return func() { <-r.polling }
 }

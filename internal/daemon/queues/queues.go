@@ -2,12 +2,14 @@
 package queues
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/qscaled/qscaled/internal/daemon/guard"
 	"github.com/qscaled/qscaled/scaler"
 )
 
@@ -16,6 +18,13 @@ type Source struct {
 	scaler.Source
 	Label string
 	Hints Hints
+	Guard *guard.Guard
+}
+
+// Guarded gives the source a Guard if it has none.
+func (s Source) Guarded() Source {
+	s.Guard = cmp.Or(s.Guard, guard.New("the source"))
+	return s
 }
 
 // Hints say how to get a reading that a source does not give as it is set up.
@@ -46,7 +55,7 @@ type Reading struct {
 func NewSet(sources []Source) *Set {
 	set := &Set{}
 	for _, source := range sources {
-		set.members = append(set.members, &member{Source: source})
+		set.members = append(set.members, &member{Source: source.Guarded()})
 	}
 	return set
 }
@@ -97,15 +106,9 @@ func (s *Set) InheritFrom(old *Set) {
 	}
 }
 
-func (m *member) read(ctx context.Context) (reading Reading) {
-	defer func() {
-		// A client library's panic over one bad reply must not end every pool.
-		if cause := recover(); cause != nil {
-			reading = Reading{Err: fmt.Errorf("the source failed unexpectedly: %v", cause)}
-		}
-	}()
+func (m *member) read(ctx context.Context) Reading {
 	m.current = false
-	q, err := m.Read(ctx)
+	q, err := guard.Call(ctx, m.Guard, m.Read)
 	if err != nil {
 		return Reading{Err: err}
 	}
