@@ -102,15 +102,18 @@ func (a *app) overrideCommand(cmd *cobra.Command, changeFrom func(args []string)
 		}
 		// This read only affects the wording of the answer. If it fails, the change will report the cause.
 		before, _, readErr := daemon.Pool(cmd.Context(), args[0])
-		override, err := daemon.ApplyWithToken(cmd.Context(), settings, args[0], change)
+		reply, err := daemon.ApplyWithToken(cmd.Context(), settings, args[0], change)
 		if err != nil {
 			return withAdvice(err)
 		}
-		text := view.Confirmation(args[0], override, process.Time.Local())
-		if override == nil && readErr == nil && !before.Override.ActiveAt(process.Time) {
+		text := view.Confirmation(args[0], reply.Override, process.Time.Local())
+		if reply.Override == nil && readErr == nil && !before.Override.ActiveAt(process.Time) {
 			text = fmt.Sprintf("%s was not paused or pinned, so nothing changed. `qscaled explain %[1]s` shows what decides its count.", view.Clean(args[0]))
 		}
 		_, err = fmt.Fprintln(cmd.OutOrStdout(), text)
+		if reply.Warning != "" {
+			fmt.Fprintln(cmd.ErrOrStderr(), "Warning:", view.Clean(reply.Warning))
+		}
 		return err
 	}
 	return cmd

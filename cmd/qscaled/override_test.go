@@ -44,6 +44,9 @@ func TestOverrideCommands(t *testing.T) {
 		}
 	}
 
+	d.Edit(func(state *webtest.State) { state.Daemon.StateError = "the disk is full" })
+	d.expect("pause ingest", 0, "ingest is paused", "Warning: the disk is full")
+
 	d.Edit(func(state *webtest.State) { state.Daemon.Role = api.RoleStandby })
 	d.expect("pause ingest", exitFailure, "standing by", "--addr")
 }

@@ -16,8 +16,8 @@ type Backend interface {
 	Pools() []*Pool
 	Pool(name string) (*Pool, error)
 	History(name string) (History, error)
-	// SetOverride pauses or pins a pool or, given nil, resumes it.
-	SetOverride(ctx context.Context, name string, override *scaler.Override) error
+	// SetOverride pauses or pins a pool or, given nil, resumes it. A warning says that the change was made but may not last.
+	SetOverride(ctx context.Context, name string, override *scaler.Override) (warning string, err error)
 	// Healthy returns nil while the loops are turning.
 	Healthy() error
 	// Ready returns nil once every pool has been polled, or this copy is standing by.
@@ -106,6 +106,8 @@ type Counters struct {
 type OverrideReply struct {
 	Pool     string           `json:"pool"`
 	Override *scaler.Override `json:"override"`
+	// Warning says that the change could not be saved.
+	Warning string `json:"warning,omitempty"`
 }
 
 // An AlertName is a kind of alert.

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/qscaled/qscaled/internal/api"
+	"github.com/qscaled/qscaled/internal/daemon/lease"
 	"github.com/qscaled/qscaled/internal/daemon/pool"
 	"github.com/qscaled/qscaled/internal/daemon/wallclock"
 	"github.com/qscaled/qscaled/internal/setting"
@@ -80,34 +81,49 @@ func (d *Daemon) runner(name string) (*pool.Runner, error) {
 }
 
 // SetOverride returns only once a failover could no longer undo the change.
-func (d *Daemon) SetOverride(ctx context.Context, name string, override *scaler.Override) error {
+func (d *Daemon) SetOverride(ctx context.Context, name string, override *scaler.Override) (warning string, err error) {
 	d.overriding.Lock()
 	defer d.overriding.Unlock()
 	runner, err := d.runner(name)
 	if err != nil {
-		return err
+		return "", err
 	}
 	if d.standingBy() {
 		if holder := d.elector.Status().Holder; holder != "" {
-			return fmt.Errorf("%w: ask the copy that holds the lease, %s", api.ErrStandby, holder)
+			return "", fmt.Errorf("%w: ask the copy that holds the lease, %s", api.ErrStandby, holder)
 		}
-		return fmt.Errorf("%w, and no copy is known to hold the lease", api.ErrStandby)
+		return "", fmt.Errorf("%w, and no copy is known to hold the lease", api.ErrStandby)
 	}
 	if err := runner.CheckOverride(override); err != nil {
-		return err
+		return "", err
 	}
 	if d.elector != nil {
-		d.setPending(&pendingOverride{name, override})
 		defer d.setPending(nil)
-		if err := d.elector.StoreNow(ctx); err != nil {
-			return fmt.Errorf("nothing changed, because the override could not be stored with the lease: %w", secret.Scrub(err))
+		if err := d.storeOverride(ctx, runner, override); err != nil {
+			return "", fmt.Errorf("nothing changed, because the override could not be stored with the lease: %w", secret.Scrub(err))
 		}
 	}
 	runner.SetOverride(override)
-	d.disk.saveNow(ctx)
+	// With a lease the change is safe already.
+	if err := d.disk.saveNow(ctx); err != nil && d.elector == nil {
+		warning = "the change applies now, but a restart would undo it, because state_dir cannot be written: " + err.Error()
+	}
 	d.logOverride(name, override)
 	runner.Wake(0)
-	return nil
+	return warning, nil
+}
+
+// storeOverride stores a change with the lease before any poll can see it. A resume always has room.
+func (d *Daemon) storeOverride(ctx context.Context, runner *pool.Runner, override *scaler.Override) error {
+	if override != nil {
+		pools := d.inheritance().Pools
+		pools[runner.Name()] = runner.HandoverOf(override)
+		if err := lease.CheckRoom(pools); err != nil {
+			return err
+		}
+	}
+	d.setPending(&pendingOverride{runner.Name(), override})
+	return d.elector.StoreNow(ctx)
 }
 
 func (d *Daemon) setPending(pending *pendingOverride) {

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -42,16 +43,16 @@ type Options struct {
 
 // A Daemon is one running copy of qscaled.
 type Daemon struct {
-	options Options
-	log     *slog.Logger
-	started time.Time
-	disk    *disk
-	elector *lease.Elector
+	options  Options
+	log      *slog.Logger
+	started  time.Time
+	disk     *disk
+	elector  *lease.Elector
+	notifier *notify.Dispatcher
 	// adviceLimiter is shared by all the pools.
 	adviceLimiter *rate.Limiter
 
 	pools       atomic.Pointer[poolSet]
-	notifier    atomic.Pointer[notify.Dispatcher]
 	token       atomic.Pointer[secret.Value]
 	reloadError atomic.Pointer[string]
 	leaseTerm   atomic.Int64
@@ -68,6 +69,8 @@ type Daemon struct {
 	// unconfiguredOverrides holds the overrides of pools that are not in the configuration.
 	unconfiguredOverrides lease.Handovers
 	pending               *pendingOverride
+	// beforeLease is what the state file held, until this copy first wins the lease.
+	beforeLease *lease.Inheritance
 }
 
 // New opens the pools. Nothing is polled before Run.
@@ -80,11 +83,12 @@ func New(options Options) (*Daemon, error) {
 	}
 	d.pools.Store(pools)
 	d.disk = newDisk(c.Daemon, options.Lease != nil, d.log)
+	d.notifier = notify.New(host{d}, d.log)
 	d.setToken(c.Daemon)
 	if options.Lease != nil {
 		d.elector = lease.New(lease.Options{
 			Store: options.Lease, TTL: c.Lease.TTL, Log: d.log,
-			Handovers: d.handovers, Adopt: d.adopt, Acting: d.wakeAll,
+			Inheritance: d.inheritance, Adopt: d.adopt, Seen: d.disk.keepSeenLease, Acting: d.wakeAll,
 		})
 	}
 	return d, nil
@@ -106,16 +110,18 @@ func (d *Daemon) Run(ctx context.Context, listener net.Listener, started func())
 	background, stopBackground := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopBackground()
 	d.changing.Lock()
-	d.notifier.Store(d.newNotifier(d.config))
-	d.restore()
+	d.configureNotifiers(d.config)
+	d.restore(d.disk.load(!slices.ContainsFunc(d.config.Pools, func(p config.Pool) bool { return !p.DryRun })))
 	startSpread(d.pools.Load().sorted)
 	d.running = true
 	d.changing.Unlock()
 
+	electing, stopElecting := context.WithCancel(background)
+	defer stopElecting()
 	var election sync.WaitGroup
 	if d.elector != nil {
-		election.Go(func() { d.elector.Run(background) })
-		election.Go(func() { d.watchLease(background) })
+		election.Go(func() { d.elector.Run(electing, state.SeenLease(d.disk.dir)) })
+		election.Go(func() { d.watchLease(electing) })
 	}
 	written := make(chan struct{})
 	go func() {
@@ -143,14 +149,16 @@ func (d *Daemon) Run(ctx context.Context, listener net.Listener, started func())
 			_ = server.Close()
 		}
 	})
-	stopBackground()
+	// The notifiers stop first, so that the lease and the state file get just what is left undelivered.
+	withStepTimeout(d.notifier.Close)
+	stopElecting()
 	election.Wait()
-	d.finish(written)
+	d.finish(stopBackground, written)
 	return err
 }
 
 // finish hands everything on once nothing more can change.
-func (d *Daemon) finish(written <-chan struct{}) {
+func (d *Daemon) finish(stopWriting func(), written <-chan struct{}) {
 	if d.elector != nil {
 		withStepTimeout(func(ctx context.Context) {
 			if err := d.elector.Release(ctx); err != nil && !errors.Is(err, lease.ErrNotHolder) {
@@ -158,6 +166,7 @@ func (d *Daemon) finish(written <-chan struct{}) {
 			}
 		})
 	}
+	stopWriting()
 	withStepTimeout(func(ctx context.Context) {
 		select {
 		case <-written:
@@ -165,7 +174,6 @@ func (d *Daemon) finish(written <-chan struct{}) {
 			d.log.Warn("gave up waiting for the disk")
 		}
 	})
-	withStepTimeout(d.notifier.Load().Close)
 	d.closeAll(d.pools.Load().sorted)
 }
 

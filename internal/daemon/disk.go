@@ -29,17 +29,21 @@ type disk struct {
 	journal *journal.Writer
 	log     *slog.Logger
 	urgent  chan struct{}
-	// waiters takes a channel to close once the state has been saved.
-	waiters chan chan struct{}
-	failure atomic.Pointer[string]
+	// waiters takes a channel that is sent the result of a save.
+	waiters chan chan error
+	// seenLease is a standby's copy of the lease record, until it has been written.
+	seenLease atomic.Pointer[string]
+	failure   atomic.Pointer[string]
 
 	// The rest belongs to keepWriting.
-	lock                 *os.File
+	lock *os.File
+	// keptOut says that this is a dry run in another daemon's directory, which it must not take while that one restarts.
+	keptOut              bool
 	journalErr, stateErr error
 }
 
 func newDisk(c config.Daemon, shared bool, log *slog.Logger) *disk {
-	k := &disk{dir: c.StateDir, shared: shared, log: log, urgent: make(chan struct{}, 1), waiters: make(chan chan struct{})}
+	k := &disk{dir: c.StateDir, shared: shared, log: log, urgent: make(chan struct{}, 1), waiters: make(chan chan error)}
 	if c.JournalMiB > 0 {
 		k.journal = journal.NewWriter(c.StateDir, int64(c.JournalMiB)<<20)
 	}
@@ -53,27 +57,50 @@ func (k *disk) saveSoon() {
 	}
 }
 
+// load claims the directory and reads the state, before keepWriting.
+func (k *disk) load(dryRun bool) state.State {
+	k.stateErr = k.claim()
+	k.report()
+	saved, err := state.Load(k.dir)
+	if err != nil {
+		k.log.Warn("starting with no saved state", "error", err)
+	}
+	if errors.Is(k.stateErr, state.ErrInUse) {
+		// The alerts are the other daemon's to send and to resolve.
+		k.keptOut, saved.Outbox = dryRun, nil
+		for name, pool := range saved.Pools {
+			pool.Alerts = nil
+			saved.Pools[name] = pool
+		}
+	}
+	return saved
+}
+
+func (k *disk) keepSeenLease(record string) {
+	k.seenLease.Store(&record)
+	k.saveSoon()
+}
+
 // saveNow waits for a save, but not for long: the disk may be dead.
-func (k *disk) saveNow(ctx context.Context) {
+func (k *disk) saveNow(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	saved := make(chan struct{})
+	saved := make(chan error, 1)
 	select {
 	case k.waiters <- saved:
 	case <-ctx.Done():
 		k.saveSoon()
 	}
 	select {
-	case <-saved:
+	case err := <-saved:
+		return err
 	case <-ctx.Done():
+		return errors.New("the disk did not answer in time")
 	}
 }
 
 // keepWriting writes until ctx ends, and then once more.
 func (k *disk) keepWriting(ctx context.Context, snapshot func() *state.State) {
-	if k.stateErr = k.claim(); k.stateErr != nil {
-		k.report()
-	}
 	defer func() { _ = k.lock.Close() }()
 	flush, save := time.NewTicker(flushEvery), time.NewTimer(leastSaveGap)
 	defer flush.Stop()
@@ -92,7 +119,7 @@ func (k *disk) keepWriting(ctx context.Context, snapshot func() *state.State) {
 			save.Reset(max(leastSaveGap, time.Duration(pools)*saveGapPerPool))
 		case saved := <-k.waiters:
 			k.save(snapshot())
-			close(saved)
+			saved <- k.stateErr
 		case <-ctx.Done():
 			k.save(snapshot())
 			k.flushJournal()
@@ -103,6 +130,9 @@ func (k *disk) keepWriting(ctx context.Context, snapshot func() *state.State) {
 
 // claim keeps two daemons, such as the real one and a dry run, from overwriting each other's state.
 func (k *disk) claim() (err error) {
+	if k.keptOut {
+		return state.ErrInUse
+	}
 	if k.lock == nil {
 		k.lock, err = state.Lock(k.dir, k.shared)
 	}
@@ -120,14 +150,23 @@ func (k *disk) flushJournal() {
 	}
 }
 
+// save takes nil on a standby, which saves only the lease record that it last saw.
 func (k *disk) save(s *state.State) (pools int) {
+	defer k.report()
+	seen := k.seenLease.Load()
+	switch k.stateErr = k.claim(); {
+	case k.stateErr != nil:
+	case s != nil:
+		k.stateErr = state.Save(k.dir, *s)
+	case seen != nil:
+		k.stateErr = state.SaveSeenLease(k.dir, *seen)
+	}
+	if k.stateErr == nil {
+		k.seenLease.CompareAndSwap(seen, nil)
+	}
 	if s == nil {
 		return 0
 	}
-	if k.stateErr = k.claim(); k.stateErr == nil {
-		k.stateErr = state.Save(k.dir, *s)
-	}
-	k.report()
 	return len(s.Pools)
 }
 

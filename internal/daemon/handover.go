@@ -4,7 +4,6 @@ import (
 	"maps"
 
 	"github.com/qscaled/qscaled/internal/daemon/lease"
-	"github.com/qscaled/qscaled/internal/daemon/wallclock"
 	"github.com/qscaled/qscaled/internal/store/state"
 	"github.com/qscaled/qscaled/scaler"
 )
@@ -15,76 +14,73 @@ type pendingOverride struct {
 	override *scaler.Override
 }
 
-// restore carries on from the state file. With a lease, undelivered alerts come from the lease instead.
-func (d *Daemon) restore() {
-	saved, err := state.Load(d.disk.dir)
-	if err != nil {
-		d.log.Warn("starting with no saved state", "error", err)
-	}
+// restore carries on from the state file. With a lease, the overrides and alerts wait until this copy wins it.
+func (d *Daemon) restore(saved state.State) {
 	d.leaseTerm.Store(saved.LeaseTerm)
 	d.adopting.Lock()
 	defer d.adopting.Unlock()
+	own := lease.Inheritance{Pools: lease.Handovers{}, Outbox: saved.Outbox}
 	for name, savedPool := range saved.Pools {
-		runner := d.pools.Load().byName[name]
-		if runner != nil {
-			runner.Restore(savedPool)
-		} else {
-			d.keepUnconfiguredOverride(name, savedPool.Handover)
-		}
-		if d.elector == nil {
-			d.resendAlerts(name, savedPool.Handover, runner == nil)
+		if own.Pools[name] = savedPool.Handover; d.pools.Load().byName[name] != nil {
+			d.pools.Load().byName[name].Restore(savedPool)
 		}
 	}
-}
-
-// keepUnconfiguredOverride keeps the override of a pool that is not configured here, in case it is elsewhere or again.
-func (d *Daemon) keepUnconfiguredOverride(pool string, handover state.Handover) {
-	if handover.Override.ActiveAt(wallclock.Now()) {
-		d.unconfiguredOverrides[pool] = state.Handover{Override: handover.Override}
+	if d.elector == nil {
+		d.takeOver(own, false)
+		return
 	}
-}
-
-// handovers is what the next holder of the lease must know.
-func (d *Daemon) handovers() lease.Handovers {
-	d.adopting.Lock()
-	defer d.adopting.Unlock()
-	all, undelivered := maps.Clone(d.unconfiguredOverrides), d.notifier.Load().Undelivered()
-	for _, runner := range d.pools.Load().sorted {
-		handover := runner.Handover()
-		if handover.Undelivered = undelivered[runner.Name()]; d.pending != nil && d.pending.pool == runner.Name() {
-			handover.Override = d.pending.override
-		}
-		if handover.Override != nil || len(handover.Alerts) > 0 {
-			all[runner.Name()] = handover
-		}
-	}
-	return all
+	d.beforeLease = &own
+	d.leaseAlarm.Store(saved.LeaseAlert)
 }
 
 // adopt takes over from the last holder of the lease.
-func (d *Daemon) adopt(term int64, inherited lease.Handovers) {
+func (d *Daemon) adopt(term int64, inherited lease.Inheritance) {
 	d.adopting.Lock()
 	defer d.adopting.Unlock()
+	d.beforeLease = nil
 	// Only if no other copy has decided since this one are its windows still whole.
-	resetWindows := d.leaseTerm.Swap(term) != term-1
-	pools := d.pools.Load()
-	for _, runner := range pools.sorted {
-		handover := inherited[runner.Name()]
-		if inherited == nil {
-			handover = runner.Handover()
-		}
-		runner.Adopt(handover, resetWindows)
-	}
-	if inherited != nil {
-		clear(d.unconfiguredOverrides)
-	}
-	for name, handover := range inherited {
-		gone := pools.byName[name] == nil
-		if d.resendAlerts(name, handover, gone); gone {
-			d.keepUnconfiguredOverride(name, handover)
-		}
-	}
+	d.takeOver(inherited, d.leaseTerm.Swap(term) != term-1)
 	d.disk.saveSoon()
+}
+
+func (d *Daemon) takeOver(inherited lease.Inheritance, fromAnotherCopy bool) {
+	runners := d.pools.Load().sorted
+	for _, runner := range runners {
+		runner.Adopt(inherited.Pools[runner.Name()], fromAnotherCopy)
+	}
+	d.placeOverrides(inherited.Pools, runners, fromAnotherCopy)
+	d.notifier.Restore(outboxOf(inherited))
+	d.resolveOrphans(inherited.Pools)
+}
+
+// inheritance is what the next holder of the lease must know.
+func (d *Daemon) inheritance() lease.Inheritance {
+	d.adopting.Lock()
+	defer d.adopting.Unlock()
+	if d.beforeLease != nil {
+		return *d.beforeLease
+	}
+	return d.collect(d.pending)
+}
+
+// collect gathers the overrides, the alerts and the outbox. Hold adopting.
+func (d *Daemon) collect(pending *pendingOverride) lease.Inheritance {
+	all := lease.Inheritance{Pools: maps.Clone(d.unconfiguredOverrides)}
+	for _, runner := range d.pools.Load().sorted {
+		handover := runner.Handover()
+		if pending != nil && pending.pool == runner.Name() {
+			alerts := handover.Alerts
+			handover = runner.HandoverOf(pending.override)
+			handover.Alerts = alerts
+		}
+		if handover.Override != nil || len(handover.Alerts) > 0 {
+			all.Pools[runner.Name()] = handover
+		}
+	}
+	// The outbox is read last, so that a transition between the two readings can be repeated but not lost.
+	all.Outbox = d.notifier.Outbox()
+	markUndelivered(all)
+	return all
 }
 
 // snapshot is the state to save, or nil on a standby, whose state is stale and whose directory may be the holder's too.
@@ -94,15 +90,18 @@ func (d *Daemon) snapshot() *state.State {
 	}
 	d.adopting.Lock()
 	defer d.adopting.Unlock()
-	saved := &state.State{LeaseTerm: d.leaseTerm.Load(), Pools: map[string]state.Pool{}}
+	saved := &state.State{LeaseTerm: d.leaseTerm.Load(), Pools: map[string]state.Pool{}, LeaseAlert: d.leaseAlarm.Load()}
+	for _, runner := range d.pools.Load().sorted {
+		saved.Pools[runner.Name()] = runner.Save()
+	}
+	all := d.collect(nil)
+	for name, pool := range saved.Pools {
+		pool.Handover = all.Pools[name]
+		saved.Pools[name] = pool
+	}
 	for name, handover := range d.unconfiguredOverrides {
 		saved.Pools[name] = state.Pool{Handover: handover}
 	}
-	undelivered := d.notifier.Load().Undelivered()
-	for _, runner := range d.pools.Load().sorted {
-		pool := runner.Save()
-		pool.Undelivered = undelivered[runner.Name()]
-		saved.Pools[runner.Name()] = pool
-	}
+	saved.Outbox = all.Outbox
 	return saved
 }

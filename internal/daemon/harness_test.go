@@ -2,6 +2,7 @@ package daemon_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"log/slog"
 	"net"
@@ -161,6 +162,8 @@ type world struct {
 	t     *testing.T
 	sites map[string]*site
 	lease *memoryLease
+	// jobs holds the target of each pool that does not scale the site of its own name. If it is nil, targets have no ID.
+	jobs map[string]job
 }
 
 func inWorld(t *testing.T, test func(t *testing.T, w *world, ingest *site)) {
@@ -189,6 +192,11 @@ func (w *world) load(text, dir string) (*config.Config, error) {
 	if err != nil {
 		return nil, err
 	}
+	for i, p := range c.Pools {
+		if w.jobs != nil {
+			c.Pools[i].Target.Settings = new(cmp.Or(w.jobs[p.Name], job{site: p.Name}))
+		}
+	}
 	if c.StateDir = dir; w.lease != nil {
 		c.Lease = &config.Lease{TTL: 15 * time.Second}
 	}
@@ -205,8 +213,9 @@ func (w *world) startIn(dir, text string) *process {
 	}
 	p := &process{t: w.t, dir: dir, log: &logBuffer{}}
 	options := daemon.Options{Config: c, Log: slog.New(slog.NewTextHandler(p.log, nil)), Open: func(c config.Pool) (pool.Adapters, error) {
-		s := w.sites[c.Name]
-		return pool.Adapters{Sources: []queues.Source{{Source: siteQueue{s}, Label: c.Name}}, Target: siteWorkers{s}}, nil
+		name := cmp.Or(w.jobs[c.Name].site, c.Name)
+		s := w.sites[name]
+		return pool.Adapters{Sources: []queues.Source{{Source: siteQueue{s}, Label: c.Name}}, Target: siteWorkers{s}, TargetLabel: name}, nil
 	}}
 	if w.lease != nil {
 		p.link = &leaseLink{lease: w.lease}
@@ -244,7 +253,7 @@ func (p *process) ingest() *api.Pool {
 
 func (p *process) override(override *scaler.Override) {
 	p.t.Helper()
-	if err := p.SetOverride(context.Background(), "ingest", override); err != nil {
+	if _, err := p.SetOverride(context.Background(), "ingest", override); err != nil {
 		p.t.Fatal(err)
 	}
 	synctest.Wait()

@@ -4,15 +4,19 @@ import (
 	"time"
 
 	"github.com/qscaled/qscaled/internal/api"
-	"github.com/qscaled/qscaled/internal/daemon/alert"
+	"github.com/qscaled/qscaled/internal/daemon/notify"
 	"github.com/qscaled/qscaled/internal/daemon/pool"
+	"github.com/qscaled/qscaled/internal/store/state"
 	"github.com/qscaled/qscaled/scaler"
 )
 
-// host is the Daemon as its pools see it.
+// host is the Daemon as its pools and notifiers see it.
 type host struct{ d *Daemon }
 
-var _ pool.Host = host{}
+var (
+	_ pool.Host   = host{}
+	_ notify.Host = host{}
+)
 
 func (h host) MayActUntil() (time.Time, bool) {
 	if h.d.elector == nil {
@@ -27,19 +31,29 @@ func (h host) Decided(seen *scaler.Observation, decision *scaler.Decision) {
 	}
 }
 
-func (h host) Changed(pool string, change api.Change) { h.d.notifier.Load().Scaled(pool, change) }
+func (h host) Changed(pool string, change api.Change) { h.d.notifier.Scaled(pool, change) }
 
-func (h host) Alerted(pool string, transition alert.Transition, at time.Time) {
-	h.d.announce(pool, transition.Alert, transition.Firing, at)
-	h.SaveSoon()
-	if h.d.elector != nil {
-		h.d.elector.StoreSoon()
-	}
+func (h host) Alerted(transition state.Transition) {
+	h.d.notifier.Alert(transition)
+	h.d.storeSoon()
 }
+
+func (h host) Delivered() { h.d.storeSoon() }
+
+func (h host) StandingBy() bool { return h.d.standingBy() }
+
+func (h host) Firing() []state.Transition { return h.d.firing() }
 
 func (h host) SaveSoon() { h.d.disk.saveSoon() }
 
 func (d *Daemon) standingBy() bool {
 	_, may := host{d}.MayActUntil()
 	return !may
+}
+
+// storeSoon says that the overrides, the alerts or the outbox have changed.
+func (d *Daemon) storeSoon() {
+	if d.disk.saveSoon(); d.elector != nil {
+		d.elector.StoreSoon()
+	}
 }

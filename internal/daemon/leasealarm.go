@@ -5,13 +5,13 @@ import (
 	"time"
 
 	"github.com/qscaled/qscaled/internal/api"
+	"github.com/qscaled/qscaled/internal/daemon/notify"
 	"github.com/qscaled/qscaled/internal/daemon/wallclock"
 	"github.com/qscaled/qscaled/internal/setting/secret"
+	"github.com/qscaled/qscaled/internal/store/state"
 )
 
 const (
-	// allPools stands in an alert's pool field when it is about the whole daemon.
-	allPools        = "*"
 	leaseAlarmAfter = time.Minute
 	leaseAlarmCheck = time.Second
 )
@@ -31,13 +31,14 @@ func (d *Daemon) watchLease(ctx context.Context) {
 		case err == nil:
 			if lastGood = time.Now(); alarm != nil {
 				d.leaseAlarm.Store(nil)
-				d.announce(allPools, api.Alert{Name: alarm.Name, Since: alarm.Since, Message: "the lease can be used again"}, false, now)
+				resolved := api.Alert{Name: alarm.Name, Since: alarm.Since, Message: "the lease can be used again"}
+				d.announce(state.Transition{Pool: notify.AllPools, Alert: resolved, Time: now})
 			}
 		case alarm == nil && time.Since(lastGood) >= leaseAlarmAfter:
 			alarm = &api.Alert{Name: api.AlertBlocked, Since: now,
 				Message: "a copy of qscaled cannot use the lease; unless another can, no pool is being scaled: " + secret.ScrubText(err.Error())}
 			d.leaseAlarm.Store(alarm)
-			d.announce(allPools, *alarm, true, now)
+			d.announce(state.Transition{Pool: notify.AllPools, Alert: *alarm, Firing: true, Time: now})
 		}
 	}
 }

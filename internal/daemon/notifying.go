@@ -1,71 +1,95 @@
 package daemon
 
 import (
+	"context"
 	"slices"
-	"time"
 
-	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/config"
+	"github.com/qscaled/qscaled/internal/daemon/lease"
 	"github.com/qscaled/qscaled/internal/daemon/notify"
+	"github.com/qscaled/qscaled/internal/daemon/pool"
 	"github.com/qscaled/qscaled/internal/daemon/wallclock"
 	"github.com/qscaled/qscaled/internal/store/state"
 )
 
-func (d *Daemon) newNotifier(c *config.Config) *notify.Dispatcher {
+func (d *Daemon) configureNotifiers(c *config.Config) {
 	var configs []notify.Config
 	for _, adapter := range c.Notify {
 		if notifier, ok := adapter.Settings.(notify.Config); ok {
 			configs = append(configs, notifier)
 		}
 	}
-	return notify.New(configs, d.firing, d.log)
+	withStepTimeout(func(ctx context.Context) { d.notifier.Configure(ctx, configs) })
 }
 
-// announce reports an alert firing or resolving.
-func (d *Daemon) announce(pool string, alert api.Alert, firing bool, at time.Time) {
-	if firing {
-		d.log.Warn("alert firing", "pool", pool, "alert", alert.Name, "message", alert.Message)
-	} else {
-		d.log.Info("alert resolved", "pool", pool, "alert", alert.Name, "message", alert.Message)
-	}
-	d.notifier.Load().Alert(pool, alert, firing, at)
+// announce reports a transition that no poll found.
+func (d *Daemon) announce(t state.Transition) {
+	pool.LogTransition(d.log, t)
+	host{d}.Alerted(t)
 }
 
-// replaceNotifier hands the new receivers the alerts that the old ones never took.
-func (d *Daemon) replaceNotifier(c *config.Config) {
-	next := d.newNotifier(c)
-	old := d.notifier.Swap(next)
-	undelivered := old.Undelivered()
-	for _, firing := range d.firing() {
-		d.resendAlerts(firing.Pool, state.Handover{Alerts: []api.Alert{firing.Alert}, Undelivered: undelivered[firing.Pool]}, false)
-	}
-	withStepTimeout(old.Close)
-}
-
-func (d *Daemon) firing() []notify.Firing {
-	var firing []notify.Firing
+func (d *Daemon) firing() (firing []state.Transition) {
+	now := wallclock.Now()
 	if alarm := d.leaseAlarm.Load(); alarm != nil {
-		firing = append(firing, notify.Firing{Pool: allPools, Alert: *alarm})
+		firing = append(firing, state.Transition{Pool: notify.AllPools, Alert: *alarm, Firing: true, Time: now})
 	}
 	if d.standingBy() {
 		return firing
 	}
 	for _, runner := range d.pools.Load().sorted {
-		for _, alert := range runner.Handover().Alerts {
-			firing = append(firing, notify.Firing{Pool: runner.Name(), Alert: alert})
+		handover := runner.Handover()
+		for _, alert := range handover.Alerts {
+			firing = append(firing, state.Transition{Pool: runner.Name(), Alert: alert, Firing: true, Time: now, DryRun: handover.DryRun})
 		}
 	}
 	return firing
 }
 
-// resendAlerts sends what an earlier process or holder could not, and resolves the alerts of a pool that has gone.
-func (d *Daemon) resendAlerts(pool string, handover state.Handover, gone bool) {
-	for _, alert := range handover.Alerts {
-		if gone {
-			alert.Message = "the pool was removed from the configuration"
-			d.announce(pool, alert, false, wallclock.Now())
-		} else if slices.Contains(handover.Undelivered, alert.Name) {
-			d.notifier.Load().Alert(pool, alert, true, alert.Since)
+// resolveOrphans resolves the alerts that no pool has adopted.
+func (d *Daemon) resolveOrphans(inherited lease.Handovers) {
+	for name, handover := range inherited {
+		var why string
+		switch runner := d.pools.Load().byName[name]; {
+		case runner == nil:
+			why = "the pool was removed from the configuration"
+		case runner.Config().DryRun == handover.DryRun:
+			continue
+		case handover.DryRun:
+			why = "the pool is no longer a dry run"
+		default:
+			why = "the pool has become a dry run"
+		}
+		for _, alert := range handover.Alerts {
+			alert.Message, alert.Condition = why, ""
+			d.announce(state.Transition{Pool: name, Alert: alert, Time: wallclock.Now(), DryRun: handover.DryRun})
+		}
+	}
+}
+
+// outboxOf also reads what a release that knows no outbox left undelivered. Every receiver gets that.
+func outboxOf(inherited lease.Inheritance) state.Outbox {
+	if inherited.Outbox != nil {
+		return inherited.Outbox
+	}
+	var waiting []state.Transition
+	for name, handover := range inherited.Pools {
+		for _, alert := range handover.Alerts {
+			if slices.Contains(handover.Undelivered, alert.Name) {
+				waiting = append(waiting, state.Transition{Pool: name, Alert: alert, Firing: true, Time: alert.Since, DryRun: handover.DryRun})
+			}
+		}
+	}
+	return state.Outbox{"": waiting}
+}
+
+// markUndelivered tells such a release which alerts to send again.
+func markUndelivered(all lease.Inheritance) {
+	for _, waiting := range all.Outbox {
+		for _, t := range waiting {
+			if handover := all.Pools[t.Pool]; t.Firing && len(handover.Alerts) > 0 && !slices.Contains(handover.Undelivered, t.Name) {
+				handover.Undelivered = append(handover.Undelivered, t.Name)
+				all.Pools[t.Pool] = handover
+			}
 		}
 	}
 }

@@ -96,6 +96,7 @@ func turn(i, pools int, interval time.Duration) (first, phase time.Duration) {
 
 // wakeAll has the pools poll as they would at a start, without waiting for their places.
 func (d *Daemon) wakeAll() {
+	d.notifier.Wake()
 	runners := d.pools.Load().sorted
 	for i, runner := range runners {
 		first, _ := turn(i, len(runners), runner.Config().Interval)

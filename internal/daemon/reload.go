@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"errors"
+	"maps"
 	"reflect"
 
 	"github.com/qscaled/qscaled/internal/config"
@@ -40,15 +41,13 @@ func (d *Daemon) switchTo(next *config.Config) error {
 	d.replacePools(before, after, joining)
 	d.closeAll(leaving)
 
-	if !reflect.DeepEqual(next.Notify, d.config.Notify) {
-		d.replaceNotifier(next)
-	}
+	d.configureNotifiers(next)
 	if next.Token != d.config.Token || next.TokenFile != d.config.TokenFile {
 		d.setToken(next.Daemon)
 	}
 	d.warnOfStartOnlyKeys(next)
 	d.config = next
-	d.disk.saveSoon()
+	d.storeSoon()
 	d.log.Info("reloaded", "pools", len(after.sorted), "unchanged", len(after.sorted)-len(joining))
 	return nil
 }
@@ -61,20 +60,16 @@ func (d *Daemon) replacePools(before, after *poolSet, joining []*pool.Runner) {
 	for _, runner := range joining {
 		if old := before.byName[runner.Name()]; old != nil {
 			runner.InheritFrom(old)
-		} else {
-			runner.Adopt(d.unconfiguredOverrides[runner.Name()], false)
-			delete(d.unconfiguredOverrides, runner.Name())
 		}
 	}
+	left := maps.Clone(d.unconfiguredOverrides)
+	for _, runner := range before.without(after) {
+		left[runner.Name()] = runner.Handover()
+	}
+	d.placeOverrides(left, joining, false)
 	startSpread(joining)
-	d.pools.Store(after)
-	for name, runner := range before.byName {
-		if after.byName[name] != nil {
-			continue
-		}
-		if d.keepUnconfiguredOverride(name, runner.Handover()); !d.standingBy() {
-			d.resendAlerts(name, runner.Handover(), true)
-		}
+	if d.pools.Store(after); d.elector == nil || d.elector.HeldLast() {
+		d.resolveOrphans(left)
 	}
 }
 

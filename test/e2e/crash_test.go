@@ -38,7 +38,7 @@ func TestCrashes(t *testing.T) {
 	hook.gets(t, "old old_message firing")
 	// Sending an alert and saving it cannot be one step. A kill between the two repeats it, which is better than losing it.
 	eventually(t, func() error {
-		if saved, err := state.Load(d.StateDir); err != nil || len(saved.Pools["old"].Alerts) == 0 {
+		if saved, err := state.Load(d.StateDir); err != nil || len(saved.Pools["old"].Alerts) == 0 || len(saved.Pools["old"].Undelivered) > 0 {
 			return errors.Join(err, errors.New("the alert has not been saved"))
 		}
 		return nil

@@ -12,6 +12,7 @@ import (
 	"net/http/httputil"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/qscaled/qscaled/internal/api"
@@ -103,6 +104,8 @@ func (w *witness) sawWrites(t *testing.T, want ...int) {
 // A webhook receives alerts.
 type webhook struct {
 	url, config string
+	// stalls has it neither take a request nor answer it.
+	stalls atomic.Bool
 
 	mu       sync.Mutex
 	received []notice
@@ -116,6 +119,11 @@ type notice struct {
 func startWebhook(t *testing.T) *webhook {
 	hook := &webhook{}
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if hook.stalls.Load() {
+			_, _ = io.Copy(io.Discard, r.Body)
+			<-r.Context().Done()
+			return
+		}
 		var n notice
 		if err := json.NewDecoder(r.Body).Decode(&n); err != nil || n.Time == "" || n.Message == "" {
 			t.Errorf("the webhook got %+v, %v", n, err)

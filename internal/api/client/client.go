@@ -14,7 +14,6 @@ import (
 
 	"github.com/qscaled/qscaled/internal/adapter/connect"
 	"github.com/qscaled/qscaled/internal/api"
-	"github.com/qscaled/qscaled/scaler"
 )
 
 const (
@@ -110,8 +109,8 @@ func lengthText(length time.Duration) string {
 	return length.String()
 }
 
-// Apply makes a change, and returns the override then in force, which is nil after a resume.
-func (c *Client) Apply(ctx context.Context, token, name string, change Change) (*scaler.Override, error) {
+// Apply makes a change, and returns the daemon's confirmation.
+func (c *Client) Apply(ctx context.Context, token, name string, change Change) (*api.OverrideReply, error) {
 	if strings.ContainsFunc(token, func(r rune) bool { return r < ' ' || r == '\x7f' }) {
 		return nil, &Refusal{http.StatusUnauthorized, "the token holds a line break or another control character, so it cannot be sent"}
 	}
@@ -127,7 +126,7 @@ func (c *Client) Apply(ctx context.Context, token, name string, change Change) (
 	if json.Unmarshal(document, &reply) != nil || reply.Pool == "" {
 		return nil, c.notQscaled("something other than a confirmation")
 	}
-	return reply.Override, nil
+	return &reply, nil
 }
 
 // poolPath escapes dots as well, so that a name such as ".." is not read as the parent path.

@@ -9,9 +9,9 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/config"
 	"github.com/qscaled/qscaled/internal/setting/secret"
-	"github.com/qscaled/qscaled/scaler"
 )
 
 // serviceTokenFile is where a daemon run by the systemd unit writes its token.
@@ -45,14 +45,14 @@ func tokenPlaces(settings config.Daemon) []tokenPlace {
 
 // ApplyWithToken makes a change, trying each place where the token may be, because
 // a token left by an earlier daemon may come before the right one.
-func (c *Client) ApplyWithToken(ctx context.Context, settings config.Daemon, pool string, change Change) (*scaler.Override, error) {
+func (c *Client) ApplyWithToken(ctx context.Context, settings config.Daemon, pool string, change Change) (*api.OverrideReply, error) {
 	var tried strings.Builder
 	for _, place := range tokenPlaces(settings) {
 		token, err := place.token.Get()
 		if err == nil {
-			var override *scaler.Override
-			if override, err = c.Apply(ctx, token, pool, change); StatusOf(err) != http.StatusUnauthorized {
-				return override, err
+			var reply *api.OverrideReply
+			if reply, err = c.Apply(ctx, token, pool, change); StatusOf(err) != http.StatusUnauthorized {
+				return reply, err
 			}
 		}
 		switch {

@@ -111,7 +111,8 @@ func (s *server) applyOverride(r *http.Request, request overrideRequest) (api.Ov
 
 func (s *server) setOverride(r *http.Request, override *scaler.Override) (api.OverrideReply, error) {
 	name := r.PathValue("name")
-	return api.OverrideReply{Pool: name, Override: override}, s.Backend.SetOverride(r.Context(), name, override)
+	warning, err := s.Backend.SetOverride(r.Context(), name, override)
+	return api.OverrideReply{Pool: name, Override: override, Warning: warning}, err
 }
 
 // readRequest reads an optional JSON body. A misspelt field is refused: ignoring it could make a two-hour pause permanent.

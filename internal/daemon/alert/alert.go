@@ -33,20 +33,23 @@ type Tracker struct {
 	firing   []api.Alert
 	// inherited says that the alerts were restored, and no poll has yet got past the windows.
 	inherited bool
+	dampers   map[api.AlertName]damper
 
 	blind, blocked, atMax, noBottleneck spell
 	backlogWhenAtMax                    int64
 }
 
 // NewTracker returns a Tracker with nothing firing.
-func NewTracker(alertAge time.Duration) *Tracker { return &Tracker{alertAge: alertAge} }
+func NewTracker(alertAge time.Duration) *Tracker {
+	return &Tracker{alertAge: alertAge, dampers: map[api.AlertName]damper{}}
+}
 
 // Firing returns the alerts now firing, never nil.
 func (t *Tracker) Firing() []api.Alert { return append([]api.Alert{}, t.firing...) }
 
 // Restore takes over alerts that have already been announced.
 func (t *Tracker) Restore(firing []api.Alert) {
-	*t = Tracker{alertAge: t.alertAge, firing: slices.Clone(firing), inherited: len(firing) > 0}
+	*t = Tracker{alertAge: t.alertAge, dampers: map[api.AlertName]damper{}, firing: slices.Clone(firing), inherited: len(firing) > 0}
 }
 
 // Update takes a poll and returns the alerts that it fired or resolved.
@@ -54,7 +57,12 @@ func (t *Tracker) Update(p Poll) []Transition {
 	var transitions []Transition
 	for _, name := range api.AlertNames {
 		i := slices.IndexFunc(t.firing, func(a api.Alert) bool { return a.Name == name })
-		switch verdict := t.judge(name, p); {
+		damper := t.dampers[name]
+		verdict := damper.damp(t.judge(name, p), i >= 0, p.Watched)
+		if damper.resolved {
+			t.dampers[name] = damper
+		}
+		switch {
 		case verdict == fire && i < 0:
 			fired := t.describe(name, p.Seen.Time, p)
 			t.firing = append(t.firing, fired)

@@ -3,6 +3,7 @@ package lease
 import (
 	"context"
 	"errors"
+	"reflect"
 	"time"
 
 	"github.com/qscaled/qscaled/internal/daemon/wallclock"
@@ -26,12 +27,18 @@ func (e *Elector) compete(ctx context.Context) error {
 // the last good one stands and is waited out like any other, unless this copy is known to hold it still.
 func (e *Elector) load(ctx context.Context, stillHeld bool) error {
 	text, version, err := e.options.Store.Load(ctx)
-	if err != nil || version == e.version {
+	if err != nil || version == e.version && !e.versionSeenAt.IsZero() {
 		return err
 	}
-	e.version, e.versionSeenAt = version, time.Now()
+	absentFromTheStart := version == e.version
+	if e.version, e.versionSeenAt = version, time.Now(); absentFromTheStart {
+		return nil
+	}
 	loaded, err := decode(text)
 	if err == nil {
+		if e.last.Renewal = loaded.Renewal; loaded.Holder != e.id && !reflect.DeepEqual(loaded, e.last) {
+			e.options.Seen(text)
+		}
 		e.last = loaded
 		return nil
 	}
@@ -54,14 +61,11 @@ func (e *Elector) isFree() bool {
 }
 
 func (e *Elector) acquire(ctx context.Context) error {
-	inherited := e.last.Pools
-	if inherited == nil && e.last.Version > 0 {
-		inherited = Handovers{}
+	inherited := e.options.Inheritance()
+	if e.last.Version > 0 {
+		inherited = Inheritance{e.last.Pools, e.last.Outbox}.withTextsFrom(inherited)
 	}
-	next := record{Holder: e.id, Term: e.last.Term + 1, Pools: inherited}
-	if inherited == nil {
-		next.Pools = e.options.Handovers()
-	}
+	next := record{Holder: e.id, Term: e.last.Term + 1, Pools: inherited.Pools, Outbox: inherited.Outbox}
 	permit, err := e.swap(ctx, next)
 	if errors.Is(err, ErrConflict) {
 		return e.load(ctx, false)
@@ -79,7 +83,8 @@ func (e *Elector) acquire(ctx context.Context) error {
 
 // write renews the lease or, with no holder, releases it.
 func (e *Elector) write(ctx context.Context, holder string) error {
-	next := record{Holder: holder, Term: e.last.Term, Pools: e.options.Handovers()}
+	content := e.options.Inheritance()
+	next := record{Holder: holder, Term: e.last.Term, Pools: content.Pools, Outbox: content.Outbox}
 	permit, err := e.swap(ctx, next)
 	if errors.Is(err, ErrConflict) {
 		// Either a rival has it, or an earlier renewal went through and only its answer was lost.

@@ -29,11 +29,13 @@ type Options struct {
 	Store Store
 	TTL   time.Duration
 	Log   *slog.Logger
-	// Handovers is called for what to store with each renewal.
-	Handovers func() Handovers
+	// Inheritance is called for what to store with each renewal.
+	Inheritance func() Inheritance
 	// Adopt is called on winning the lease, before anything may act, with what the last
-	// holder stored. That is nil if there never was one.
-	Adopt func(term int64, inherited Handovers)
+	// holder stored. If there is no trace of one, it gets this copy's own Inheritance.
+	Adopt func(term int64, inherited Inheritance)
+	// Seen is called with another copy's record whenever its content changes, to be kept for Run.
+	Seen func(record string)
 	// Acting is called whenever this copy may act again after a time in which it could not.
 	Acting func()
 }
@@ -92,8 +94,12 @@ func (e *Elector) MayActUntil() (time.Time, bool) {
 	return s.actUntil, time.Now().Before(s.actUntil) && wallclock.Now().Before(s.actUntilWall)
 }
 
-// Run competes until ctx ends. It does not release the lease.
-func (e *Elector) Run(ctx context.Context) {
+// Run competes until ctx ends. It does not release the lease. Should the record have been
+// deleted, the one that this copy last saw, if any, stands in for it.
+func (e *Elector) Run(ctx context.Context, seen string) {
+	e.turnTaken <- struct{}{}
+	e.last, _ = decode(seen)
+	<-e.turnTaken
 	ticker := time.NewTicker(e.options.TTL / turnsPerTTL)
 	defer ticker.Stop()
 	for ctx.Err() == nil {
@@ -128,7 +134,9 @@ func (e *Elector) StoreNow(ctx context.Context) error {
 func (e *Elector) Release(ctx context.Context) error {
 	return e.inTurn(ctx, func(ctx context.Context) error {
 		if !e.held {
-			return nil
+			// A last look, so that the record this copy keeps is up to date.
+			_ = e.load(ctx, false)
+			return ErrNotHolder
 		}
 		e.status.Store(&Status{})
 		err := e.write(ctx, "")

@@ -4,6 +4,8 @@ import (
 	"crypto/rand"
 	"fmt"
 	"os"
+	"sort"
+	"strings"
 	"testing"
 	"time"
 
@@ -16,9 +18,9 @@ import (
 
 func TestRecordKeepsEveryOverrideHoweverManyAlertsFire(t *testing.T) {
 	for _, c := range []struct {
-		pools        int
-		alerts, text bool
-	}{{10, true, true}, {1000, true, false}, {15_000, false, false}} {
+		pools  int
+		alerts bool
+	}{{10, true}, {1000, true}, {15_000, false}} {
 		pools := Handovers{}
 		for i := range c.pools {
 			since := time.UnixMilli(1_800_000_000_000 + int64(i*i*7919%86_400_000)).UTC()
@@ -39,7 +41,7 @@ func TestRecordKeepsEveryOverrideHoweverManyAlertsFire(t *testing.T) {
 		}
 		for name, want := range pools {
 			got := read.Pools[name]
-			if !cmp.Equal(got.Override, want.Override) || (len(got.Alerts) == 1) != c.alerts || cmp.Equal(got.Alerts, want.Alerts) != c.text {
+			if !cmp.Equal(got.Override, want.Override) || (len(got.Alerts) == 1) != c.alerts {
 				t.Fatalf("%d pools: %s is %+v, from %+v", c.pools, name, got, want)
 			}
 		}
@@ -59,5 +61,41 @@ func TestFormat1(t *testing.T) {
 	}}
 	if got, err := decode(string(text)); err != nil || !cmp.Equal(want, got) {
 		t.Errorf("%v\n%s", err, cmp.Diff(want, got))
+	}
+}
+
+func TestAFullRecordLeavesRoomForAnyHolder(t *testing.T) {
+	names := make([]string, 4000)
+	for i := range names {
+		names[i] = rand.Text()
+	}
+	paused := func(n int) Handovers {
+		pools := Handovers{}
+		for _, name := range names[:n] {
+			pools[name] = state.Handover{Override: &scaler.Override{}}
+		}
+		return pools
+	}
+	admitted := sort.Search(len(names), func(n int) bool { return CheckRoom(paused(n+1)) != nil })
+	// The first release let pauses fill a record to its last byte.
+	brimful := sort.Search(len(names), func(n int) bool {
+		text, _ := record{}.packed(Inheritance{Pools: paused(n + 1)})
+		return len(text) > usualBytes
+	})
+	for pools, limit := range map[int]int{admitted: usualBytes, brimful: MaxRecordBytes} {
+		text, err := record{Holder: strings.Repeat("h", 300), Term: 1 << 60, Renewal: 1 << 60, Pools: paused(pools)}.encode()
+		if read, _ := decode(text); err != nil || len(text) > limit || len(read.Pools) != pools || pools == len(names) {
+			t.Errorf("%d pools: %d bytes, %v", pools, len(text), err)
+		}
+	}
+}
+
+func TestRecordHoldsNoTextButItsWriterGetsThemBack(t *testing.T) {
+	alert := api.Alert{Name: api.AlertBlind, Message: "private", Condition: "private"}
+	own := Inheritance{Handovers{"a": {Alerts: []api.Alert{alert}}}, state.Outbox{"hook": {{Pool: "b", Alert: alert}}}}
+	text, _ := record{Pools: own.Pools, Outbox: own.Outbox}.encode()
+	read, err := decode(text)
+	if got := (Inheritance{read.Pools, read.Outbox}).withTextsFrom(own); err != nil || strings.Contains(text, "private") || !cmp.Equal(got, own) {
+		t.Errorf("%v, %+v from %s", err, got, text)
 	}
 }

@@ -20,7 +20,7 @@ type Store interface {
 }
 
 // MaxRecordBytes is what the smallest store, a Nomad variable, has room for.
-const MaxRecordBytes = 60 << 10
+const MaxRecordBytes = 63 << 10
 
 // ErrConflict means that somebody else changed the record first.
 var ErrConflict = errors.New("the lease was changed by another copy")

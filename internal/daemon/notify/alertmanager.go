@@ -30,16 +30,16 @@ type alertmanagerAlert struct {
 func (c AlertmanagerConfig) encode(events []event) ([]byte, error) {
 	alerts := make([]alertmanagerAlert, len(events))
 	for i, e := range events {
-		a := alertmanagerAlert{Labels: c.labels(e), StartsAt: e.alert.Since.UTC(), EndsAt: e.time.UTC()}
-		if e.firing {
+		a := alertmanagerAlert{Labels: c.labels(e), StartsAt: e.Since.UTC(), EndsAt: e.Time.UTC()}
+		if e.Firing {
 			a.EndsAt = time.Now().Add(alertLifetime).UTC()
 		}
 		// Alertmanager refuses an alert that ends before it starts, as one can when the clock is set back.
-		if a.StartsAt.IsZero() || a.StartsAt.After(e.time) {
-			a.StartsAt = e.time.UTC()
+		if a.StartsAt.IsZero() || a.StartsAt.After(e.Time) {
+			a.StartsAt = e.Time.UTC()
 		}
-		a.Annotations.Summary = e.pool + ": " + string(e.alert.Name)
-		a.Annotations.Description = e.alert.Message
+		a.Annotations.Summary = e.mark() + e.Pool + ": " + string(e.Name)
+		a.Annotations.Description = e.Message
 		alerts[i] = a
 	}
 	return json.Marshal(alerts)
@@ -47,15 +47,18 @@ func (c AlertmanagerConfig) encode(events []event) ([]byte, error) {
 
 func (c AlertmanagerConfig) labels(e event) map[string]string {
 	labels := map[string]string{
-		"alertname": alertname(e.alert.Name), "alert": string(e.alert.Name), "pool": e.pool,
+		"alertname": alertname(e.Name), "alert": string(e.Name), "pool": e.Pool,
 		"service": "qscaled", "severity": "warning",
 	}
-	if e.alert.Name == api.AlertOldMessage || e.alert.Name == api.AlertBlind {
+	if e.Name == api.AlertOldMessage || e.Name == api.AlertBlind {
 		labels["severity"] = "critical"
 	}
 	for _, label := range c.Labels {
 		name, value := splitLabel(label)
 		labels[name] = value
+	}
+	if e.DryRun {
+		labels["dry_run"], labels["severity"] = "true", "info"
 	}
 	return labels
 }

@@ -142,13 +142,14 @@ type statusError struct {
 	retryAfter time.Duration
 }
 
-// permanent reports whether sending the same again is pointless. A 401 is not, since a token may be mid-rotation.
+// permanent reports whether the receiver refuses this very event. Any other refusal
+// would meet every event, and ends when the receiver or its address is put right.
 func (e *statusError) permanent() bool {
 	switch e.status {
-	case http.StatusUnauthorized, http.StatusRequestTimeout, http.StatusTooManyRequests:
-		return false
+	case http.StatusBadRequest, http.StatusConflict, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:
+		return true
 	}
-	return e.status < http.StatusInternalServerError
+	return false
 }
 
 func (e *statusError) Error() string {
@@ -161,7 +162,7 @@ func (e *statusError) Error() string {
 		return text + ": set url to the address it redirects to"
 	case e.status == http.StatusUnauthorized || e.status == http.StatusForbidden:
 		return text + ": check the credentials in url or token"
-	case e.permanent():
+	case e.status/100 == 4 && e.status != http.StatusRequestTimeout && e.status != http.StatusTooManyRequests:
 		return text + ": check url and type"
 	}
 	return text

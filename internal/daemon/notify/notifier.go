@@ -13,7 +13,6 @@ const (
 	// mostAlerts is room for each of 10,000 pools to go blind and recover.
 	mostAlerts          = 20_000
 	mostScaleEvents     = 1_000
-	alertPatience       = time.Hour
 	scaleEventPatience  = 10 * time.Minute
 	firstRetry          = 500 * time.Millisecond
 	slowestRetry        = 30 * time.Second
@@ -44,13 +43,18 @@ type poster interface {
 // each keep their order, and alerts go first.
 type notifier struct {
 	receiver
-	poster poster
-	firing func() []Firing
-	log    *slog.Logger
+	id      string
+	config  Config
+	poster  poster
+	host    Host
+	log     *slog.Logger
+	abandon context.CancelFunc
+	stopped chan struct{}
 
-	alerts, changes  queue
-	closing, failing atomic.Bool
-	wake             chan struct{}
+	// own holds the alerts about this copy, which even a standby sends.
+	own, alerts, changes queue
+	closing              atomic.Bool
+	wake                 chan struct{}
 
 	// The rest belongs to run.
 	repeatAt time.Time
@@ -58,19 +62,38 @@ type notifier struct {
 	warnedAt time.Time
 }
 
-func newNotifier(r receiver, p poster, firing func() []Firing, log *slog.Logger) *notifier {
+func newNotifier(id string, config Config, p poster, host Host, log *slog.Logger) *notifier {
 	return &notifier{
-		receiver: r, poster: p, firing: firing, log: log,
-		alerts:  queue{capacity: mostAlerts, patience: alertPatience},
+		receiver: config.receiver(), id: id, config: config, poster: p, host: host, log: log,
+		own:     queue{capacity: mostAlerts},
+		alerts:  queue{capacity: mostAlerts},
 		changes: queue{capacity: mostScaleEvents, patience: scaleEventPatience},
 		wake:    make(chan struct{}, 1),
+		stopped: make(chan struct{}),
 	}
 }
 
-func (n *notifier) add(to *queue, e event) {
-	to.add(e)
+func (n *notifier) start() {
+	ctx, cancel := context.WithCancel(context.Background())
+	n.abandon = cancel
+	go n.run(ctx)
+}
+
+func (n *notifier) add(e event) {
+	switch {
+	case e.change != nil:
+		n.changes.add(e)
+	case e.Pool == AllPools:
+		n.own.add(e)
+	default:
+		n.alerts.add(e)
+	}
 	n.nudge()
 }
+
+func (n *notifier) alertsWaiting() int { return n.own.length() + n.alerts.length() }
+
+func (n *notifier) waiting() int { return n.alertsWaiting() + n.changes.length() }
 
 func (n *notifier) nudge() {
 	select {
@@ -80,6 +103,7 @@ func (n *notifier) nudge() {
 }
 
 func (n *notifier) run(ctx context.Context) {
+	defer close(n.stopped)
 	defer n.poster.close()
 	for ctx.Err() == nil {
 		// Read first, so that whatever was added before Close is seen below.
@@ -88,11 +112,9 @@ func (n *notifier) run(ctx context.Context) {
 		switch {
 		case ctx.Err() != nil:
 		case err != nil:
-			n.failing.Store(true)
 			n.warn(err)
 			n.pause(ctx, err)
 		case sent:
-			n.failing.Store(false)
 			n.recovered()
 		case closing:
 			return
@@ -101,19 +123,21 @@ func (n *notifier) run(ctx context.Context) {
 			n.idle(ctx)
 		}
 	}
-	if unsent := n.alerts.length() + n.changes.length(); unsent > 0 {
-		n.log.Warn("stopped with notifications unsent", "count", unsent)
-	}
 }
 
 // sendNext sends the most pressing thing there is. An error means that it is still to be sent.
 func (n *notifier) sendNext(ctx context.Context) (sent bool, err error) {
-	for _, q := range []*queue{&n.alerts, &n.changes} {
+	for _, q := range []*queue{&n.own, &n.alerts, &n.changes} {
+		if q == &n.alerts && n.host.StandingBy() {
+			continue
+		}
 		if events, last := q.peek(n.batch); len(events) > 0 {
 			if err := n.send(ctx, events); err != nil {
 				return false, err
 			}
-			q.removeThrough(last)
+			if q.removeThrough(last); q != &n.changes {
+				n.host.Delivered()
+			}
 			return true, nil
 		}
 	}
@@ -129,7 +153,7 @@ func (n *notifier) send(ctx context.Context, events []event) error {
 			return err
 		}
 	}
-	n.log.Error("notification refused, and dropped", "pool", events[0].pool, "count", len(events), "error", err)
+	n.log.Error("notification refused, and dropped", "pool", events[0].Pool, "count", len(events), "error", err)
 	return nil
 }
 
@@ -140,8 +164,8 @@ func (n *notifier) repeatFiring(ctx context.Context) (sent bool, err error) {
 		return false, nil
 	}
 	var events []event
-	for _, f := range n.firing() {
-		events = append(events, event{time: now, pool: f.Pool, alert: f.Alert, firing: true})
+	for _, t := range n.host.Firing() {
+		events = append(events, event{Transition: t})
 	}
 	for batch := range slices.Chunk(events, n.batch) {
 		if err := n.send(ctx, batch); err != nil {
@@ -172,7 +196,7 @@ func (n *notifier) pause(ctx context.Context, cause error) {
 	if reply, ok := errors.AsType[*statusError](cause); ok && reply.retryAfter > 0 {
 		retry, wake = time.After(max(n.backoff, reply.retryAfter)), nil
 	}
-	hadAlerts, wasClosing := n.alerts.length() > 0, n.closing.Load()
+	hadAlerts, wasClosing := n.alertsWaiting() > 0, n.closing.Load()
 	for {
 		select {
 		case <-ctx.Done():
@@ -180,7 +204,7 @@ func (n *notifier) pause(ctx context.Context, cause error) {
 		case <-retry:
 			return
 		case <-wake:
-			if (!hadAlerts && n.alerts.length() > 0) || (!wasClosing && n.closing.Load()) {
+			if (!hadAlerts && n.alertsWaiting() > 0) || (!wasClosing && n.closing.Load()) {
 				return
 			}
 		}
@@ -192,7 +216,7 @@ func (n *notifier) warn(err error) {
 		return
 	}
 	n.warnedAt = time.Now()
-	n.log.Warn("cannot notify, and will try again", "waiting", n.alerts.length()+n.changes.length(), "error", err)
+	n.log.Warn("cannot notify, and will try again", "waiting", n.waiting(), "error", err)
 	n.reportLost()
 }
 
@@ -204,7 +228,7 @@ func (n *notifier) recovered() {
 }
 
 func (n *notifier) reportLost() {
-	if alerts, changes := n.alerts.takeLost(), n.changes.takeLost(); alerts+changes > 0 {
+	if alerts, changes := n.own.takeLost()+n.alerts.takeLost(), n.changes.takeLost(); alerts+changes > 0 {
 		n.log.Error("dropped notifications that the receiver did not take in time", "alerts", alerts, "scale_events", changes)
 	}
 }

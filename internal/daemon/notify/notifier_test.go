@@ -11,11 +11,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/qscaled/qscaled/internal/api"
+	"github.com/qscaled/qscaled/internal/store/state"
 )
 
 var errDown = errors.New("connection refused")
@@ -23,20 +25,23 @@ var errDown = errors.New("connection refused")
 // A bench is a dispatcher with one notifier, whose receiver is played by the test.
 type bench struct {
 	*Dispatcher
-	began time.Time
+	began      time.Time
+	standingBy atomic.Bool
 
 	mu       sync.Mutex
 	failure  error
 	hangs    bool
-	firing   []Firing
+	firing   []state.Transition
 	attempts []time.Duration
 	taken    []string
 	log      bytes.Buffer
 }
 
-func newBench(t *testing.T, config Config, failure error, firing ...Firing) *bench {
+func newBench(t *testing.T, config Config, failure error, firing ...state.Transition) *bench {
 	b := &bench{began: time.Now(), failure: failure, firing: firing}
-	b.Dispatcher = start([]Config{config}, b.listFiring, slog.New(slog.NewTextHandler(&b.log, nil)), func(receiver) poster { return b })
+	b.Dispatcher = New(b, slog.New(slog.NewTextHandler(&b.log, nil)))
+	b.open = func(receiver) poster { return b }
+	b.Configure(t.Context(), []Config{config})
 	t.Cleanup(func() { b.stop() })
 	return b
 }
@@ -47,7 +52,19 @@ func (b *bench) stop() {
 	b.Close(ctx)
 }
 
-func (b *bench) listFiring() []Firing {
+func firing(pool string, alert api.Alert) state.Transition {
+	return state.Transition{Pool: pool, Alert: alert, Firing: true, Time: time.Now()}
+}
+
+func resolved(pool string, alert api.Alert) state.Transition {
+	return state.Transition{Pool: pool, Alert: alert, Time: time.Now()}
+}
+
+func (b *bench) StandingBy() bool { return b.standingBy.Load() }
+
+func (*bench) Delivered() {}
+
+func (b *bench) Firing() []state.Transition {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.firing
@@ -78,7 +95,7 @@ func (b *bench) pass(d time.Duration, failure error) {
 }
 
 func (b *bench) fire(pool string) {
-	b.Alert(pool, api.Alert{Name: api.AlertBlind, Since: time.Now(), Message: "no answer"}, true, time.Now())
+	b.Alert(firing(pool, api.Alert{Name: api.AlertBlind, Since: time.Now(), Message: "no answer"}))
 }
 
 func (b *bench) pools(t *testing.T) (pools []string) {
@@ -154,7 +171,6 @@ func TestWhatCannotBeDeliveredIsGivenUp(t *testing.T) {
 		lasts   time.Duration
 	}{
 		"refused": {&statusError{status: http.StatusBadRequest}, time.Second},
-		"too old": {errDown, alertPatience + time.Minute},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			b := newBench(t, WebhookConfig{}, c.failure)
@@ -201,12 +217,12 @@ func TestCloseSendsWhatWaitsWithoutSittingOutTheBackoff(t *testing.T) {
 func TestFiringAlertsAreRepeatedUntilTheyResolve(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		alert := api.Alert{Name: api.AlertAtMax, Since: time.Now().Add(-time.Hour)}
-		b := newBench(t, AlertmanagerConfig{}, nil, Firing{"ingest", alert})
+		b := newBench(t, AlertmanagerConfig{}, nil, firing("ingest", alert))
 		b.pass(89*time.Second, nil)
 		b.mu.Lock()
 		b.firing = nil
 		b.mu.Unlock()
-		b.Alert("ingest", alert, false, time.Now())
+		b.Alert(resolved("ingest", alert))
 		b.pass(time.Hour, nil)
 
 		var ends []time.Duration
@@ -223,7 +239,7 @@ func TestFiringAlertsAreRepeatedUntilTheyResolve(t *testing.T) {
 
 func TestSlackGetsABacklogInFewMessages(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := newBench(t, SlackConfig{}, errDown, Firing{Pool: "not repeated"})
+		b := newBench(t, SlackConfig{}, errDown, firing("not repeated", api.Alert{}))
 		for range 50 {
 			b.fire("a")
 		}
@@ -234,5 +250,35 @@ func TestSlackGetsABacklogInFewMessages(t *testing.T) {
 			lines = append(lines, strings.Count(body, "is firing"))
 		}
 		expect(t, lines, 20, 20, 10)
+	})
+}
+
+func TestAlertsWaitForAsLongAsItTakesAndFollowACorrectedAddress(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBench(t, WebhookConfig{URL: "http://127.0.0.1/wrong"}, &statusError{status: http.StatusNotFound})
+		b.fire("a")
+		b.Alert(resolved("b", api.Alert{}))
+		b.pass(3*time.Hour, errDown)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		b.Configure(ctx, []Config{WebhookConfig{URL: "http://127.0.0.1/right"}})
+		b.pass(0, nil)
+		b.pass(time.Minute, nil)
+		expect(t, b.pools(t), "a", "b")
+	})
+}
+
+func TestAStandbySendsOnlyItsOwnAlerts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBench(t, WebhookConfig{}, nil)
+		b.standingBy.Store(true)
+		b.fire("since delivered by another copy")
+		b.fire(AllPools)
+		b.pass(time.Minute, nil)
+		b.Restore(state.Outbox{b.notifiers[0].id: {resolved("inherited", api.Alert{})}})
+		b.standingBy.Store(false)
+		b.Wake()
+		b.pass(0, nil)
+		expect(t, b.pools(t), AllPools, "inherited")
 	})
 }

@@ -5,95 +5,119 @@ package notify
 import (
 	"context"
 	"log/slog"
+	"reflect"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/setting"
+	"github.com/qscaled/qscaled/internal/store/state"
 )
 
-// Firing is an alert that has not resolved.
-type Firing struct {
-	Pool  string
-	Alert api.Alert
-}
+// AllPools stands in an alert's pool field when it is about this copy of the daemon.
+const AllPools = "*"
 
 // An event is an alert's transition or, if change is set, a change of a pool's count.
 type event struct {
-	time   time.Time
-	pool   string
-	alert  api.Alert
-	firing bool
+	state.Transition
 	change *api.Change
+}
+
+// A Host is the daemon around the notifiers. Its methods are called from their goroutines.
+type Host interface {
+	// Firing lists the alerts now firing. Alertmanager forgets an alert that is not repeated, so it is sent
+	// the list at once and then every 30 seconds. An alert must leave the list before its resolve is reported.
+	Firing() []state.Transition
+	// StandingBy holds back the pools' alerts, which another copy may have taken over. Call Wake when it ends.
+	StandingBy() bool
+	// Delivered says that the Outbox has shrunk.
+	Delivered()
 }
 
 // A Dispatcher hands each event to every notifier. It is safe for concurrent use.
 type Dispatcher struct {
+	host Host
+	log  *slog.Logger
+	open func(receiver) poster
+
+	mu        sync.Mutex
 	notifiers []*notifier
-	abandon   context.CancelFunc
-	running   sync.WaitGroup
 }
 
-// New starts a notifier for each valid config. It does no I/O. Alertmanager forgets an alert that is not
-// repeated, so it is sent what firing lists, at once and then every 30 seconds. An alert must leave
-// that list before its resolve is reported.
-func New(configs []Config, firing func() []Firing, log *slog.Logger) *Dispatcher {
-	return start(configs, firing, log, func(r receiver) poster { return newEndpoint(r.address, r.route) })
+// New returns a Dispatcher with no notifiers.
+func New(host Host, log *slog.Logger) *Dispatcher {
+	return &Dispatcher{host: host, log: log, open: func(r receiver) poster { return newEndpoint(r.address, r.route) }}
 }
 
-func start(configs []Config, firing func() []Firing, log *slog.Logger, open func(receiver) poster) *Dispatcher {
-	ctx, cancel := context.WithCancel(context.Background())
-	d := &Dispatcher{abandon: cancel}
-	for i, config := range configs {
-		r := config.receiver()
-		n := newNotifier(r, open(r), firing, log.With("notifier", setting.Index("notify", i), "type", r.kind))
-		d.notifiers = append(d.notifiers, n)
-		d.running.Go(func() { n.run(ctx) })
+// Configure runs a notifier for each valid config. One that is unchanged carries on. The others have until
+// ctx ends to send what is waiting, and then hand it on. One goroutine at a time may call Configure or Close.
+func (d *Dispatcher) Configure(ctx context.Context, configs []Config) {
+	leaving := slices.Clone(d.notifiers)
+	var next, joining []*notifier
+	for i, id := range receiverIDs(configs) {
+		if i < len(leaving) && leaving[i].id == id && reflect.DeepEqual(leaving[i].config, configs[i]) {
+			next, leaving[i] = append(next, leaving[i]), nil
+			continue
+		}
+		r := configs[i].receiver()
+		n := newNotifier(id, configs[i], d.open(r), d.host, d.log.With("notifier", setting.Index("notify", i), "type", r.kind))
+		next, joining = append(next, n), append(joining, n)
 	}
-	return d
+	leaving = slices.DeleteFunc(leaving, func(n *notifier) bool { return n == nil })
+	stop(ctx, leaving)
+
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.handOn(outboxOf(leaving), joining)
+	d.notifiers = next
+	for _, n := range joining {
+		n.start()
+	}
 }
 
-// Alert reports that an alert began to fire, or resolved, at the given time.
-func (d *Dispatcher) Alert(pool string, alert api.Alert, firing bool, at time.Time) {
+func (d *Dispatcher) each(do func(*notifier)) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	for _, n := range d.notifiers {
-		n.add(&n.alerts, event{time: at, pool: pool, alert: alert, firing: firing})
+		do(n)
 	}
+}
+
+// Alert reports that an alert began to fire, or resolved.
+func (d *Dispatcher) Alert(t state.Transition) {
+	d.each(func(n *notifier) { n.add(event{Transition: t}) })
 }
 
 // Scaled reports a change of count to the notifiers that asked for scale events.
 func (d *Dispatcher) Scaled(pool string, change api.Change) {
-	for _, n := range d.notifiers {
+	d.each(func(n *notifier) {
 		if n.scaleEvents {
-			n.add(&n.changes, event{time: change.Time, pool: pool, change: &change})
+			n.add(event{state.Transition{Pool: pool, Time: change.Time}, &change})
 		}
-	}
+	})
 }
 
-// Undelivered lists, by pool, the firing alerts that wait for a receiver that is failing.
-// One that is merely on its way is left out, or a crash just after it arrived would repeat it.
-func (d *Dispatcher) Undelivered() map[string][]api.AlertName {
-	undelivered := map[string][]api.AlertName{}
-	for _, n := range d.notifiers {
-		if !n.failing.Load() {
-			continue
-		}
-		events, _ := n.alerts.peek(mostAlerts)
-		for _, e := range events {
-			if e.firing && !slices.Contains(undelivered[e.pool], e.alert.Name) {
-				undelivered[e.pool] = append(undelivered[e.pool], e.alert.Name)
-			}
-		}
-	}
-	return undelivered
-}
+// Wake has the notifiers look again for something to send.
+func (d *Dispatcher) Wake() { d.each((*notifier).nudge) }
 
-// Close sends what is waiting until ctx ends, and stops.
-func (d *Dispatcher) Close(ctx context.Context) {
-	context.AfterFunc(ctx, d.abandon)
-	for _, n := range d.notifiers {
+// Close sends what is waiting until ctx ends, and stops. What is left stays in the Outbox.
+func (d *Dispatcher) Close(ctx context.Context) { stop(ctx, d.notifiers) }
+
+func stop(ctx context.Context, notifiers []*notifier) {
+	for _, n := range notifiers {
 		n.closing.Store(true)
 		n.nudge()
 	}
-	d.running.Wait()
+	for _, n := range notifiers {
+		select {
+		case <-n.stopped:
+		case <-ctx.Done():
+		}
+		n.abandon()
+	}
+	for _, n := range notifiers {
+		if unsent := n.waiting(); unsent > 0 {
+			n.log.Warn("stopped with notifications unsent; the alerts among them are kept", "count", unsent)
+		}
+	}
 }

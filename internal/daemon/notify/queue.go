@@ -1,15 +1,18 @@
 package notify
 
 import (
+	"math"
 	"sync"
 	"time"
+
+	"github.com/qscaled/qscaled/internal/store/state"
 )
 
 // A queue holds events of one kind in order. When it is full the oldest goes, since the
 // newest says how things stand. One goroutine takes from it; any may add.
 type queue struct {
 	capacity int
-	// patience is how long an event is worth sending.
+	// patience is how long an event is worth sending. Zero is for ever.
 	patience time.Duration
 
 	mu      sync.Mutex
@@ -39,7 +42,7 @@ func (q *queue) add(e event) {
 func (q *queue) peek(most int) (events []event, last uint64) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for now := time.Now(); len(q.waiting) > 0 && now.After(q.waiting[0].expires); q.lost++ {
+	for now := time.Now(); q.patience > 0 && len(q.waiting) > 0 && now.After(q.waiting[0].expires); q.lost++ {
 		q.waiting = q.waiting[1:]
 	}
 	for _, e := range q.waiting[:min(most, len(q.waiting))] {
@@ -57,6 +60,17 @@ func (q *queue) removeThrough(last uint64) {
 	if len(q.waiting) == 0 {
 		q.waiting = nil // frees the room that a burst took
 	}
+}
+
+func (q *queue) removeAll() { q.removeThrough(math.MaxUint64) }
+
+func (q *queue) transitions() (all []state.Transition) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, e := range q.waiting {
+		all = append(all, e.Transition)
+	}
+	return all
 }
 
 func (q *queue) length() int {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/qscaled/qscaled/internal/api"
+	"github.com/qscaled/qscaled/internal/store/state"
 	"github.com/qscaled/qscaled/internal/testkit/testserver"
 )
 
@@ -18,8 +19,9 @@ func TestWebhookBodies(t *testing.T) {
 	at := time.Date(2026, 1, 5, 10, 0, 0, 0, time.FixedZone("", 3600))
 	alert := api.Alert{Name: api.AlertOldMessage, Message: "waited 1h"}
 	for want, e := range map[string]event{
-		`"alert":"old_message","status":"firing","message":"waited 1h"}`:   {alert: alert, firing: true},
-		`"alert":"old_message","status":"resolved","message":"waited 1h"}`: {alert: alert},
+		`"alert":"old_message","status":"firing","message":"waited 1h"}`:                            {Transition: firing("", alert)},
+		`"alert":"old_message","status":"resolved","message":"waited 1h"}`:                          {Transition: resolved("", alert)},
+		`"alert":"old_message","status":"resolved","message":"[dry run] waited 1h","dry_run":true}`: {Transition: state.Transition{Alert: alert, DryRun: true}},
 		`"event":"scaled","from":4,"to":30,"message":"scaled from 4 to 30 workers: wants 30"}`: {
 			change: &api.Change{From: 4, To: 30, Reason: "wants 30"},
 		},
@@ -27,7 +29,7 @@ func TestWebhookBodies(t *testing.T) {
 			change: &api.Change{From: 4, Outside: true},
 		},
 	} {
-		e.time, e.pool = at, "ingest"
+		e.Time, e.Pool = at, "ingest"
 		body, _ := encodeWebhook([]event{e})
 		expect(t, []string{string(body)}, `{"time":"2026-01-05T09:00:00Z","pool":"ingest",`+want)
 	}
@@ -35,23 +37,23 @@ func TestWebhookBodies(t *testing.T) {
 
 func TestSlackTextStaysText(t *testing.T) {
 	body, _ := encodeSlack([]event{
-		{pool: "<!channel>", firing: true, alert: api.Alert{Name: api.AlertBlind, Message: "a & b\n<https://x.example|here>"}},
-		{pool: "long", alert: api.Alert{Name: api.AlertBlind, Message: strings.Repeat("é", 50_000)}},
+		{Transition: state.Transition{Pool: "<!channel>", Firing: true, DryRun: true, Alert: api.Alert{Name: api.AlertBlind, Message: "a & b\n<https://x.example|here>"}}},
+		{Transition: resolved("long", api.Alert{Name: api.AlertBlind, Message: strings.Repeat("é", 50_000)})},
 	})
 	var sent slackMessage
 	if err := json.Unmarshal(body, &sent); err != nil {
 		t.Fatal(err)
 	}
 	first, second, _ := strings.Cut(sent.Text, "\n")
-	expect(t, []string{first}, "🔴 &lt;!channel&gt;: blind is firing: a &amp; b &lt;https://x.example|here&gt;")
+	expect(t, []string{first}, "[dry run] 🔴 &lt;!channel&gt;: blind is firing: a &amp; b &lt;https://x.example|here&gt;")
 	expect(t, []int{len([]rune(second))}, slackLineRunes+1)
 }
 
 func TestAlertmanager(t *testing.T) {
 	server := testserver.StartAlertmanager(t)
-	connect := func(t *testing.T, path string, firing ...Firing) *Dispatcher {
-		d := New([]Config{AlertmanagerConfig{URL: server.URL + path, Labels: []string{"test=" + t.Name()}}},
-			func() []Firing { return firing }, slog.New(slog.NewTextHandler(t.Output(), nil)))
+	connect := func(t *testing.T, path string, firing ...state.Transition) *Dispatcher {
+		d := New(&bench{firing: firing}, slog.New(slog.NewTextHandler(t.Output(), nil)))
+		d.Configure(t.Context(), []Config{AlertmanagerConfig{URL: server.URL + path, Labels: []string{"test=" + t.Name()}}})
 		t.Cleanup(func() { d.Close(context.Background()) })
 		return d
 	}
@@ -75,29 +77,40 @@ func TestAlertmanager(t *testing.T) {
 
 	t.Run("fires and resolves", func(t *testing.T) {
 		d := connect(t, "/")
-		d.Alert("ingest", alert, true, time.Now())
+		d.Alert(firing("ingest", alert))
 		got := await(t, 1)[0]
 		want := map[string]string{"alertname": "QscaledOldMessage", "alert": "old_message", "pool": "ingest", "service": "qscaled", "severity": "critical", "test": t.Name()}
 		if !maps.Equal(got.Labels, want) || got.Annotations["description"] != alert.Message || !got.StartsAt.Equal(alert.Since) {
 			t.Errorf("got %+v", got)
 		}
-		d.Alert("ingest", alert, false, time.Now())
+		d.Alert(resolved("ingest", alert))
 		await(t, 0)
 	})
 	t.Run("resolves after the clock is set back", func(t *testing.T) {
 		d, future := connect(t, alertmanagerRoute), alert
 		future.Since = time.Now().Add(time.Hour)
-		d.Alert("ingest", future, true, time.Now())
+		d.Alert(firing("ingest", future))
 		await(t, 1)
-		d.Alert("ingest", future, false, time.Now())
+		d.Alert(resolved("ingest", future))
 		await(t, 0)
 	})
 	t.Run("hears of what was firing before a restart", func(t *testing.T) {
-		var firing []Firing
+		var all []state.Transition
 		for i := range 450 {
-			firing = append(firing, Firing{fmt.Sprint("pool-", i), alert})
+			all = append(all, firing(fmt.Sprint("pool-", i), alert))
 		}
-		connect(t, "", firing...)
-		await(t, len(firing))
+		connect(t, "", all...)
+		await(t, len(all))
+	})
+	t.Run("keeps a dry run apart", func(t *testing.T) {
+		d, dry := connect(t, ""), firing("ingest", alert)
+		dry.DryRun = true
+		d.Alert(firing("ingest", alert))
+		d.Alert(dry)
+		await(t, 2)
+		d.Alert(resolved("ingest", alert))
+		if got := await(t, 1)[0]; got.Labels["dry_run"] != "true" || got.Labels["severity"] != "info" {
+			t.Errorf("got %+v", got)
+		}
 	})
 }

@@ -25,7 +25,7 @@ type slackMessage struct {
 func encodeSlack(events []event) ([]byte, error) {
 	lines := make([]string, len(events))
 	for i, e := range events {
-		line := []rune(slackLine(e))
+		line := []rune(e.mark() + slackLine(e))
 		if len(line) > slackLineRunes {
 			line = append(line[:slackLineRunes], '…')
 		}
@@ -37,10 +37,10 @@ func encodeSlack(events []event) ([]byte, error) {
 func slackLine(e event) string {
 	switch {
 	case e.change != nil:
-		return e.pool + " " + describeChange(e.change)
-	case e.firing:
-		return fmt.Sprintf("🔴 %s: %s is firing: %s", e.pool, e.alert.Name, e.alert.Message)
+		return e.Pool + " " + describeChange(e.change)
+	case e.Firing:
+		return fmt.Sprintf("🔴 %s: %s is firing: %s", e.Pool, e.Name, e.Message)
 	default:
-		return fmt.Sprintf("✅ %s: %s resolved: %s", e.pool, e.alert.Name, e.alert.Message)
+		return fmt.Sprintf("✅ %s: %s resolved: %s", e.Pool, e.Name, e.Message)
 	}
 }

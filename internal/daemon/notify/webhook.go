@@ -15,6 +15,7 @@ type webhookAlert struct {
 	Alert   api.AlertName `json:"alert"`
 	Status  string        `json:"status"`
 	Message string        `json:"message"`
+	DryRun  bool          `json:"dry_run,omitempty"`
 }
 
 type webhookScaleEvent struct {
@@ -30,13 +31,21 @@ type webhookScaleEvent struct {
 func encodeWebhook(events []event) ([]byte, error) {
 	e := events[0]
 	if c := e.change; c != nil {
-		return json.Marshal(webhookScaleEvent{e.time.UTC(), e.pool, "scaled", c.From, c.To, c.Outside, describeChange(c)})
+		return json.Marshal(webhookScaleEvent{e.Time.UTC(), e.Pool, "scaled", c.From, c.To, c.Outside, describeChange(c)})
 	}
 	status := "resolved"
-	if e.firing {
+	if e.Firing {
 		status = "firing"
 	}
-	return json.Marshal(webhookAlert{e.time.UTC(), e.pool, e.alert.Name, status, e.alert.Message})
+	return json.Marshal(webhookAlert{e.Time.UTC(), e.Pool, e.Name, status, e.mark() + e.Message, e.DryRun})
+}
+
+// mark begins the text of a dry run's alert, since the text is often all that a reader is shown.
+func (e event) mark() string {
+	if e.DryRun {
+		return "[dry run] "
+	}
+	return ""
 }
 
 func describeChange(c *api.Change) string {

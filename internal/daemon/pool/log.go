@@ -7,6 +7,7 @@ import (
 
 	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/setting/secret"
+	"github.com/qscaled/qscaled/internal/store/state"
 	"github.com/qscaled/qscaled/scaler"
 )
 
@@ -55,6 +56,18 @@ func (r *Runner) logWhatWouldChange(o *outcome) {
 		r.logAt(slog.LevelInfo, "would scale, but this is a dry run", "from", from, "to", to, "reason", o.decision.Reason)
 	}
 	r.logged.wouldScale = [2]int{from, to}
+}
+
+// LogTransition logs an alert firing or resolving.
+func LogTransition(log *slog.Logger, t state.Transition) {
+	if log = log.With("pool", t.Pool, "alert", t.Name, "message", t.Message); t.DryRun {
+		log = log.With("dry_run", true)
+	}
+	if t.Firing {
+		log.Warn("alert firing")
+	} else {
+		log.Info("alert resolved")
+	}
 }
 
 func errorText(err error) string {

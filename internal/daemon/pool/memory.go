@@ -1,6 +1,8 @@
 package pool
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"log/slog"
 
@@ -23,7 +25,7 @@ func (r *Runner) Save() state.Pool {
 	return saved
 }
 
-// Restore carries on from a saved pool, before Start. What was learnt is kept
+// Restore carries on from a saved pool, before Start, but for its override. What was learnt is kept
 // if the adapters are the same, and the windows too if the policy is.
 func (r *Runner) Restore(saved state.Pool) {
 	r.Adopt(saved.Handover, saved.Adapters == r.adaptersFingerprint && saved.Policy != r.policyFingerprint)
@@ -59,14 +61,39 @@ func (r *Runner) InheritFrom(old *Runner) {
 func (r *Runner) Handover() state.Handover {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return state.Handover{Override: r.override, Alerts: r.alerts.Firing()}
+	handover := r.HandoverOf(r.override)
+	handover.Alerts = r.alerts.Firing()
+	return handover
 }
 
-// Adopt replaces the override and firing alerts. With resetWindows, the windows start over as well.
+// HandoverOf is the Handover that the pool would have with this override and no alerts.
+func (r *Runner) HandoverOf(override *scaler.Override) state.Handover {
+	handover := state.Handover{Override: override, DryRun: r.config.DryRun}
+	if override != nil {
+		handover.TargetID, handover.TargetName = r.Target()
+	}
+	return handover
+}
+
+// Target returns short digests of the ID of the pool's workers, and of their name without its address.
+func (r *Runner) Target() (id, name string) { return r.targetID, r.targetName }
+
+func digest(text string) string {
+	if text == "" {
+		return ""
+	}
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:6])
+}
+
+// Adopt replaces the firing alerts, unless only one of the two is a dry run: those are other alerts
+// to a receiver. With resetWindows, the windows start over as well.
 func (r *Runner) Adopt(handover state.Handover, resetWindows bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.override, r.resetWindows = handover.Override, r.resetWindows || resetWindows
+	if r.resetWindows = r.resetWindows || resetWindows; handover.DryRun != r.config.DryRun {
+		handover.Alerts = nil
+	}
 	r.alerts.Restore(handover.Alerts)
 }
 

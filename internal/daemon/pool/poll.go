@@ -8,6 +8,7 @@ import (
 
 	"github.com/qscaled/qscaled/internal/daemon/alert"
 	"github.com/qscaled/qscaled/internal/daemon/queues"
+	"github.com/qscaled/qscaled/internal/store/state"
 	"github.com/qscaled/qscaled/scaler"
 )
 
@@ -95,22 +96,27 @@ func (r *Runner) commit(o *outcome, next *scaler.Scaler) {
 	r.host.Decided(&o.seen, &o.decision)
 }
 
-// record makes o the pool's last outcome, and returns the alerts that it fires or resolves.
-func (r *Runner) record(o *outcome, ageIsLowerBound bool) []alert.Transition {
+// record makes o the pool's last outcome, and hands the alerts that it fires or resolves to report.
+func (r *Runner) record(o *outcome, ageIsLowerBound bool, report func(state.Transition)) (reported []state.Transition) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.history.Add(&o.seen)
 	r.last = o
-	return r.alerts.Update(alert.Poll{
+	for _, t := range r.alerts.Update(alert.Poll{
 		Watched: r.clock.watched, Seen: &o.seen, Decision: &o.decision,
 		AgeIsLowerBound: ageIsLowerBound, Blocked: o.blocked,
-	})
+	}) {
+		transition := state.Transition{Pool: r.config.Name, Alert: t.Alert, Firing: t.Firing, Time: o.seen.Time, DryRun: r.config.DryRun}
+		report(transition)
+		reported = append(reported, transition)
+	}
+	return reported
 }
 
 func (r *Runner) publish(o *outcome, ageIsLowerBound bool) {
 	previous := r.last
-	for _, transition := range r.record(o, ageIsLowerBound) {
-		r.host.Alerted(r.config.Name, transition, o.seen.Time)
+	for _, transition := range r.record(o, ageIsLowerBound, r.host.Alerted) {
+		LogTransition(r.log, transition)
 	}
 	if previous != nil && holdWasExtended(&previous.decision, &o.decision) {
 		r.host.SaveSoon()

@@ -15,6 +15,7 @@ import (
 	"github.com/qscaled/qscaled/internal/daemon/alert"
 	"github.com/qscaled/qscaled/internal/daemon/queues"
 	"github.com/qscaled/qscaled/internal/store/history"
+	"github.com/qscaled/qscaled/internal/store/state"
 	"github.com/qscaled/qscaled/scaler"
 )
 
@@ -24,7 +25,8 @@ type Host interface {
 	MayActUntil() (deadline time.Time, may bool)
 	Decided(seen *scaler.Observation, decision *scaler.Decision)
 	Changed(pool string, change api.Change)
-	Alerted(pool string, transition alert.Transition, at time.Time)
+	// Alerted is called with the Runner locked, so that no saved state shows an alert before it is in the outbox.
+	Alerted(state.Transition)
 	// SaveSoon says that a crash now would lose something that matters.
 	SaveSoon()
 }
@@ -50,6 +52,7 @@ type Runner struct {
 	settings api.Settings
 	// The configuration's fingerprints.
 	adaptersFingerprint, policyFingerprint string
+	targetID, targetName                   string
 
 	// pollingSince is nil between polls.
 	pollingSince atomic.Pointer[time.Time]
@@ -106,6 +109,7 @@ func New(options Options) (*Runner, error) {
 		history: history.New(c.Interval, options.HistoryPoints),
 	}
 	r.adaptersFingerprint, r.policyFingerprint = c.Fingerprints()
+	r.targetID, r.targetName = digest(c.TargetID()), digest(adapters.TargetLabel)
 	r.warnings.init(options.AdviceLimiter, r.newAdvisors())
 	r.settings = api.Settings{
 		Min: c.Min, Max: c.Max,

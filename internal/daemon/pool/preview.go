@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/qscaled/qscaled/internal/api"
+	"github.com/qscaled/qscaled/internal/store/state"
 )
 
 // Preview reads the queue and the target and decides, as a first poll would, and gives every warning.
@@ -18,7 +19,7 @@ func Preview(ctx context.Context, options Options) (*api.Pool, error) {
 		reading := r.readQueue(ctx)
 		r.readTarget(ctx)
 		o, _ := r.preview(r.observe(reading))
-		r.record(o, reading.AgeIsLowerBound)
+		r.record(o, reading.AgeIsLowerBound, func(state.Transition) {})
 	}
 	read()
 	for i, a := range r.warnings.advisors {

@@ -24,6 +24,8 @@ type ageEstimator struct {
 	cohorts   []cohort
 	// oldestSent is when the oldest message was sent, as the source itself last said. None since can be older.
 	oldestSent time.Time
+	// lastEmpty is when nothing was last seen waiting.
+	lastEmpty time.Time
 }
 
 type cohort struct {
@@ -37,6 +39,9 @@ func (e *ageEstimator) observe(now time.Time, q scaler.Queue) (age time.Duration
 	if q.InFlight != nil && q.Prefetched != nil && *q.Prefetched > 0 && *q.Prefetched <= *q.InFlight {
 		// A message waits until a worker starts it.
 		q.Ready, q.InFlight = add(q.Ready, *q.Prefetched), new(*q.InFlight-*q.Prefetched)
+	}
+	if q.Ready == 0 {
+		e.lastEmpty = now
 	}
 	joined := float64(q.Ready)
 	if e.last == nil {
@@ -61,6 +66,14 @@ func (e *ageEstimator) observe(now time.Time, q scaler.Queue) (age time.Duration
 		e.mergeClosestCohorts()
 	}
 	return min(now.Sub(e.cohorts[0].seen), now.Sub(e.oldestSent)), departed < e.inherited
+}
+
+// boundLateAge corrects an age from before the queue was last seen empty: no message now waiting has waited longer than that.
+func (e *ageEstimator) boundLateAge(now time.Time, q *scaler.Queue) {
+	longest := now.Sub(e.lastEmpty).Round(time.Millisecond).Seconds()
+	if q.StatsLagSeconds > 0 && !e.lastEmpty.IsZero() && *q.OldestAgeSeconds > longest {
+		q.OldestAgeSeconds, q.OldestAgeEstimated = &longest, true
+	}
 }
 
 // arrivalsBetween is the most arrivals that any signal proves. A counter that reset proves none.

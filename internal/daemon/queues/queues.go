@@ -116,8 +116,10 @@ func (m *member) read(ctx context.Context) Reading {
 		return Reading{Err: fmt.Errorf("the source counts %d waiting messages", q.Ready)}
 	}
 	m.last, m.current = new(q), true
-	age, lowerBound := m.ages.observe(time.Now(), q)
+	now := time.Now()
+	age, lowerBound := m.ages.observe(now, q)
 	if q.OldestAgeSeconds != nil {
+		m.ages.boundLateAge(now, &q)
 		return Reading{Queue: &q}
 	}
 	q.OldestAgeSeconds, q.OldestAgeEstimated = new(age.Round(time.Millisecond).Seconds()), true

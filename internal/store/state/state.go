@@ -13,12 +13,12 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/qscaled/qscaled/internal/api"
-	"github.com/qscaled/qscaled/scaler"
 )
 
 const (
 	// FileName is the state file within the state directory.
-	FileName = "state.json"
+	FileName          = "state.json"
+	seenLeaseFileName = "seen-lease.json"
 	// formatVersion goes up only with a migration, and a fixture of the old format in testdata.
 	formatVersion = 1
 )
@@ -29,6 +29,9 @@ type State struct {
 	// LeaseTerm is the last term for which this copy held the lease.
 	LeaseTerm int64           `json:"lease_term,omitempty"`
 	Pools     map[string]Pool `json:"pools"`
+	Outbox    Outbox          `json:"outbox,omitempty"`
+	// LeaseAlert is this copy's alert that it cannot use the lease, if that is firing.
+	LeaseAlert *api.Alert `json:"lease_alert,omitempty"`
 }
 
 // Pool is one pool's part.
@@ -38,14 +41,6 @@ type Pool struct {
 	Policy   string          `json:"policy"`
 	History  json.RawMessage `json:"history,omitempty"`
 	Handover
-}
-
-// A Handover is a pool's override and alerts: what the next process, or the next holder of the lease, must take over.
-type Handover struct {
-	Override *scaler.Override `json:"override,omitempty"`
-	Alerts   []api.Alert      `json:"alerts,omitempty"`
-	// Undelivered names the alerts that a notifier has not yet taken, which a successor sends again.
-	Undelivered []api.AlertName `json:"undelivered,omitempty"`
 }
 
 // Load reads the state in dir. What it returns is always usable: an error is only a
@@ -90,7 +85,20 @@ func Save(dir string, s State) error {
 	if err != nil {
 		return fmt.Errorf("save state: %w", err)
 	}
+	_ = os.Remove(filepath.Join(dir, seenLeaseFileName))
 	return nil
+}
+
+// SaveSeenLease keeps a standby's copy of the lease record, until the next Save makes it out of date.
+// It has a file of its own, because the holder may be writing its state to the same directory.
+func SaveSeenLease(dir, record string) error {
+	return writeAtomically(dir, seenLeaseFileName, []byte(record))
+}
+
+// SeenLease returns what SaveSeenLease kept, or "" if there is nothing.
+func SeenLease(dir string) string {
+	record, _ := os.ReadFile(filepath.Join(dir, seenLeaseFileName))
+	return string(record)
 }
 
 // writeAtomically replaces a file that only its owner can read.

@@ -69,18 +69,18 @@ func (b *Backend) History(name string) (api.History, error) {
 	return b.snapshot().Histories[name], err
 }
 
-func (b *Backend) SetOverride(_ context.Context, name string, override *scaler.Override) error {
+func (b *Backend) SetOverride(_ context.Context, name string, override *scaler.Override) (warning string, err error) {
 	pool, err := b.Pool(name)
 	switch {
 	case err != nil:
-		return err
+		return "", err
 	case b.Daemon().Role == api.RoleStandby:
-		return api.ErrStandby
+		return "", api.ErrStandby
 	case override != nil && override.Pin != nil && *override.Pin > pool.Settings.Max:
-		return fmt.Errorf("%w: max is %d", api.ErrBadOverride, pool.Settings.Max)
+		return "", fmt.Errorf("%w: max is %d", api.ErrBadOverride, pool.Settings.Max)
 	}
 	changed := *pool
 	changed.Override = override
 	b.Edit(func(state *State) { state.Pools[slices.Index(state.Pools, pool)] = &changed })
-	return nil
+	return b.Daemon().StateError, nil
 }

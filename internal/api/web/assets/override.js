@@ -38,13 +38,19 @@ export function createControls(refresh) {
     const body = {};
     if (action === "pin") body.replicas = replicas.valueAsNumber;
     if (action !== "resume" && length.value) body.for = length.value;
-    await request(`v1/pools/${encodeURIComponent(name)}/${action}`, {
+    const { warning } = await request(`v1/pools/${encodeURIComponent(name)}/${action}`, {
       method: "POST",
       headers: { Authorization: `Bearer ${asBytes(token.value.trim())}`, "Content-Type": "application/json" },
       body: JSON.stringify(body),
     });
-    dialog.close();
-    toast(`${actions[action].done} ${name}${action === "pin" ? ` at ${plural(body.replicas, "worker")}` : ""}.`);
+    const done = `${actions[action].done} ${name}${action === "pin" ? ` at ${plural(body.replicas, "worker")}` : ""}.`;
+    if (warning) {
+      // A toast would be gone before this was read.
+      showError(`${done} Warning: ${warning}`);
+    } else {
+      dialog.close();
+      toast(done);
+    }
     refresh();
   }
 
