@@ -1,23 +1,36 @@
 # Alerting rules for qscaled. Add this file to rule_files in prometheus.yml.
 # Pool alerts drop the instance label, so that a standby taking over does not page again.
+# Those that qscaled itself raises get dry_run="true" and severity="info" for a pool that is a dry run.
 groups:
   - name: qscaled-page
     rules:
       # qscaled's own alert keeps firing until the age is below 80% of alert_age, and while the age is unknown.
       - alert: QscaledOldMessage
         expr: |
-          max without (instance) (qscaled_oldest_message_age_seconds > qscaled_alert_age_seconds)
-            or max without (instance, alert) (qscaled_alert_firing{alert="old_message"} == 1)
+          max without (instance, alert) (
+            label_replace(qscaled_oldest_message_age_seconds > qscaled_alert_age_seconds
+              and ignoring (alert) qscaled_dry_run == 1, "dry_run", "true", "", "")
+            or ignoring (dry_run) qscaled_oldest_message_age_seconds > qscaled_alert_age_seconds
+          ) or max without (instance, alert) (
+            label_replace(qscaled_alert_firing{alert="old_message"} == 1
+              and ignoring (alert) qscaled_dry_run == 1, "dry_run", "true", "", "")
+            or ignoring (dry_run) qscaled_alert_firing{alert="old_message"} == 1
+          )
         labels:
-          severity: critical
+          severity: "{{ if $labels.dry_run }}info{{ else }}critical{{ end }}"
         annotations:
           summary: "Messages in {{ $labels.pool }} are waiting longer than alert_age"
           description: "`qscaled explain {{ $labels.pool }}` says what runs out first."
 
       - alert: QscaledBlind
-        expr: max without (instance, alert) (qscaled_alert_firing{alert="blind"} == 1)
+        expr: |
+          max without (instance, alert) (
+            label_replace(qscaled_alert_firing{alert="blind"} == 1
+              and ignoring (alert) qscaled_dry_run == 1, "dry_run", "true", "", "")
+            or ignoring (dry_run) qscaled_alert_firing{alert="blind"} == 1
+          )
         labels:
-          severity: critical
+          severity: "{{ if $labels.dry_run }}info{{ else }}critical{{ end }}"
         annotations:
           summary: "qscaled cannot read the queue, the target or the CPU of {{ $labels.pool }}"
           description: "It keeps the workers it has. `qscaled explain {{ $labels.pool }}` gives the error."
@@ -48,23 +61,38 @@ groups:
   - name: qscaled-ticket
     rules:
       - alert: QscaledBlocked
-        expr: max without (instance, alert) (qscaled_alert_firing{alert="blocked"} == 1)
+        expr: |
+          max without (instance, alert) (
+            label_replace(qscaled_alert_firing{alert="blocked"} == 1
+              and ignoring (alert) qscaled_dry_run == 1, "dry_run", "true", "", "")
+            or ignoring (dry_run) qscaled_alert_firing{alert="blocked"} == 1
+          )
         labels:
-          severity: warning
+          severity: "{{ if $labels.dry_run }}info{{ else }}warning{{ end }}"
         annotations:
           summary: "qscaled cannot change the count of {{ $labels.pool }}"
 
       - alert: QscaledAtMax
-        expr: max without (instance, alert) (qscaled_alert_firing{alert="at_max"} == 1)
+        expr: |
+          max without (instance, alert) (
+            label_replace(qscaled_alert_firing{alert="at_max"} == 1
+              and ignoring (alert) qscaled_dry_run == 1, "dry_run", "true", "", "")
+            or ignoring (dry_run) qscaled_alert_firing{alert="at_max"} == 1
+          )
         labels:
-          severity: warning
+          severity: "{{ if $labels.dry_run }}info{{ else }}warning{{ end }}"
         annotations:
           summary: "{{ $labels.pool }} needs more workers than its max"
 
       - alert: QscaledBottleneck
-        expr: max without (instance, alert) (qscaled_alert_firing{alert="bottleneck"} == 1)
+        expr: |
+          max without (instance, alert) (
+            label_replace(qscaled_alert_firing{alert="bottleneck"} == 1
+              and ignoring (alert) qscaled_dry_run == 1, "dry_run", "true", "", "")
+            or ignoring (dry_run) qscaled_alert_firing{alert="bottleneck"} == 1
+          )
         labels:
-          severity: warning
+          severity: "{{ if $labels.dry_run }}info{{ else }}warning{{ end }}"
         annotations:
           summary: "More workers bring {{ $labels.pool }} no more throughput"
 

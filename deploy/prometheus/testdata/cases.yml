@@ -91,3 +91,22 @@ tests:
           - {value: 1, labels: '{alertname="QscaledLeaseUnreachable"}'}
           - {value: 1, labels: '{alertname="QscaledOverridden",pool="held"}'}
           - {value: 1, labels: '{alertname="QscaledContested",pool="fought"}'}
+
+  - name: a dry run beside the real daemon is told apart, and does not page
+    interval: 1m
+    input_series:
+      - {series: 'qscaled_dry_run{instance="real",pool="p"}', values: "0 0"}
+      - {series: 'qscaled_dry_run{instance="trial",pool="p"}', values: "1 1"}
+      - {series: 'qscaled_alert_firing{instance="real",pool="p",alert="blind"}', values: "0 1"}
+      - {series: 'qscaled_alert_firing{instance="trial",pool="p",alert="blind"}', values: "0 1"}
+      - {series: 'qscaled_oldest_message_age_seconds{instance="trial",pool="p"}', values: "700 0"}
+      - {series: 'qscaled_alert_age_seconds{instance="trial",pool="p"}', values: "600 600"}
+    promql_expr_test:
+      - eval_time: 0m
+        expr: ALERTS{pool="p"}
+        exp_samples: [{value: 1, labels: 'ALERTS{alertname="QscaledOldMessage",alertstate="firing",dry_run="true",pool="p",severity="info"}'}]
+      - eval_time: 1m
+        expr: ALERTS{pool="p"}
+        exp_samples:
+          - {value: 1, labels: 'ALERTS{alertname="QscaledBlind",alertstate="firing",pool="p",severity="critical"}'}
+          - {value: 1, labels: 'ALERTS{alertname="QscaledBlind",alertstate="firing",dry_run="true",pool="p",severity="info"}'}
