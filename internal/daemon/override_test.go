@@ -165,7 +165,7 @@ func TestRealRunAfterADryRunFiresItsOwnAlerts(t *testing.T) {
 func TestNoAlertFlaps(t *testing.T) {
 	for lag, firings := range map[float64]int{120: 0, 0: 3} {
 		inWorld(t, func(t *testing.T, w *world, ingest *site) {
-			p := w.start(ingestPool)
+			p := w.start(ingestPool + `alert_age = "1m"`)
 			for i := range int64(20) {
 				ingest.set(func(c *conditions) {
 					c.queue.Ready, c.queue.OldestAgeSeconds, c.queue.StatsLagSeconds = i%2*2, new(float64(i%2*900)), lag
@@ -179,7 +179,7 @@ func TestNoAlertFlaps(t *testing.T) {
 
 			// A message that really waits is still noticed.
 			ingest.set(func(c *conditions) { c.queue.Ready, c.queue.OldestAgeSeconds = 1, new(9000.0) })
-			pass(11 * time.Minute)
+			pass(66 * time.Second)
 			p.logged(firings+1, "alert firing")
 		})
 	}

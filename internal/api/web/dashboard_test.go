@@ -182,6 +182,11 @@ func TestDashboard(t *testing.T) {
 		b.do(chromedp.SendKeys(chromedp.CSS("[name=for]"), "U"))
 		b.click("#override-submit")
 		b.sees("#why", "paused until resumed")
+
+		site.Edit(func(state *webtest.State) { state.Daemon.StateError = "the disk is full" })
+		b.click("[data-action=resume]")
+		b.click("#override-submit")
+		b.sees("#override-error", "Resumed ingest. Warning: the disk is full")
 	})
 
 	t.Run("is live, and says when it is not", func(t *testing.T) {

@@ -65,10 +65,10 @@ func TestErrorsSayWhatToDoAndHoldNoPartOfTheURL(t *testing.T) {
 		permanent         bool
 		wait              time.Duration
 	}{
-		{"http://user:private@" + host, "echo", "404 Not Found: check url", true, 0},
-		{server.URL, "segment", "404", true, 0},
-		{server.URL, "code", "(channel_is_archived)", true, 0},
-		{server.URL, "redirect", "the address it redirects to", true, 0},
+		{"http://user:private@" + host, "echo", "404 Not Found: check url", false, 0},
+		{server.URL, "segment", "404", false, 0},
+		{server.URL, "code", "(channel_is_archived)", false, 0},
+		{server.URL, "redirect", "the address it redirects to", false, 0},
 		{server.URL, "busy", "429", false, 7 * time.Second},
 		{server.URL, "", "check the credentials", false, 0},
 		{"https://" + host, "", "check url and tls", false, 0},
