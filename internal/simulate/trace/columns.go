@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -14,22 +15,15 @@ var (
 	timeWords    = strings.Fields("time timestamp timestamps ts t date datetime at when epoch unix seconds second secs sec minute minutes hour hours ms millis milliseconds elapsed offset bucket period")
 	arrivalWords = strings.Fields("enqueued enqueue queued created arrived arrival sent received submitted published inserted start")
 	countWords   = strings.Fields("count counts n num number messages msgs arrivals requests jobs events enqueued sent published value sum total rate rps qps")
-	// detailWords mark a number that describes one message.
-	detailWords = strings.Fields("id no nr index row seq size bytes kb duration latency service priority attempt attempts retry retries receive status code partition offset tokens pages")
-	depthWords  = strings.Fields("depth backlog visible ready waiting lag length pending")
+	depthWords   = strings.Fields("depth backlog visible ready waiting lag length pending")
 	// metricWords head a column that names a series in each row. Of those, the one that says sentWords is the arrivals.
-	metricWords  = strings.Fields("query metric series measurement")
+	metricWords  = strings.Fields("query metric series measurement event action state status type kind outcome")
 	sentWords    = strings.Fields("enqueued created arrived arrivals sent submitted published inserted")
 	outcomeWords = strings.Fields("deleted completed processed finished acked acknowledged dequeued consumed")
 
-	unitWords = map[string]time.Duration{
-		"ns": time.Nanosecond, "us": time.Microsecond, "µs": time.Microsecond, "micros": time.Microsecond, "microseconds": time.Microsecond,
-		"ms": time.Millisecond, "millis": time.Millisecond, "milliseconds": time.Millisecond,
-		"s": time.Second, "sec": time.Second, "secs": time.Second, "second": time.Second, "seconds": time.Second,
-		"min": time.Minute, "mins": time.Minute, "minute": time.Minute, "minutes": time.Minute,
-		"h": time.Hour, "hour": time.Hour, "hours": time.Hour,
-	}
 	wordPattern = regexp.MustCompile(`\p{Lu}?\p{Ll}+|\p{Lu}+|\d+`)
+	// detailName heads a column that describes one message.
+	detailName = regexp.MustCompile(`(?i)^(#|(\pL+[ _-]|job|message)?(id|uuid|no|nr|index|row|seq|type|class|body|payload|bytes|duration|latency|priority|attempts?|retries|status|partition|offset|tokens)(_m?s)?)$`)
 	// selectors filter a query, as {status="ok"} does, and say nothing of what it measures.
 	selectors = regexp.MustCompile(`\{.*?\}`)
 )
@@ -46,6 +40,8 @@ func says(name string, anyOf []string) bool {
 	return slices.ContainsFunc(words(name), func(word string) bool { return slices.Contains(anyOf, word) })
 }
 
+const mostTitleRows = 30
+
 // A table is the first rows of a file, from which its layout is worked out.
 type table struct {
 	// header has no cells if the file has none.
@@ -53,43 +49,19 @@ type table struct {
 	data   []row
 }
 
-// findTable passes over any title, and tells the header from the data.
+// findTable passes over any title. The header is the first row that names a time and spans the data, or else the one above the data.
 func findTable(sample []row) (table, bool) {
 	hasValue := func(r row) bool { return slices.ContainsFunc(r.cells, isValue) }
-	namesTime := func(r row) bool {
-		return !hasValue(r) && slices.ContainsFunc(r.cells, func(name string) bool { return says(name, timeWords) })
-	}
-	// A line such as "Exported,2026-01-05" has a value, but not where the rows after it have theirs.
-	for i, r := range sample {
-		if !hasValue(r) || !resembles(r, sample[i+1:min(i+20, len(sample))]) {
-			continue
-		}
-		t := table{data: sample[i:]}
-		for above := i - 1; above >= 0; above-- {
-			if namesTime(sample[above]) && len(sample[above].cells) >= len(r.cells) {
-				return table{sample[above], sample[above+1:]}, true
-			}
-		}
-		if i > 0 && !hasValue(sample[i-1]) {
-			t.header = sample[i-1]
-		}
-		return t, true
-	}
-	return table{}, false
-}
-
-// resembles reports whether a row's first value is in the column where most of the next rows have their first.
-func resembles(r row, next []row) bool {
-	column, alike, unlike := slices.IndexFunc(r.cells, isValue), 0, 0
-	for _, other := range next {
-		switch first := slices.IndexFunc(other.cells, isValue); {
-		case first == column:
-			alike++
-		case first >= 0 && first < column:
-			unlike++
+	top := sample[:min(len(sample), mostTitleRows)]
+	for i, r := range top {
+		if data := slices.IndexFunc(top[i:], hasValue); data > 0 && says(strings.Join(r.cells, " "), timeWords) && len(r.cells) >= len(top[i+data].cells) {
+			return table{r, sample[i+1:]}, true
 		}
 	}
-	return alike >= unlike
+	if first := slices.IndexFunc(top, hasValue); first > 0 {
+		return table{sample[first-1], sample[first:]}, true
+	}
+	return table{data: sample}, slices.ContainsFunc(top, hasValue)
 }
 
 func (t table) name(column int) string {
@@ -137,6 +109,10 @@ func (t table) saying(anyOf []string, columns []int) []int {
 	return slices.DeleteFunc(slices.Clone(columns), func(column int) bool { return !says(t.header.cell(column), anyOf) })
 }
 
+func (t table) withoutDetails(columns []int) []int {
+	return slices.DeleteFunc(columns, func(column int) bool { return detailName.MatchString(t.header.cell(column)) })
+}
+
 func without(columns []int, unwanted ...int) []int {
 	return slices.DeleteFunc(slices.Clone(columns), func(column int) bool { return slices.Contains(unwanted, column) })
 }
@@ -161,102 +137,69 @@ func (t table) chosen(flag, choice string) (int, error) {
 
 // timeColumns returns one column, or two where the date and the time of day are apart.
 func (t table) timeColumns(choice string) ([]int, error) {
-	dates := t.holding(func(cell string) bool { s, ok := readStamp(cell); return ok && !s.hasClock }, t.columns())
-	clocks := t.holding(func(cell string) bool { s, ok := readStamp(cell); return ok && !s.hasDate }, t.columns())
-	var pair []int
-	if len(dates) == 1 && len(clocks) == 1 {
-		pair = []int{dates[0], clocks[0]}
-	}
-	if choice != "" {
-		column, err := t.chosen("--time-column", choice)
-		if slices.Contains(pair, column) {
-			return pair, err
-		}
-		return []int{column}, err
-	}
-	if pair != nil {
-		return pair, nil
-	}
-	values := t.holding(isValue, t.columns())
-	values = append(without(values, t.saying(detailWords, values)...), t.saying([]string{"offset"}, values)...)
 	stamps := t.holding(func(cell string) bool {
 		number, _ := parseNumber(cell, '.')
 		return isDate(cell) || number >= minEpoch
-	}, values)
-	if withClock := without(stamps, dates...); len(withClock) > 0 {
-		stamps = withClock
+	}, t.withoutDetails(t.columns()))
+	clocks := t.holding(clockOnly.MatchString, stamps)
+	dates := t.holding(func(cell string) bool { return isDate(cell) && !strings.Contains(cell, ":") }, stamps)
+	chosen, err := t.chosen("--time-column", cmp.Or(choice, "1"))
+	if pair := append(dates, clocks...); len(dates) == 1 && len(clocks) == 1 && (choice == "" || slices.Contains(pair, chosen)) {
+		return pair, err
+	} else if choice != "" {
+		return []int{chosen}, err
 	}
-	named := t.saying(timeWords, values)
-	// Times that cannot be read are an error to report. They must not let the counts pass for times.
-	unread := t.saying([]string{"time", "timestamp", "date"}, t.columns())
-	clocked := t.holding(regexp.MustCompile(`^[^{]*\d:\d\d`).MatchString, t.columns())
-	for _, found := range [][]int{
-		t.saying(arrivalWords, stamps), t.saying(timeWords, stamps), stamps, without(named, t.saying([]string{"per"}, named)...),
-		unread, clocked, values[:min(1, len(values))],
-	} {
+	// A column named for times is taken even if it cannot be read, so that the counts never pass for times.
+	named := without(t.saying(timeWords, t.withoutDetails(t.columns())), t.saying([]string{"per"}, t.columns())...)
+	for _, found := range [][]int{t.saying(arrivalWords, stamps), t.saying(timeWords, stamps), stamps, named} {
 		if len(found) > 1 {
 			return nil, t.top().errorf("any of %s may be when messages arrived: choose with --time-column", t.names(found))
 		} else if len(found) == 1 {
 			return found, nil
 		}
 	}
-	return nil, t.data[0].errorf("no column holds times, such as 2026-01-05T09:00:00Z or a number of seconds: name one with --time-column")
+	return []int{0}, nil
 }
+
+var clockOnly = regexp.MustCompile(`^\d\d?:`)
 
 // noColumn is the count column of a file with one row for each message.
 const noColumn = -1
 
-var decoratedNumber = regexp.MustCompile(`^[^\pL\d#]{0,2}(\d.*?)\D{0,12}$`)
-
-// looksLikeFigure is wider than what can be read, so that a column of "~12" or "12 kB" is an error and is not passed over.
-func looksLikeFigure(cell string) bool {
-	m := decoratedNumber.FindStringSubmatch(cell)
-	return m != nil && isNumber(m[1])
-}
-
-// countColumn also says whether it is only a guess, which the spacing of the rows must confirm.
-func (t table) countColumn(choice string, times []int) (column int, guessed bool, err error) {
+// countColumn takes each row for one message only if the other columns are all labels or details of one.
+func (t table) countColumn(choice string, times []int) (int, error) {
 	if strings.EqualFold(choice, NoCount) {
-		return noColumn, false, nil
+		return noColumn, nil
 	} else if choice != "" {
-		column, err = t.chosen("--count-column", choice)
-		return column, false, err
+		return t.chosen("--count-column", choice)
 	}
 	others := without(t.columns(), times...)
-	others = without(others, t.saying(detailWords, others)...)
-	others = without(others, t.holding(isDate, others)...)
-	numbers := t.holding(looksLikeFigure, others)
-	depths := t.saying(depthWords, numbers)
-	numbers = without(numbers, depths...)
-	named := t.saying(countWords, numbers)
-	if arrivals := t.saying(arrivalWords, named); len(arrivals) == 1 {
-		named = arrivals
+	// Text is a label, unless it stands where only counts could.
+	labels := without(others, t.holding(func(cell string) bool { return strings.ContainsAny(cell, "0123456789") && !isDate(cell) }, others)...)
+	if len(others) > 1 || len(t.saying([]string{"queue", "name"}, others))+len(t.holding(isDate, others)) > 0 {
+		others = without(others, without(labels, t.saying(countWords, labels)...)...)
 	}
-	// A column named for counts that holds something else is a mistake to report, not one to pass over.
-	if unread := t.saying([]string{"count", "arrivals", "messages"}, without(others, depths...)); len(named) == 0 {
-		named = unread
+	others = t.withoutDetails(others)
+	if len(others) == 0 {
+		return noColumn, nil
 	}
-	switch {
-	case len(named) == 1:
-		return named[0], false, nil
-	case len(numbers) == 1:
-		return numbers[0], true, nil
-	case len(numbers) > 1:
-		return 0, false, t.top().errorf("any of %s may count the arrivals: choose with --count-column, or say --count-column none if each row is one message", t.names(numbers))
-	case len(depths) > 0:
-		return 0, false, t.top().errorf("%s %w", t.names(depths), errDepth)
+	figures := t.holding(func(cell string) bool { _, _, err := parseFigure(cell, '.'); return err == nil }, others)
+	named := without(t.saying(countWords, figures), t.saying(depthWords, figures)...)
+	for _, found := range [][]int{t.saying(arrivalWords, named), named, figures, others} {
+		if len(found) == 1 {
+			return found[0], nil
+		}
 	}
-	return noColumn, false, nil
+	return 0, t.top().errorf("any of %s may count the arrivals: choose with --count-column, or say --count-column none if each row is one message", t.names(others))
 }
 
 // unitNamed returns the unit of time in a name such as "offset_ms", or zero.
-func unitNamed(name string) time.Duration {
+func unitNamed(name string) (unit time.Duration) {
 	for _, word := range words(name) {
-		if unit := unitWords[word]; unit != 0 {
-			return unit
-		}
+		short, _ := time.ParseDuration("1" + strings.NewReplacer("micros", "us", "millis", "ms", "nanos", "ns", "econds", "").Replace(word))
+		unit = cmp.Or(unit, short, periodOf("", word))
 	}
-	return 0
+	return unit
 }
 
 func isMissing(cell string) bool {

@@ -3,7 +3,6 @@ package trace
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"time"
 
@@ -13,9 +12,6 @@ import (
 
 // unknownCount is the count of a row that has none.
 const unknownCount = -1
-
-// labelName heads a column that cannot be a count.
-var labelName = regexp.MustCompile(`(?i)(id|queue|type|name|class|body|payload)$`)
 
 // sumRepeats makes one entry of those with the same time.
 func sumRepeats(entries []entry) []entry {
@@ -31,14 +27,9 @@ func sumRepeats(entries []entry) []entry {
 }
 
 func (s *sheet) loadMessages(t *Trace) error {
-	// No dashboard exports rows closer together than this, and messages seldom arrive as if by the clock.
-	const shortestBucket = 10 * time.Second
-	rows, others := len(s.entries), without(s.columns(), s.timeIn...)
-	others = slices.DeleteFunc(others, func(column int) bool { return labelName.MatchString(s.header.cell(column)) })
-	entries, load := sumRepeats(s.entries), &t.Scenario.Load
-	step, even := spacing(entries)
-	if o := s.options; o.CountColumn == "" && (o.Values != "" || o.Per != 0 || (len(others) > 0 && rows > 3 && rows == len(entries) && even && step >= shortestBucket)) {
-		return s.top().errorf("the rows may each count many messages, but no column reads as a count: choose one of %s with --count-column, or say --count-column none if each row is one message", s.names(s.columns()))
+	rows, entries, load := len(s.entries), sumRepeats(s.entries), &t.Scenario.Load
+	if s.options.Values != "" || s.options.Per != 0 {
+		return s.top().errorf("no column reads as a count: choose one of %s with --count-column, or leave out --values and --per", s.names(s.columns()))
 	}
 	t.note("Each of %s is one message, arriving at %s.", prose.Plural(rows, "row"), s.names(s.timeIn))
 	load.Spans = make([]simulate.Span, len(entries))
@@ -52,20 +43,22 @@ func (s *sheet) loadMessages(t *Trace) error {
 // loadCounts spreads each row's messages over the time until the next row, unless rows are missing there.
 func (s *sheet) loadCounts(t *Trace) error {
 	rows, shown := len(s.entries), s.name(s.countIn)
-	if s.series.name != "" {
-		shown = fmt.Sprintf("%.100q", s.series.name)
+	if s.series != "" {
+		shown = fmt.Sprintf("%.100q", s.series)
 	}
 	entries := sumRepeats(s.entries)
 	step, even := spacing(entries)
-	if s.countIsGuess && s.options.Values == "" && (!even || len(entries) < rows) {
+	if s.options.CountColumn == "" && s.options.Values == "" && !says(s.header.cell(s.countIn), countWords) && (!even || len(entries) < rows) {
 		return s.top().errorf("the rows are not evenly spaced, so %s may not be a count: say --count-column %d if it is, or --count-column none if each row is one message",
 			s.name(s.countIn), s.countIn+1)
 	}
-	values, per, err := s.meaning(t, cmp.Or(s.series.name, s.header.cell(s.countIn)), entries)
+	values, per, err := s.meaning(cmp.Or(s.series, s.header.cell(s.countIn)), entries)
 	if err != nil {
 		return s.top().errorf("%s %w", shown, err)
 	}
-	apart := fmt.Sprintf("in %s %s apart (--values)", prose.Plural(len(entries), "row"), prose.Duration(step))
+	meaning := map[Values]string{
+		Count: "counts the arrivals from each row to the next", Rate: "is arrivals per " + prose.Duration(per), Total: "is a running total of arrivals",
+	}[values]
 	if repeats := rows - len(entries); repeats > 0 {
 		t.note("Rows with the same time were added together (%s). To read only some, use --series.", prose.Plural(repeats, "repeat"))
 	}
@@ -74,14 +67,7 @@ func (s *sheet) loadCounts(t *Trace) error {
 	} else if values == Total {
 		entries = known
 	}
-	switch values {
-	case Rate:
-		t.note("%s is arrivals per %s, %s.", shown, prose.Duration(per), apart)
-	case Total:
-		t.note("%s is a running total of arrivals, %s.", shown, apart)
-	case Count:
-		t.note("%s counts the arrivals from each row to the next, %s.", shown, apart)
-	}
+	t.note("%s %s, in %s %s apart (--values).", shown, meaning, prose.Plural(len(entries), "row"), prose.Duration(step))
 	load, missing := &t.Scenario.Load, 0
 	for i, e := range entries {
 		from, length, count := e.since(entries[0]), step, max(e.count, 0)

@@ -12,18 +12,20 @@ import (
 	"github.com/qscaled/qscaled/internal/prose"
 )
 
-// Rows are read in batches. A file's layout and conventions are worked out from the first.
-const batchRows, batchBytes = 20_000, 4 << 20
+// A file's layout and conventions are worked out from this much of it.
+const sampleRows, sampleBytes = 20_000, 4 << 20
 
 // A sheet reads the rows of a file whose layout is known.
 type sheet struct {
 	table
-	timeIn       []int
-	countIn      int
-	countIsGuess bool
-	times        timeReader
-	options      Options
-	series       series
+	timeIn  []int
+	countIn int
+	times   timeReader
+	options Options
+	// series is the metric to read, of those seen in the column seriesIn. It is empty if the rows name none.
+	series     string
+	seriesIn   int
+	seriesSeen map[string]bool
 	// per is the period of the unit that the cells have, if any.
 	per time.Duration
 
@@ -47,27 +49,26 @@ func (e entry) since(other entry) time.Duration {
 
 func readCSV(text io.Reader, separator rune, options Options) (*Trace, error) {
 	input := newRows(text, separator)
-	sample, err := readBatch(input)
-	if err != nil {
-		return nil, err
+	var sample []row
+	for len(sample) < sampleRows && input.csv.InputOffset() < sampleBytes && input.scan() {
+		sample = append(sample, input.row)
+	}
+	if input.err != nil {
+		return nil, input.err
 	}
 	t, found := findTable(sample)
 	if !found {
 		return nil, errors.New(`has no row with a time: write rows such as "2026-01-05T09:00:00Z,120", or one time for each message`)
 	}
 	s, err := newSheet(t, separator, options)
-	if err != nil {
-		return nil, err
+	for i := 0; err == nil && i < len(t.data); i++ {
+		err = s.add(t.data[i])
 	}
-	for batch := t.data; len(batch) > 0; {
-		for _, r := range batch {
-			if err := s.add(r); err != nil {
-				return nil, err
-			}
-		}
-		if batch, err = readBatch(input); err != nil {
-			return nil, err
-		}
+	for err == nil && input.scan() {
+		err = s.add(input.row)
+	}
+	if err = cmp.Or(err, input.err); err != nil {
+		return nil, err
 	}
 	result, err := s.trace()
 	if err == nil && sample[0].line < t.top().line {
@@ -76,40 +77,23 @@ func readCSV(text io.Reader, separator rune, options Options) (*Trace, error) {
 	return result, err
 }
 
-func readBatch(input *rows) (batch []row, _ error) {
-	for from := input.csv.InputOffset(); len(batch) < batchRows && input.csv.InputOffset()-from < batchBytes; {
-		r, err := input.next()
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return nil, err
-		}
-		batch = append(batch, r)
-	}
-	return batch, nil
-}
-
 func newSheet(t table, separator rune, options Options) (s *sheet, err error) {
 	s = &sheet{table: t, options: options, width: len(t.columns()), times: timeReader{unit: options.TimeUnit, order: options.DateOrder, decimal: options.Decimal}}
+	s.times.dmy.layouts, s.times.mdy.layouts = dayFirst, monthFirst
 	if s.timeIn, err = t.timeColumns(options.TimeColumn); err != nil {
 		return nil, err
 	}
-	if s.countIn, s.countIsGuess, err = t.countColumn(options.CountColumn, s.timeIn); err != nil {
+	if s.countIn, err = t.countColumn(options.CountColumn, s.timeIn); err != nil {
 		return nil, err
 	}
-	if s.countIn != noColumn {
-		if s.series, err = s.findSeries(); err != nil {
-			return nil, err
-		}
-	}
-	largest := 0.0
+	largest, orderIsOpen := 0.0, options.DateOrder == ""
 	for _, r := range t.data {
 		cell := s.timeCell(r)
 		s.times.decimal = cmp.Or(s.times.decimal, decimalShownBy(cell), decimalShownBy(r.cell(s.countIn)))
 		if number, err := parseNumber(cell, '.'); err == nil {
 			largest = max(largest, number)
-		} else if stamp, ok := readStamp(cell); ok {
-			s.times.order = cmp.Or(s.times.order, stamp.orderShown())
+		} else if orderIsOpen {
+			orderIsOpen = s.times.learnOrder(cell)
 		}
 	}
 	if s.times.decimal == 0 && separator == ',' {
@@ -119,7 +103,7 @@ func newSheet(t table, separator rune, options Options) (s *sheet, err error) {
 	if unit := unitNamed(t.header.cell(s.timeIn[0])); s.times.unit == 0 && (largest < minEpoch || (unit < time.Second && largest < maxEpoch)) && largest > 0 {
 		s.times.unit = unit
 	}
-	return s, nil
+	return s, s.findSeries()
 }
 
 func (s *sheet) timeCell(r row) string {
@@ -171,17 +155,13 @@ func (s *sheet) add(r row) error {
 // checkTimes looks for what only the column as a whole can show, and sorts it.
 func (s *sheet) checkTimes() error {
 	byTime := func(a, b entry) int { return cmp.Compare(a.micros, b.micros) }
-	if s.times.kind == timeOfDay && !slices.IsSortedFunc(s.entries, func(a, b entry) int { return byTime(b, a) }) {
-		for i := 1; i < len(s.entries); i++ {
-			if s.entries[i-1].since(s.entries[i]) > 12*time.Hour {
-				return fmt.Errorf("line %d: the time of day goes back, which may mean a new day or unsorted rows: add the date", s.entries[i].line)
-			}
-		}
-	}
-	if !slices.IsSortedFunc(s.entries, byTime) {
-		slices.SortFunc(s.entries, byTime)
-	}
+	// Times of day have no order across midnight.
+	unsorted := !slices.IsSortedFunc(s.entries, byTime)
+	slices.SortFunc(s.entries, byTime)
 	first, last := s.entries[0], s.entries[len(s.entries)-1]
+	if s.times.kind == timeOfDay && unsorted && last.since(first) > 12*time.Hour {
+		return fmt.Errorf("line %d: the time of day goes back, which may mean a new day or unsorted rows: add the date", first.line)
+	}
 	// These are the days from 1900 to 2000 and to 2100, as a spreadsheet counts them.
 	if s.times.kind == offsetNumber && s.times.unit == 0 && first.time().Unix() > 36_525 && last.time().Unix() < 73_050 && last.since(first) < 366*time.Second {
 		return fmt.Errorf("line %d: %q may be seconds, or days as a spreadsheet counts them: say which with --time-unit s or --time-unit d", s.data[0].line, s.times.first)

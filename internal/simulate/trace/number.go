@@ -33,19 +33,17 @@ func numberWith(decimal rune, text string) (float64, bool) {
 	return number, err == nil
 }
 
-func isNumber(text string) bool { return isNumberWith('.', text) || isNumberWith(',', text) }
-
-func isNumberWith(decimal rune, text string) bool {
-	_, ok := numberWith(decimal, text)
-	return ok
+func isNumber(text string) bool {
+	_, ok := numberWith('.', text)
+	return ok || decimalShownBy(text) != 0
 }
 
 // decimalShownBy returns the only decimal mark with which a cell is a number, or zero.
 func decimalShownBy(text string) rune {
-	switch point, comma := isNumberWith('.', text), isNumberWith(',', text); {
-	case point == comma:
+	_, point := numberWith('.', text)
+	if _, comma := numberWith(',', text); point == comma {
 		return 0
-	case point:
+	} else if point {
 		return '.'
 	}
 	return ','

@@ -1,58 +1,47 @@
 package trace
 
 import (
+	"maps"
 	"slices"
 	"strings"
 )
 
-// maxSeries bounds the names that are told apart in one column.
-const maxSeries = 100
-
-// A series is the metric to read, in a file that names one in each row, as Datadog's exports do.
-// Rows that differ in other ways, such as by queue, are added together.
-type series struct {
-	// name is empty if the file names none.
-	name   string
-	column int
-	// all has the names in the file's first rows.
-	all []string
-}
-
-// findSeries chooses the only metric, or else the only one that counts messages sent.
-func (s *sheet) findSeries() (series, error) {
-	isOutcome := func(name string) bool { return says(name, outcomeWords) }
-	for _, column := range s.holding(func(cell string) bool { return !isValue(cell) }, without(s.columns(), append(s.timeIn, s.countIn)...)) {
-		header, all := s.header.cell(column), []string(nil)
-		for _, r := range s.data {
-			if name := r.cell(column); r.holds(s.options.Series) && name != header && name != "" && len(all) < maxSeries && !slices.Contains(all, name) {
-				all = append(all, name)
-			}
-		}
-		if !says(header, metricWords) && (says(header, []string{"queue"}) || !slices.ContainsFunc(all, isOutcome)) {
-			continue
-		}
-		sent := slices.DeleteFunc(slices.Clone(all), func(name string) bool { return !says(name, sentWords) || isOutcome(name) })
-		switch {
-		case len(all) <= 1 || s.options.Series != "":
-			return series{strings.Join(all, " + "), column, all}, nil
-		case len(sent) == 1:
-			return series{sent[0], column, all}, nil
-		}
-		return series{}, severalSeries(s.top(), all[0], all[1])
+// findSeries chooses the metric to read in a file that names one in each row, as Datadog's exports do: the only one, or else
+// the only one that counts messages sent. Rows that differ in other ways, such as by queue, are added together.
+func (s *sheet) findSeries() error {
+	columns := s.holding(isText, without(s.saying(metricWords, s.columns()), append(s.timeIn, s.countIn)...))
+	if len(columns) == 0 || s.countIn == noColumn {
+		return nil
 	}
-	return series{}, nil
+	s.seriesIn, s.seriesSeen = columns[0], map[string]bool{}
+	for _, r := range s.data {
+		if name := r.cell(s.seriesIn); r.holds(s.options.Series) && name != s.header.cell(s.seriesIn) {
+			s.seriesSeen[name] = true
+		}
+	}
+	all := slices.Sorted(maps.Keys(s.seriesSeen))
+	sent := slices.DeleteFunc(slices.Clone(all), func(name string) bool { return !says(name, sentWords) || says(name, outcomeWords) })
+	switch {
+	case len(all) <= 1 || s.options.Series != "":
+		s.series = strings.Join(all, " + ")
+	case len(sent) == 1:
+		s.series = sent[0]
+	default:
+		return severalSeries(s.top(), all[0], all[1])
+	}
+	return nil
 }
 
 // inSeries reports whether a row is one of those to read.
 func (s *sheet) inSeries(r row) (bool, error) {
-	name := r.cell(s.series.column)
+	name := r.cell(s.seriesIn)
 	switch {
-	case s.options.Series != "" || s.series.name == "":
+	case s.options.Series != "" || s.series == "":
 		return r.holds(s.options.Series), nil
-	case !slices.Contains(s.series.all, name):
-		return false, severalSeries(r, s.series.name, name)
+	case !s.seriesSeen[name]:
+		return false, severalSeries(r, s.series, name)
 	}
-	return name == s.series.name, nil
+	return name == s.series, nil
 }
 
 func severalSeries(at row, one, other string) error {

@@ -1,12 +1,12 @@
 package trace
 
 import (
+	"cmp"
 	"fmt"
 	"math"
+	"regexp"
 	"strings"
 	"time"
-
-	"github.com/qscaled/qscaled/internal/simulate"
 )
 
 // A timeKind is a way of giving times. One file cannot mix two, since they share no origin.
@@ -32,110 +32,79 @@ type timeReader struct {
 	first string
 	kind  timeKind
 	// zone is the first cell's.
-	zone *time.Location
-	// layout is the one of isoLayouts that last worked.
-	layout int
+	zone     *time.Location
+	dmy, mdy calendar
 }
 
 func (r *timeReader) read(text string) (time.Time, error) {
-	t, kind, err := r.parse(text)
+	s, err := r.parse(text)
 	if err != nil {
-		return t, err
+		return s.Time, err
 	}
 	if r.kind == "" {
-		r.first, r.kind, r.zone = text, kind, time.UTC
-		if _, offset := t.Zone(); offset != 0 {
-			r.zone = time.FixedZone("", offset)
-		}
+		r.first, r.kind, r.zone = text, s.kind, s.Location()
 	}
-	if kind != r.kind {
-		return t, fmt.Errorf("%q is %s, but the first row's %q is %s: write them all one way", text, kind, r.first, r.kind)
+	if s.kind != r.kind {
+		return s.Time, fmt.Errorf("%q is %s, but the first row's %q is %s: write them all one way", text, s.kind, r.first, r.kind)
 	}
-	return t, nil
+	return s.Time, nil
 }
 
-func (r *timeReader) parse(text string) (time.Time, timeKind, error) {
-	if t, kind := r.parseISO(text); kind != "" {
-		return t, kind, nil
+// compactDate is a number that is more likely a date, such as 20260105 or 202601050900.
+var compactDate = regexp.MustCompile(`^20\d\d[01]\d[0-3]\d(\d{4}|\d{6})?$`)
+
+func (r *timeReader) parse(text string) (stamp, error) {
+	if !strings.Contains(text, ":") && isNumber(text) && (r.unit != 0 || r.kind == offsetNumber || !compactDate.MatchString(text)) {
+		return r.fromNumber(text)
 	}
+	var s stamp
+	if r.order == MonthFirst {
+		s = r.mdy.parse(text)
+	} else {
+		s = r.dmy.parse(text)
+	}
+	switch {
+	case r.order == "" && !s.Equal(r.mdy.parse(text).Time):
+		return s, fmt.Errorf("%q may have the day or the month first: say which with --date-order dmy or --date-order mdy", text)
+	case s.kind == "" && isDate(text):
+		return s, fmt.Errorf("%q is not a date in %s order: correct it, or set --date-order", text, r.order)
+	case s.kind == "":
+		return s, fmt.Errorf("%.40q is not a time in the calendar: write one such as 2026-01-05T09:00:00Z or a number of seconds, or choose another --time-column", text)
+	}
+	return s, nil
+}
+
+// learnOrder settles the order, if the date can be read in only one. It reports whether there is more to learn.
+func (r *timeReader) learnOrder(text string) bool {
+	switch dmy, mdy := r.dmy.parse(text).kind != "", r.mdy.parse(text).kind != ""; {
+	case dmy == mdy:
+		return dmy
+	case dmy:
+		r.order = DayFirst
+	default:
+		r.order = MonthFirst
+	}
+	return false
+}
+
+func (r *timeReader) fromNumber(text string) (stamp, error) {
 	number, err := parseNumber(text, r.decimal)
-	if err != nil || (r.unit == 0 && r.kind != offsetNumber && strings.HasPrefix(text, "20") && compactDate.MatchString(text)) {
-		if s, ok := readStamp(text); ok {
-			return r.fromStamp(text, s)
-		}
-	}
-	switch {
-	case err == nil:
-		return r.fromNumber(text, number)
-	case isNumber(text):
-		return time.Time{}, "", err
-	}
-	return time.Time{}, "", fmt.Errorf("%.40q is not a time in the calendar: write one such as 2026-01-05T09:00:00Z or a number of seconds, or choose another --time-column", text)
-}
-
-// isoLayouts are the commonest ways to write a time, which are far quicker to parse than to take apart.
-var isoLayouts = []string{
-	time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05",
-	time.DateTime, time.DateTime + "Z07:00", time.DateTime + "Z0700", time.DateTime + "Z07", time.DateTime + " Z0700",
-}
-
-func (r *timeReader) parseISO(text string) (time.Time, timeKind) {
-	if len(text) < len(time.DateTime) || text[4] != '-' {
-		return time.Time{}, ""
-	}
-	for range isoLayouts {
-		layout := isoLayouts[r.layout]
-		if t, err := time.Parse(layout, text); err == nil && strings.Contains(layout, "Z") {
-			return t, exactTime
-		} else if err == nil {
-			return t, localTime
-		}
-		r.layout = (r.layout + 1) % len(isoLayouts)
-	}
-	return time.Time{}, ""
-}
-
-// fromStamp takes a time with no zone as UTC.
-func (r *timeReader) fromStamp(text string, s stamp) (time.Time, timeKind, error) {
-	day := s.mdy
-	if r.order == DayFirst {
-		day = s.dmy
-	}
-	switch {
-	case !s.hasDate:
-		return simulate.DefaultStart.Add(s.clock), timeOfDay, nil
-	case r.order == "" && !s.dmy.Equal(s.mdy):
-		return day, "", fmt.Errorf("%q may have the day or the month first: say which with --date-order dmy or --date-order mdy", text)
-	case day.IsZero():
-		return day, "", fmt.Errorf("%q is not a date in %s order: correct it, or set --date-order", text, r.order)
-	case s.zone != nil:
-		return time.Date(day.Year(), day.Month(), day.Day(), 0, 0, 0, 0, s.zone).Add(s.clock), exactTime, nil
-	case s.zoneName != "":
-		return day.Add(s.clock), timeKind("a time in " + strings.ToUpper(s.zoneName)), nil
-	}
-	return day.Add(s.clock), localTime, nil
-}
-
-func (r *timeReader) fromNumber(text string, number float64) (time.Time, timeKind, error) {
-	seconds := number
-	if r.unit != 0 {
-		seconds = number * r.unit.Seconds()
-	}
+	seconds := number * cmp.Or(r.unit, time.Second).Seconds()
 	// Nanoseconds are three steps of a thousand from seconds.
 	for step := 0; step < 3 && r.unit == 0 && seconds >= maxEpoch; step++ {
 		seconds /= 1000
 	}
 	if math.Abs(seconds) >= maxEpoch {
-		return time.Time{}, "", fmt.Errorf("%.40q is too large for a time: check --time-column and --time-unit", text)
+		return stamp{}, fmt.Errorf("%.40q is too large for a time: check --time-column and --time-unit", text)
 	}
 	full, fraction := math.Modf(seconds)
 	t := time.Unix(int64(full), int64(fraction*1e9)).Round(time.Microsecond).UTC()
 	// Minutes, hours and days are never counted from 1970.
 	if seconds < minEpoch || r.unit > time.Second {
-		return t, offsetNumber, nil
+		return stamp{t, offsetNumber}, err
 	}
 	if digits, _, scientific := strings.Cut(strings.ToLower(text), "e"); scientific && len(digits) < len("1.234567") {
-		return t, "", fmt.Errorf("%q has been rounded, as a spreadsheet does: format the column as a whole number and export it again", text)
+		return stamp{}, fmt.Errorf("%q has been rounded, as a spreadsheet does: format the column as a whole number and export it again", text)
 	}
-	return t, exactTime, nil
+	return stamp{t, exactTime}, nil
 }

@@ -59,8 +59,6 @@ type Trace struct {
 	Pool string
 	// Began is the first time in the file, for people to read. It is empty if the times count from the start.
 	Began string
-	// Warning tells of a reading that is likely, but could make every figure wrong.
-	Warning string
 	// Notes say how the file was read, and what was assumed.
 	Notes []string
 }

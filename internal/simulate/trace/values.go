@@ -3,7 +3,6 @@ package trace
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"math"
 	"regexp"
 	"slices"
@@ -67,7 +66,7 @@ func ratePeriod(name string) time.Duration {
 }
 
 // meaning settles what a column's numbers are, from the flags, the cells' unit or the name, and refuses if they leave it open.
-func (s *sheet) meaning(t *Trace, name string, entries []entry) (Values, time.Duration, error) {
+func (s *sheet) meaning(name string, entries []entry) (Values, time.Duration, error) {
 	named := s.per
 	if named == 0 && !arithmetic.MatchString(name) {
 		named = ratePeriod(name)
@@ -87,7 +86,6 @@ func (s *sheet) meaning(t *Trace, name string, entries []entry) (Values, time.Du
 	saysTotal := !isIncrease && (strings.Contains(strings.ToLower(name), "_total") || says(name, []string{"cumulative", "counter"}))
 	climbs := rises >= 2 && 5*falls < rises
 
-	var doubt string
 	switch o := s.options; {
 	case o.Values == Rate || o.Per != 0:
 		if o.Per == 0 && named == 0 {
@@ -96,31 +94,25 @@ func (s *sheet) meaning(t *Trace, name string, entries []entry) (Values, time.Du
 		return Rate, cmp.Or(o.Per, named), nil
 	case o.Values != "":
 		return o.Values, 0, nil
-	case says(name, depthWords) && !says(name, arrivalWords) && (o.CountColumn == "" || s.series.name != ""):
+	case says(name, depthWords) && !says(name, arrivalWords) && (o.CountColumn == "" || s.series != ""):
 		return "", 0, errDepth
 	case named != 0:
 		return Rate, named, nil
 	case arithmetic.MatchString(name):
-		doubt = "is multiplied or divided by its query"
+		return "", 0, openValues("is multiplied or divided by its query")
 	case saysTotal && len(known) > 1 && 5*falls < len(known):
 		return Total, 0, nil
-	case saysCount:
-		if climbs && known[0].count > known[len(known)-1].count/2 {
-			t.Warning = fmt.Sprintf("%.60q was read as the arrivals in each row, but it only rises. If it is a running total, add --values total.", name)
-		}
-	case climbs:
-		doubt = "keeps rising, as a running total does"
-	case fractions:
-		doubt = "has fractions, as a rate does"
-	case says(name, []string{"avg", "average", "mean", "max", "maximum"}):
-		doubt = "is an average or a maximum, not a sum"
-	case isQuery && !says(name, []string{"number"}):
-		doubt = "is a query that does not say whether it gives a count or a rate"
-	}
-	if doubt != "" {
-		return "", 0, errors.New(doubt + ": say what it is with --values count, --values total, or --values rate and --per")
+	// A count may climb too, but from low down.
+	case climbs && (!saysCount || known[0].count > known[len(known)-1].count/2):
+		return "", 0, openValues("keeps rising, as a running total does")
+	case !saysCount && (fractions || says(name, []string{"avg", "average", "mean", "max", "maximum"}) || (isQuery && !says(name, []string{"number"}))):
+		return "", 0, openValues("has fractions, or is an average or a query, so it may be a rate")
 	}
 	return Count, 0, nil
+}
+
+func openValues(doubt string) error {
+	return errors.New(doubt + ": say what it is with --values count, --values total, or --values rate and --per")
 }
 
 var errDepth = errors.New("looks like a queue's depth, which does not show arrivals: export the number of messages sent instead, or insist with --count-column and --values")

@@ -57,7 +57,7 @@ func TestWhatTheValuesAre(t *testing.T) {
 		"a chosen series":       {exportSeries("sum:a{*}.as_count()", "sum:b{*}.as_count()"), Options{Series: "sum:b"}, 120},
 		"outcomes in a column":  {"time,event,count\n0,enqueued,7\n0,completed,6\n60,enqueued,2\n60,completed,3\n", Options{}, 9},
 		"messages by the clock": {"time,queue\n0,a\n60,a\n120,b\n180,a\n", Options{}, 4},
-		"messages with details": {"time,id,from\n0,1,10.0.0.1\n60,2,10.0.0.2\n61,3,10.0.0.1\n200,4,10.0.0.3\n", Options{}, 4},
+		"messages with details": {"time,job_id,duration_ms\n0,1,80\n60,2,95\n61,3,70\n200,4,80\n", Options{}, 4},
 	} {
 		got, err := Read(strings.NewReader(c.text), c.options)
 		if err != nil {
@@ -75,8 +75,9 @@ func TestValuesThatTheFileLeavesOpenAreRefused(t *testing.T) {
 		want    string
 	}{
 		{export("mail", "7000", "7040", "7095"), Options{}, "keeps rising|--values"},
+		{export("count", "7000", "7040", "7095"), Options{}, "keeps rising|--values"},
 		{export("mail", "1.5", "0.25"), Options{}, "has fractions|--values"},
-		{export(`{queue="mail"}`, "2", "1"), Options{}, "is a query|--values"},
+		{export(`{queue="mail"}`, "2", "1"), Options{}, "or a query|--values"},
 		{export("sum(rate(mail_total[5m])) * 60", "2", "1"), Options{}, "multiplied|--values"},
 		{export("Average", "2", "1"), Options{}, "an average|--values"},
 		{export("mail", "2", "1"), Options{Values: Rate}, "unit of time|--per"},
@@ -84,12 +85,12 @@ func TestValuesThatTheFileLeavesOpenAreRefused(t *testing.T) {
 		{export("mail", "2 ops/s", "90 ops/m"), Options{}, "line 3|another unit"},
 		{export("mail", "~20", "~30"), Options{}, "line 2|--count-column"},
 		{export("mail", "20 kB", "30 kB"), Options{}, "line 2|--count-column"},
-		{export("mail", "No data", "No data", "No data", "No data"), Options{}, "no column reads|--count-column"},
-		{export("batch size", "5", "3", "8", "4"), Options{}, "no column reads|--count-column"},
+		{export("mail", "No data", "No data", "No data", "No data"), Options{}, "line 2|--count-column"},
+		{"time,from\n0,10.0.0.1\n7,10.0.0.2\n", Options{}, "line 2|--count-column"},
 		{"time\n0\n7\n", Options{Values: Count}, "no column reads|--count-column"},
 		{exportSeries("max:rabbitmq.queue.messages_ready{*}"), Options{CountColumn: "value"}, "depth|--values"},
 		{exportSeries("sum:a{*}", "sum:b{*}"), Options{}, "several series|--series"},
-		{exportSeries(slices.Repeat([]string{"sent"}, batchRows)...) + "other,*,2026-03-02T14:00:00Z,1\n", Options{}, "several series|--series"},
+		{exportSeries(slices.Repeat([]string{"sent"}, sampleRows)...) + "other,*,2026-03-02T14:00:00Z,1\n", Options{}, "several series|--series"},
 		{"time,count\n,messages\n0,1\n60,2\n", Options{}, "line 2|has no time"},
 		{exportSeries("sum:a{*}"), Options{Series: "c{"}, "no row holds|--series"},
 		{"Heure,Nombre\n15 janv. 2026 11:59,5\n15 janv. 2026 12:00,3\n", Options{}, "line 2|not a time"},
@@ -99,14 +100,6 @@ func TestValuesThatTheFileLeavesOpenAreRefused(t *testing.T) {
 		cause, fix, _ := strings.Cut(c.want, "|")
 		if got := spans(t, c.text, c.options); !strings.Contains(got, cause) || !strings.Contains(got, fix) {
 			t.Errorf("%q: got %s, want %s", c.text, got, c.want)
-		}
-	}
-}
-
-func TestACountThatLooksLikeATotalBringsAWarning(t *testing.T) {
-	for text, warns := range map[string]bool{export("count", "7000", "7040", "7095"): true, export("count", "10", "20", "30"): false} {
-		if got, err := Read(strings.NewReader(text), Options{}); err != nil || strings.Contains(got.Warning, "--values total") != warns {
-			t.Errorf("%q: got %+v, %v", text, got, err)
 		}
 	}
 }

@@ -52,15 +52,15 @@ func Run(ctx context.Context, input string, stdin io.Reader, o Options) (*report
 			return nil, err
 		}
 		r.Name, r.Scenario, recordedPool = input, withAssumptions(recorded.Scenario), recorded.Pool
-		r.Began, r.Warning = recorded.Began, recorded.Warning
+		r.Began = recorded.Began
 		if input == "-" {
 			r.Name = "standard input"
 		}
 		o.apply(&r.Scenario)
 		r.Notes = slices.Concat(recorded.Notes, o.describe(r.Scenario, &recorded.Scenario, pools))
 		if recorded.Scenario.Service == 0 && !o.Given("service") {
-			r.Warning = strings.TrimSpace(r.Warning + fmt.Sprintf(" The input does not show how long a message takes, so %s is assumed. Every figure below depends on it: give the real time with --service.",
-				prose.Duration(r.Scenario.Service)))
+			r.Warning = fmt.Sprintf("The input does not show how long a message takes, so %s is assumed. Every figure below depends on it: give the real time with --service.",
+				prose.Duration(r.Scenario.Service))
 		}
 		builtin = simulate.Custom(r.Scenario)
 	}
