@@ -63,8 +63,6 @@ func (r *batcher[Reply]) read(ctx context.Context, group, name string, alone boo
 	kind := batchKind{group, r.pacer.hung(key)}
 	b := r.join(kind, name, alone, false)
 	defer r.leave(b)
-	check := time.NewTicker(leastPatience / 2)
-	defer check.Stop()
 	for second := (&batch[Reply]{}); ; {
 		select {
 		case <-b.done:
@@ -73,7 +71,7 @@ func (r *batcher[Reply]) read(ctx context.Context, group, name string, alone boo
 		case <-second.done:
 			r.pacer.setHung(key, false)
 			return second.reply, second.err
-		case <-check.C:
+		case <-time.After(leastPatience / 2):
 			if second.done == nil && r.overdue(b) {
 				second = r.join(kind, name, true, true)
 				defer r.leave(second)

@@ -197,12 +197,13 @@ func TestAServiceIsReadBesideOthersThatHang(t *testing.T) {
 			var pools sync.WaitGroup
 			for service := range hanging + 1 {
 				pools.Go(func() {
-					for polls := time.Tick(pollInterval); time.Now().Before(end); <-polls {
+					for time.Now().Before(end) {
 						began := time.Now()
 						_, err := ask(services, "a", service, pollDeadline)
 						if took := time.Since(began); service == 0 && !began.Before(settled) && (err != nil || took > time.Second) {
 							t.Errorf("beside %d, a read took %s: %v", hanging, took, err)
 						}
+						time.Sleep(time.Until(began.Add(pollInterval)))
 					}
 				})
 			}

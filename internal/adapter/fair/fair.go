@@ -57,7 +57,7 @@ func (g *Gate) Do(ctx context.Context, call Call, use func(context.Context) erro
 		t := &try{gate: g, kind: call.Kind, budget: budget}
 		admitted, err := t.run(ctx, call.Key, use)
 		switch {
-		case !admitted && refusal == ErrBusy && t.queue == retryQueue:
+		case !admitted && errors.Is(refusal, ErrBusy) && t.queue == retryQueue:
 			return fmt.Errorf("the last call was not answered, and this one got no turn: %w (%w)", ErrBusy, err)
 		case !admitted:
 			return fmt.Errorf("%w (%w)", refusal, err)
@@ -154,7 +154,11 @@ func (t *try) run(ctx context.Context, key string, use func(context.Context) err
 func (t *try) wait(ctx context.Context) error {
 	var tooLate <-chan time.Time
 	if !t.budget.deadline.IsZero() {
-		tooLate = time.After(time.Until(t.giveUpAt))
+		left := time.Until(t.giveUpAt)
+		if left <= 0 {
+			return context.DeadlineExceeded
+		}
+		tooLate = time.After(left)
 	}
 	select {
 	case <-t.admitted:

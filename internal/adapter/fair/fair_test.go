@@ -57,6 +57,10 @@ func locked[T any](f *fleet, value *T) T {
 }
 
 func (f *fleet) sleep(ctx context.Context, length time.Duration) error {
+	// In virtual time, timers that are already due can crash the race detector.
+	if length <= 0 {
+		return nil
+	}
 	select {
 	case <-time.After(length):
 		return nil

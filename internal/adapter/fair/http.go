@@ -57,7 +57,7 @@ func (t transport) RoundTrip(request *http.Request) (response *http.Response, er
 		if len(body) > 0 {
 			attempt.Body = io.NopCloser(bytes.NewReader(body))
 		}
-		response, err = t.send(attempt)
+		response, err = t.send(attempt) //nolint:bodyclose // send has read and closed it
 		return err
 	})
 	if err != nil && !errors.Is(err, errNoAnswer) {
