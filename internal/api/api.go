@@ -15,7 +15,9 @@ type Backend interface {
 	// Pools is sorted by name. What it returns is never changed afterwards.
 	Pools() []*Pool
 	Pool(name string) (*Pool, error)
-	History(name string) (History, error)
+	History(name string, span Range) (History, error)
+	// Events returns those of one pool and of the whole daemon or, given no name, all. They are oldest first.
+	Events(ctx context.Context, pool string, span Range) ([]Event, error)
 	// SetOverride pauses or pins a pool or, given nil, resumes it. A warning says that the change was made but may not last.
 	SetOverride(ctx context.Context, name string, override *scaler.Override) (warning string, err error)
 	// Healthy returns nil while the loops are turning.
@@ -29,6 +31,7 @@ var (
 	ErrNoPool      = errors.New("no such pool")
 	ErrBadOverride = errors.New("cannot pin")
 	ErrStandby     = errors.New("this copy is standing by")
+	ErrTooMany     = errors.New("too many events")
 )
 
 // A Role says whether a copy of the daemon is the one acting.
@@ -132,33 +135,4 @@ type Alert struct {
 	Message string    `json:"message"`
 	// Condition is Message without the decision or diagnosis that ends it, for showing beside those.
 	Condition string `json:"condition,omitempty"`
-}
-
-// History is a pool's last hour, oldest first.
-type History struct {
-	// StepSeconds is the widest usual spacing of the points. Much more between two is a gap.
-	StepSeconds float64  `json:"step_seconds"`
-	Points      []Point  `json:"points"`
-	Changes     []Change `json:"changes"`
-}
-
-// A Point is one sample for the charts. Nil is unknown.
-type Point struct {
-	Time             time.Time `json:"time"`
-	Ready            *float64  `json:"ready"`
-	InFlight         *float64  `json:"in_flight"`
-	OldestAgeSeconds *float64  `json:"oldest_age_seconds"`
-	WorkersDesired   *float64  `json:"workers_desired"`
-	WorkersReady     *float64  `json:"workers_ready"`
-	CPUPercent       *float64  `json:"cpu_percent"`
-}
-
-// A Change is one change of a pool's count.
-type Change struct {
-	Time   time.Time `json:"time"`
-	From   int       `json:"from"`
-	To     int       `json:"to"`
-	Reason string    `json:"reason"`
-	// Outside marks a change that something other than qscaled made.
-	Outside bool `json:"outside,omitempty"`
 }
