@@ -57,7 +57,7 @@ func explanationText(ctx context.Context, daemon *client.Client, pool *api.Pool,
 	if err != nil {
 		return "", err
 	}
-	history, err := daemon.History(ctx, pool.Pool)
+	history, err := daemon.History(ctx, pool.Pool, api.Last(time.Hour, process.Time))
 	if err != nil {
 		return "", err
 	}

@@ -15,6 +15,8 @@ type History struct {
 	StepSeconds float64  `json:"step_seconds"`
 	Points      []Point  `json:"points"`
 	Changes     []Change `json:"changes"`
+	// Error is why some of the range could not be read.
+	Error string `json:"error,omitempty"`
 }
 
 // MaxPoints bounds the points of a History, whatever its Range.

@@ -58,7 +58,7 @@ func (d *Daemon) Pool(name string) (*api.Pool, error) {
 }
 
 // History returns one pool's last hour.
-func (d *Daemon) History(name string) (api.History, error) {
+func (d *Daemon) History(name string, _ api.Range) (api.History, error) {
 	runner, err := d.runner(name)
 	if err != nil {
 		return api.History{}, err

@@ -158,7 +158,7 @@ func TestChangeMadeByAFailedScaleIsReportedOnce(t *testing.T) {
 				if got := p.ingest().Counters; got.ScaleUps != c.wantUps || got.ScaleDowns != c.wantDowns || got.OutsideChanges != 0 {
 					t.Errorf("counters are %+v", got)
 				}
-				history, _ := p.History("ingest")
+				history, _ := p.History("ingest", api.Last(time.Hour, time.Now()))
 				if got := history.Changes; len(got) != 1 || got[0].From != 10 || got[0].To != c.left || got[0].Outside || got[0].Reason == "" {
 					t.Errorf("changes are %+v", got)
 				}

@@ -78,10 +78,24 @@ func (c *Client) Pool(ctx context.Context, name string) (*api.Pool, []byte, erro
 	return &pool, document, err
 }
 
-// History returns a pool's last hour.
-func (c *Client) History(ctx context.Context, name string) (api.History, error) {
-	history, _, err := get[api.History](ctx, c, poolPath(name)+"/history")
+// History returns a pool's figures and changes.
+func (c *Client) History(ctx context.Context, name string, span api.Range) (api.History, error) {
+	history, _, err := get[api.History](ctx, c, poolPath(name)+"/history?"+rangeQuery("", span))
 	return history, err
+}
+
+// Events returns those of one pool and of the whole daemon or, given no pool, all.
+func (c *Client) Events(ctx context.Context, pool string, span api.Range) ([]api.Event, error) {
+	events, _, err := get[[]api.Event](ctx, c, "/v1/events?"+rangeQuery(pool, span))
+	return events, err
+}
+
+func rangeQuery(pool string, span api.Range) string {
+	query := url.Values{"since": {span.Since.UTC().Format(time.RFC3339Nano)}, "until": {span.Until.UTC().Format(time.RFC3339Nano)}}
+	if pool != "" {
+		query.Set("pool", pool)
+	}
+	return query.Encode()
 }
 
 // A Change is a pause, a pin or a resume.

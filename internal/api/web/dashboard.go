@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/api/view"
@@ -72,7 +73,11 @@ func (s *server) poolPage(r *http.Request) (poolPage, error) {
 	if err != nil {
 		return poolPage{}, err
 	}
-	history, err := s.Backend.History(name)
+	span, err := s.rangeOf(r, time.Hour)
+	if err != nil {
+		return poolPage{}, err
+	}
+	history, err := s.Backend.History(name, span)
 	if err != nil {
 		return poolPage{}, err
 	}

@@ -57,7 +57,7 @@ func statusOf(err error) int {
 	switch {
 	case errors.Is(err, api.ErrNoPool):
 		return http.StatusNotFound
-	case errors.Is(err, api.ErrBadOverride):
+	case errors.Is(err, api.ErrBadOverride), errors.Is(err, api.ErrTooMany):
 		return http.StatusBadRequest
 	case errors.Is(err, api.ErrStandby):
 		return http.StatusConflict

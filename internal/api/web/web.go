@@ -43,6 +43,7 @@ func Handler(options Options) http.Handler {
 	s.route(http.MethodGet, "/v1/pools", asJSON(s.pools))
 	s.route(http.MethodGet, "/v1/pools/{name}", asJSON(s.pool))
 	s.route(http.MethodGet, "/v1/pools/{name}/history", asJSON(s.history))
+	s.route(http.MethodGet, "/v1/events", asJSON(s.events))
 	s.route(http.MethodPost, "/v1/pools/{name}/pause", s.withToken(asJSON(s.pause)))
 	s.route(http.MethodPost, "/v1/pools/{name}/pin", s.withToken(asJSON(s.pin)))
 	s.route(http.MethodPost, "/v1/pools/{name}/resume", s.withToken(asJSON(s.resume)))
@@ -111,12 +112,6 @@ func (s *server) pools(*http.Request) ([]*api.Pool, error) {
 
 func (s *server) pool(r *http.Request) (*api.Pool, error) {
 	return s.Backend.Pool(r.PathValue("name"))
-}
-
-func (s *server) history(r *http.Request) (api.History, error) {
-	history, err := s.Backend.History(r.PathValue("name"))
-	history.Points, history.Changes = orEmpty(history.Points), orEmpty(history.Changes)
-	return history, err
 }
 
 // orEmpty makes a nil slice encode as [] rather than null.

@@ -69,7 +69,7 @@ func (n *narrator) narrate(ctx context.Context, addBatch func(), noTimeout bool)
 
 // follow reports what is new, and whether the pool has settled.
 func (n *narrator) follow(p *api.Pool) (settled bool) {
-	if history, err := n.backend.History(poolName); err == nil {
+	if history, err := n.backend.History(poolName, api.Last(time.Hour, time.Now())); err == nil {
 		for _, change := range history.Changes {
 			if change.Time.After(n.lastChange) {
 				n.lastChange = change.Time

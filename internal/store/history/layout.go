@@ -33,7 +33,8 @@ var (
 
 const stampBytes = 8
 
-var errDamaged = errors.New("a record is damaged")
+// ErrDamaged means that a read passed over a record, and returned the rest.
+var ErrDamaged = errors.New("a record is damaged")
 
 func hourOf(t time.Time) uint64 { return uint64(max(0, t.Unix()) / 3600) }
 

@@ -152,7 +152,7 @@ func (s *Store) viewKept(read func(*bbolt.Tx)) error {
 	})
 }
 
-func (s *Store) damaged() error { return fmt.Errorf("%s: %w", s.file.path(), errDamaged) }
+func (s *Store) damaged() error { return fmt.Errorf("%s: %w", s.file.path(), ErrDamaged) }
 
 func scanRecent(tx *bbolt.Tx, prefix []byte, first, last uint64, pools []string, visit func(pool, value []byte)) {
 	for _, hour := range recentHours(tx, prefix) {

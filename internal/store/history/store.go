@@ -32,8 +32,8 @@ type unwritten struct {
 	events  []api.Event
 }
 
-// New returns the Store in dir, which it does not touch yet. With no dir it holds only the last hour, in memory.
-func New(dir string, keep time.Duration) *Store {
+// NewStore returns the Store in dir, which it does not touch yet. With no dir it holds only the last hour, in memory.
+func NewStore(dir string, keep time.Duration) *Store {
 	return &Store{file: file{dir: dir}, keep: keep, unwritten: unwritten{figures: map[string][]figure.Figure{}}}
 }
 

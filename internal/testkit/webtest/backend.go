@@ -16,6 +16,7 @@ type State struct {
 	Daemon             api.Daemon
 	Pools              []*api.Pool
 	Histories          map[string]api.History
+	Events             []api.Event
 	Unhealthy, Unready error
 }
 
@@ -64,9 +65,15 @@ func (b *Backend) Pool(name string) (*api.Pool, error) {
 	return nil, fmt.Errorf("%w: %s", api.ErrNoPool, name)
 }
 
-func (b *Backend) History(name string) (api.History, error) {
+func (b *Backend) History(name string, _ api.Range) (api.History, error) {
 	_, err := b.Pool(name)
 	return b.snapshot().Histories[name], err
+}
+
+func (b *Backend) Events(_ context.Context, pool string, span api.Range) ([]api.Event, error) {
+	return slices.DeleteFunc(slices.Clone(b.snapshot().Events), func(e api.Event) bool {
+		return pool != "" && e.Pool != "" && e.Pool != pool || e.Time.Before(span.Since) || e.Time.After(span.Until)
+	}), nil
 }
 
 func (b *Backend) SetOverride(_ context.Context, name string, override *scaler.Override) (warning string, err error) {
