@@ -110,10 +110,10 @@ func (a *app) overrideCommand(cmd *cobra.Command, changeFrom func(args []string)
 		if reply.Override == nil && readErr == nil && !before.Override.ActiveAt(process.Time) {
 			text = fmt.Sprintf("%s was not paused or pinned, so nothing changed. `qscaled explain %[1]s` shows what decides its count.", view.Clean(args[0]))
 		}
-		_, err = fmt.Fprintln(cmd.OutOrStdout(), text)
 		if reply.Warning != "" {
-			fmt.Fprintln(cmd.ErrOrStderr(), "Warning:", view.Clean(reply.Warning))
+			text += "\nWarning: " + view.Clean(reply.Warning)
 		}
+		_, err = fmt.Fprintln(cmd.OutOrStdout(), text)
 		return err
 	}
 	return cmd
