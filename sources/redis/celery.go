@@ -229,11 +229,11 @@ func (l *celery) divide(tasks []heldTask, fresh, passed int64, heard bool) (inFl
 	}
 	switch {
 	case l.shared && running > 0 && mode == acksEarly:
-		return fresh, fresh, heard
+		return fresh, fresh, heard || fresh == 0
 	case l.shared && running > 0:
-		return fresh + min(passed, running), 0, heard && fresh == 0
+		return fresh + min(passed, running), 0, fresh == 0
 	case !heard:
-		return max(fresh, running), 0, false
+		return max(fresh, running), 0, fresh == 0
 	case mode == acksLate:
 		prefetched = min(fresh, max(0, fresh+passed-running))
 		return prefetched + running, prefetched, true

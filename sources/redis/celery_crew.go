@@ -53,7 +53,9 @@ func (c *crew) update(heard hearing, held int64, lastWaiting, now time.Time) {
 		if m.live != before.live || m.processed < before.processed {
 			c.changes++
 		}
-		if m.processed > before.processed && !lastWaiting.Before(m.heard.Add(-m.period)) {
+		// Any new task began after the heartbeat before, which a loaded worker may have followed late.
+		began := later(before.heard, m.heard.Add(-missedHeartbeats*m.period))
+		if m.processed > before.processed && !lastWaiting.Before(began) {
 			m.claimUntil, m.claimedAt = m.processed, now
 		}
 		if m.started >= m.passStart {

@@ -19,10 +19,18 @@ var readerSubscription = regexp.MustCompile(` psub=1 .* user=reader`)
 // partial is a Celery queue whose workers have not been heard.
 func partial(ready, inFlight, delayed int64) sourcetest.Case {
 	want := sourcetest.Case{Want: scaler.Queue{Ready: ready, InFlight: &inFlight, InFlightPartial: true, Delayed: &delayed}}
-	if ready == 0 && inFlight <= delayed {
-		want.Want.OldestAgeSeconds = new(0.0)
+	if inFlight == 0 {
+		want = noneDue(want)
 	}
 	return want
+}
+
+// noneDue says that the workers hold no task that is due.
+func noneDue(c sourcetest.Case) sourcetest.Case {
+	if c.Want.Prefetched = count(0); c.Want.Ready == 0 {
+		c.Want.OldestAgeSeconds = new(0.0)
+	}
+	return c
 }
 
 func named(queue string, c sourcetest.Case) sourcetest.Case {
@@ -53,7 +61,7 @@ func TestCeleryWithoutHeartbeats(t *testing.T) {
 		sourcetest.ExpectAdvice(t, s.open(t, Config{Queue: "early"}), "--without-heartbeat")
 	})
 	t.Run("a task with an ETA wakes a worker", func(t *testing.T) { s.expect(t, named("unclaimed", partial(1, 0, 0))) })
-	t.Run("a task with an ETA keeps its worker", func(t *testing.T) { s.expect(t, named("eta", partial(0, 1, 1))) })
+	t.Run("a task with an ETA keeps its worker", func(t *testing.T) { s.expect(t, named("eta", noneDue(partial(0, 1, 1)))) })
 	t.Run("a task routed by topic", func(t *testing.T) { s.expect(t, named("topic", partial(0, 1, 0))) })
 
 	t.Run("a prefix, a separator and more priorities", func(t *testing.T) {
