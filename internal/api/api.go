@@ -18,6 +18,8 @@ type Backend interface {
 	History(name string, span Range) (History, error)
 	// Events returns those of one pool and of the whole daemon or, given no name, all. They are oldest first.
 	Events(ctx context.Context, pool string, span Range) ([]Event, error)
+	// Reports returns the report of one pool or, given no name, of each, sorted by name.
+	Reports(ctx context.Context, pool string, span Range) ([]Report, error)
 	// SetOverride pauses or pins a pool or, given nil, resumes it. A warning says that the change was made but may not last.
 	SetOverride(ctx context.Context, name string, override *scaler.Override) (warning string, err error)
 	// Healthy returns nil while the loops are turning.

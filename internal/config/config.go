@@ -59,6 +59,8 @@ type Pool struct {
 	Timeout  time.Duration `koanf:"timeout,positive"`
 	AlertAge time.Duration `koanf:"alert_age,positive"`
 	DryRun   bool          `koanf:"dry_run"`
+	// WorkerCost is the price of one worker for an hour, or zero if it is not known.
+	WorkerCost float64 `koanf:"worker_cost,positive"`
 
 	Sources []Adapter
 	// Target is the zero Adapter only where Options.PolicyOnly is set.

@@ -51,6 +51,8 @@ type Daemon struct {
 	notifier *notify.Dispatcher
 	// adviceLimiter is shared by all the pools.
 	adviceLimiter *rate.Limiter
+	// reporting has room for the one request for reports that is being worked on.
+	reporting chan struct{}
 
 	pools       atomic.Pointer[poolSet]
 	token       atomic.Pointer[secret.Value]
@@ -82,6 +84,7 @@ func New(options Options) (*Daemon, error) {
 		return nil, err
 	}
 	d.pools.Store(pools)
+	d.reporting = make(chan struct{}, 1)
 	d.disk = newDisk(c.Daemon, options.Lease != nil, d.log)
 	d.notifier = notify.New(host{d}, d.log)
 	d.setToken(c.Daemon)

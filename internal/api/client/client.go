@@ -90,6 +90,11 @@ func (c *Client) Events(ctx context.Context, pool string, span api.Range) ([]api
 	return events, err
 }
 
+// Reports returns the report of one pool or, given none, of each, both decoded and as it was sent.
+func (c *Client) Reports(ctx context.Context, pool string, span api.Range) ([]api.Report, []byte, error) {
+	return get[[]api.Report](ctx, c, "/v1/report?"+rangeQuery(pool, span))
+}
+
 func rangeQuery(pool string, span api.Range) string {
 	query := url.Values{"since": {span.Since.UTC().Format(time.RFC3339Nano)}, "until": {span.Until.UTC().Format(time.RFC3339Nano)}}
 	if pool != "" {

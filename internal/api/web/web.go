@@ -44,6 +44,7 @@ func Handler(options Options) http.Handler {
 	s.route(http.MethodGet, "/v1/pools/{name}", asJSON(s.pool))
 	s.route(http.MethodGet, "/v1/pools/{name}/history", asJSON(s.history))
 	s.route(http.MethodGet, "/v1/events", asJSON(s.events))
+	s.route(http.MethodGet, "/v1/report", asJSON(s.report))
 	s.route(http.MethodPost, "/v1/pools/{name}/pause", s.withToken(asJSON(s.pause)))
 	s.route(http.MethodPost, "/v1/pools/{name}/pin", s.withToken(asJSON(s.pin)))
 	s.route(http.MethodPost, "/v1/pools/{name}/resume", s.withToken(asJSON(s.resume)))
@@ -52,6 +53,7 @@ func Handler(options Options) http.Handler {
 	s.route(http.MethodGet, "/assets/{file...}", serveAsset)
 	s.route(http.MethodGet, "/dashboard/overview", asJSON(s.overview))
 	s.route(http.MethodGet, "/dashboard/pool", asJSON(s.poolPage))
+	s.route(http.MethodGet, "/dashboard/report", asJSON(s.reportPage))
 
 	s.mux.HandleFunc("/", notFound)
 
