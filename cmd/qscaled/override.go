@@ -18,7 +18,7 @@ func (a *app) pauseCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "pause POOL",
 		Short:   "Keep a pool's count as it is; polling and alerts go on",
-		Example: "  qscaled pause ingest --for 30m",
+		Example: "  qscaled pause ingest --for 30m --reason \"database upgrade\"",
 		Args:    poolArgs(1, "ingest"),
 	}
 	length := addForFlag(cmd)
@@ -81,11 +81,13 @@ func (a *app) overrideCommand(cmd *cobra.Command, changeFrom func(args []string)
 	remote := a.remoteFor(cmd)
 	cmd.ValidArgsFunction = remote.completePool
 	tokenFile := cmd.Flags().String("token-file", "", "`FILE` holding the daemon's token (default: from the configuration, else the state directory)")
+	reason := cmd.Flags().String("reason", "", "why, as `TEXT` that is kept in the history")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		change, err := changeFrom(args)
 		if err != nil {
 			return usageError{err}
 		}
+		change.Reason = *reason
 		daemon, err := remote.connect(cmd)
 		if err != nil {
 			return err

@@ -21,7 +21,7 @@ type Backend interface {
 	// Reports returns the report of one pool or, given no name, of each, sorted by name.
 	Reports(ctx context.Context, pool string, span Range) ([]Report, error)
 	// SetOverride pauses or pins a pool or, given nil, resumes it. A warning says that the change was made but may not last.
-	SetOverride(ctx context.Context, name string, override *scaler.Override) (warning string, err error)
+	SetOverride(ctx context.Context, name string, override *scaler.Override, author Author) (warning string, err error)
 	// Healthy returns nil while the loops are turning.
 	Healthy() error
 	// Ready returns nil once every pool has been polled, or this copy is standing by.
@@ -56,7 +56,9 @@ type Daemon struct {
 	LeaseError  string `json:"lease_error,omitempty"`
 	// ReloadError is why the last reload was refused.
 	ReloadError string `json:"reload_error,omitempty"`
-	// StateError is why state or the journal cannot be written.
+	// HistoryDays is how long figures and events are kept. At 0 the last hour is held in memory.
+	HistoryDays int `json:"history_days"`
+	// StateError is why state, history or the journal cannot be written, or that a file of them was lately set aside.
 	StateError string `json:"state_error,omitempty"`
 }
 
@@ -105,6 +107,9 @@ type Counters struct {
 	ScaleUps       int64 `json:"scale_ups"`
 	ScaleDowns     int64 `json:"scale_downs"`
 	OutsideChanges int64 `json:"outside_changes"`
+
+	WorkerSeconds     float64 `json:"worker_seconds"`
+	OverTargetSeconds float64 `json:"over_target_seconds"`
 }
 
 // An OverrideReply confirms a pause, a pin or, with no Override, a resume.

@@ -61,6 +61,8 @@ const (
 	EventOverride EventKind = "override"
 	EventReload   EventKind = "reload"
 	EventStart    EventKind = "start"
+	// EventReading is never stored. It is what `history --at` adds.
+	EventReading EventKind = "reading"
 )
 
 // An Event is something that happened. Which fields it has after Message depends on its Kind.
@@ -90,6 +92,9 @@ type Event struct {
 	DryRun   bool      `json:"dry_run,omitempty"`
 }
 
+// UserHeader names the user behind a request to change an override, escaped as in a query.
+const UserHeader = "Qscaled-User"
+
 // An Author says who changed an override, and why.
 type Author struct {
 	By     string `json:"by,omitempty"`
@@ -102,6 +107,7 @@ type Readings struct {
 	InFlight           *int64   `json:"in_flight,omitempty"`
 	OldestAgeSeconds   *float64 `json:"oldest_age_seconds,omitempty"`
 	OldestAgeEstimated bool     `json:"oldest_age_estimated,omitempty"`
+	WorkersDesired     *int     `json:"workers_desired,omitempty"`
 	WorkersReady       *int     `json:"workers_ready,omitempty"`
 	CPUPercent         *float64 `json:"cpu_percent,omitempty"`
 }

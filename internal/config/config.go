@@ -14,13 +14,15 @@ import (
 
 // Defaults for keys that are not set.
 const (
-	DefaultPath       = "/etc/qscaled/config.toml"
-	DefaultListen     = "127.0.0.1:9712"
-	defaultInterval   = 2 * time.Second
-	defaultTimeout    = 4 * time.Second
-	defaultAlertAge   = 15 * time.Minute
-	defaultLeaseTTL   = 15 * time.Second
-	defaultJournalMiB = 64
+	DefaultPath        = "/etc/qscaled/config.toml"
+	DefaultListen      = "127.0.0.1:9712"
+	defaultInterval    = 2 * time.Second
+	defaultTimeout     = 4 * time.Second
+	defaultAlertAge    = 15 * time.Minute
+	defaultLeaseTTL    = 15 * time.Second
+	defaultJournalMiB  = 64
+	defaultHistoryDays = 35
+	mostHistoryDays    = 3660
 )
 
 // Config is a whole, valid configuration with its defaults filled in.
@@ -44,6 +46,8 @@ type Daemon struct {
 	LogFormat string        `koanf:"log_format,lower"`
 	// JournalMiB caps the journal's files together. Zero turns the journal off.
 	JournalMiB int `koanf:"journal_mib"`
+	// HistoryDays is how long figures and events are kept. Zero turns history off.
+	HistoryDays int `koanf:"history_days"`
 	// StateDirIsDefault says that neither the configuration nor the environment chose StateDir.
 	StateDirIsDefault bool
 }
@@ -109,7 +113,7 @@ func (p *Pool) FillDefaults(interval time.Duration) {
 }
 
 func defaultDaemon() Daemon {
-	return Daemon{Listen: DefaultListen, Interval: defaultInterval, LogLevel: "info", LogFormat: "text", JournalMiB: defaultJournalMiB}
+	return Daemon{Listen: DefaultListen, Interval: defaultInterval, LogLevel: "info", LogFormat: "text", JournalMiB: defaultJournalMiB, HistoryDays: defaultHistoryDays}
 }
 
 func (d *Daemon) fillStateDir(env environment) {

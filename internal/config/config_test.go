@@ -60,7 +60,7 @@ type = "sqs"
 var sampleConfig = &config.Config{
 	Daemon: config.Daemon{
 		Listen: "127.0.0.1:9712", StateDir: "/home/app/.local/state/qscaled", StateDirIsDefault: true,
-		Interval: 2 * time.Second, LogLevel: "info", LogFormat: "text", JournalMiB: 64,
+		Interval: 2 * time.Second, LogLevel: "info", LogFormat: "text", JournalMiB: 64, HistoryDays: 35,
 	},
 	Pools: []config.Pool{{
 		Name: "ingest",

@@ -97,6 +97,9 @@ func (d *decoder) daemon(root table) Daemon {
 	secret.Check(&problems, "token", daemon.Token, daemon.TokenFile)
 	problems.OneOf("log_level", daemon.LogLevel, "debug", "info", "warn", "error")
 	problems.OneOf("log_format", daemon.LogFormat, "text", "json")
+	if daemon.HistoryDays < 0 || daemon.HistoryDays > mostHistoryDays {
+		problems.Add("history_days", "must be from 0, which turns history off, to %d", mostHistoryDays)
+	}
 	if daemon.JournalMiB < 0 {
 		problems.Add("journal_mib", "must not be negative; 0 turns the journal off")
 	}

@@ -19,7 +19,7 @@ var _ api.Backend = (*Daemon)(nil)
 
 // Daemon describes the process.
 func (d *Daemon) Daemon() api.Daemon {
-	about := api.Daemon{Version: d.options.Version, Time: wallclock.Now(), Started: d.started, Role: api.RoleActive}
+	about := api.Daemon{Version: d.options.Version, Time: wallclock.Now(), Started: d.started, Role: api.RoleActive, HistoryDays: int(d.disk.history.Keep().Hours() / 24)}
 	if d.standingBy() {
 		about.Role = api.RoleStandby
 	}
@@ -57,15 +57,6 @@ func (d *Daemon) Pool(name string) (*api.Pool, error) {
 	return runner.View(d.standingBy()), nil
 }
 
-// History returns one pool's last hour.
-func (d *Daemon) History(name string, _ api.Range) (api.History, error) {
-	runner, err := d.runner(name)
-	if err != nil {
-		return api.History{}, err
-	}
-	return runner.History(), nil
-}
-
 func (d *Daemon) runner(name string) (*pool.Runner, error) {
 	pools := d.pools.Load().byName
 	if runner := pools[name]; runner != nil {
@@ -81,7 +72,7 @@ func (d *Daemon) runner(name string) (*pool.Runner, error) {
 }
 
 // SetOverride returns only once a failover could no longer undo the change.
-func (d *Daemon) SetOverride(ctx context.Context, name string, override *scaler.Override) (warning string, err error) {
+func (d *Daemon) SetOverride(ctx context.Context, name string, override *scaler.Override, author api.Author) (warning string, err error) {
 	d.overriding.Lock()
 	defer d.overriding.Unlock()
 	runner, err := d.runner(name)
@@ -103,12 +94,16 @@ func (d *Daemon) SetOverride(ctx context.Context, name string, override *scaler.
 			return "", fmt.Errorf("nothing changed, because the override could not be stored with the lease: %w", secret.Scrub(err))
 		}
 	}
+	if override != nil || runner.Handover().Override.ActiveAt(wallclock.Now()) {
+		d.record(overrideEvent(runner, override, author))
+	}
 	runner.SetOverride(override)
+	d.disk.saveHandoversSoon()
 	// With a lease the change is safe already.
 	if err := d.disk.saveNow(ctx); err != nil && d.elector == nil {
 		warning = "the change applies now, but a restart would undo it, because state_dir cannot be written: " + err.Error()
 	}
-	d.logOverride(name, override)
+	d.logOverride(name, override, author)
 	runner.Wake(0)
 	return warning, nil
 }
@@ -132,8 +127,14 @@ func (d *Daemon) setPending(pending *pendingOverride) {
 	d.pending = pending
 }
 
-func (d *Daemon) logOverride(name string, override *scaler.Override) {
+func (d *Daemon) logOverride(name string, override *scaler.Override, author api.Author) {
 	log := d.log.With("pool", name)
+	if author.By != "" {
+		log = log.With("by", author.By)
+	}
+	if author.Reason != "" {
+		log = log.With("reason", author.Reason)
+	}
 	if override != nil && !override.Until.IsZero() {
 		log = log.With("until", override.Until)
 	}

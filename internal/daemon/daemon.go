@@ -115,6 +115,7 @@ func (d *Daemon) Run(ctx context.Context, listener net.Listener, started func())
 	d.changing.Lock()
 	d.configureNotifiers(d.config)
 	d.restore(d.disk.load(!slices.ContainsFunc(d.config.Pools, func(p config.Pool) bool { return !p.DryRun })))
+	d.recordStart(d.disk.loss)
 	startSpread(d.pools.Load().sorted)
 	d.running = true
 	d.changing.Unlock()
@@ -128,7 +129,7 @@ func (d *Daemon) Run(ctx context.Context, listener net.Listener, started func())
 	}
 	written := make(chan struct{})
 	go func() {
-		d.disk.keepWriting(background, d.snapshot)
+		d.disk.keepWriting(background, d.snapshot, func() int { return len(d.pools.Load().sorted) })
 		close(written)
 	}()
 	server := d.newServer()

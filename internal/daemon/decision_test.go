@@ -19,7 +19,7 @@ func TestPinBeyondTheTargetsOwnMaxIsRefused(t *testing.T) {
 		p := w.start(ingestPool)
 		refused := func() {
 			t.Helper()
-			_, err := p.SetOverride(context.Background(), "ingest", &scaler.Override{Pin: new(25)})
+			_, err := p.SetOverride(context.Background(), "ingest", &scaler.Override{Pin: new(25)}, api.Author{})
 			if !errors.Is(err, api.ErrBadOverride) || !strings.Contains(err.Error(), "max 10, or change the target's own bounds") {
 				t.Fatalf("got %v", err)
 			}

@@ -5,19 +5,25 @@ import (
 	"errors"
 	"log/slog"
 	"os"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/qscaled/qscaled/internal/config"
+	"github.com/qscaled/qscaled/internal/daemon/wallclock"
+	"github.com/qscaled/qscaled/internal/store/history"
 	"github.com/qscaled/qscaled/internal/store/journal"
 	"github.com/qscaled/qscaled/internal/store/state"
 )
 
 const (
 	flushEvery = 500 * time.Millisecond
-	// A save costs in step with the number of pools, so the time between saves grows with it too.
-	leastSaveGap, saveGapPerPool     = 5 * time.Second, 30 * time.Millisecond
-	leastUrgentGap, urgentGapPerPool = 50 * time.Millisecond, 3 * time.Millisecond
+	// Saving costs more the more pools there are, so the time between saves grows with them.
+	// The longest gap keeps what a crash loses of the figures under a minute.
+	leastSaveGap, saveGapPerPool, longestSaveGap       = 5 * time.Second, 200 * time.Millisecond, 45 * time.Second
+	leastUrgentGap, urgentGapPerPool, longestUrgentGap = 50 * time.Millisecond, 10 * time.Millisecond, 3 * time.Second
+	// lossShownFor is how long a file that was set aside counts as a failure.
+	lossShownFor = time.Hour
 )
 
 // disk does all the writing to the state directory on one goroutine, so that no pool ever waits for it.
@@ -27,6 +33,8 @@ type disk struct {
 	shared bool
 	// journal is nil if it is turned off.
 	journal *journal.Writer
+	history *history.Store
+	keep    time.Duration
 	log     *slog.Logger
 	urgent  chan struct{}
 	// waiters takes a channel that is sent the result of a save.
@@ -35,26 +43,74 @@ type disk struct {
 	seenLease atomic.Pointer[string]
 	failure   atomic.Pointer[string]
 
+	mu  sync.Mutex
+	due unsaved
+
 	// The rest belongs to keepWriting.
 	lock *os.File
 	// keptOut says that this is a dry run in another daemon's directory, which it must not take while that one restarts.
-	keptOut              bool
-	journalErr, stateErr error
+	keptOut bool
+	// scalersInStore says that the store has every scaler as of storedTerm, and that the state file says so.
+	scalersInStore bool
+	storedTerm     int64
+
+	journalErr, stateErr, historyErr, loss error
+	lostAt                                 time.Time
+	failing                                bool
+}
+
+// unsaved is what a save has to write, beside the events.
+type unsaved struct {
+	// everything includes every scaler, and the figures.
+	everything bool
+	// handovers is the overrides, the alerts and the outbox.
+	handovers bool
+	scalers   map[string]bool
+	// retry tries a store that has been failing, which may take a while to fail again.
+	retry bool
+	// last says that the daemon is stopping.
+	last bool
 }
 
 func newDisk(c config.Daemon, shared bool, log *slog.Logger) *disk {
 	k := &disk{dir: c.StateDir, shared: shared, log: log, urgent: make(chan struct{}, 1), waiters: make(chan chan error)}
+	k.keep = time.Duration(c.HistoryDays) * 24 * time.Hour
+	k.history = history.NewStore(c.StateDir, k.keep)
 	if c.JournalMiB > 0 {
 		k.journal = journal.NewWriter(c.StateDir, int64(c.JournalMiB)<<20)
 	}
 	return k
 }
 
-func (k *disk) saveSoon() {
+// soon notes something that a crash must not lose.
+func (k *disk) soon(mark func(*unsaved)) {
+	k.mu.Lock()
+	mark(&k.due)
+	k.mu.Unlock()
 	select {
 	case k.urgent <- struct{}{}:
 	default:
 	}
+}
+
+func (k *disk) saveEventsSoon()     { k.soon(func(*unsaved) {}) }
+func (k *disk) saveHandoversSoon()  { k.soon(func(u *unsaved) { u.handovers = true }) }
+func (k *disk) saveEverythingSoon() { k.soon(func(u *unsaved) { u.everything = true }) }
+
+func (k *disk) saveScalerSoon(pool string) {
+	k.soon(func(u *unsaved) {
+		if u.scalers == nil {
+			u.scalers = map[string]bool{}
+		}
+		u.scalers[pool] = true
+	})
+}
+
+func (k *disk) takeDue() (due unsaved) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	due, k.due = k.due, unsaved{}
+	return due
 }
 
 // load claims the directory and reads the state, before keepWriting.
@@ -63,14 +119,21 @@ func (k *disk) load(dryRun bool) state.State {
 	k.report()
 	saved, err := state.Load(k.dir)
 	if err != nil {
-		k.log.Warn("starting with no saved state", "error", err)
+		k.log.Warn("starting with no saved state, so any pause or pin that it held is gone", "error", err)
+		k.noteLoss(err)
 	}
-	if errors.Is(k.stateErr, state.ErrInUse) {
+	switch {
+	case errors.Is(k.stateErr, state.ErrInUse):
 		// The alerts are the other daemon's to send and to resolve.
 		k.keptOut, saved.Outbox = dryRun, nil
 		for name, pool := range saved.Pools {
 			pool.Alerts = nil
 			saved.Pools[name] = pool
+		}
+	case saved.ScalersInStore:
+		scalers, err := k.history.States()
+		if saved.Join(scalers); err != nil {
+			k.log.Warn("cannot read the pools' windows, so each holds its count for a whole one; pauses and pins are kept", "error", err)
 		}
 	}
 	return saved
@@ -78,10 +141,10 @@ func (k *disk) load(dryRun bool) state.State {
 
 func (k *disk) keepSeenLease(record string) {
 	k.seenLease.Store(&record)
-	k.saveSoon()
+	k.saveHandoversSoon()
 }
 
-// saveNow waits for a save, but not for long: the disk may be dead.
+// saveNow waits for what is due to be saved, but not for long: the disk may be dead. Its error is the state file's.
 func (k *disk) saveNow(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
@@ -89,7 +152,6 @@ func (k *disk) saveNow(ctx context.Context) error {
 	select {
 	case k.waiters <- saved:
 	case <-ctx.Done():
-		k.saveSoon()
 	}
 	select {
 	case err := <-saved:
@@ -100,29 +162,38 @@ func (k *disk) saveNow(ctx context.Context) error {
 }
 
 // keepWriting writes until ctx ends, and then once more.
-func (k *disk) keepWriting(ctx context.Context, snapshot func() *state.State) {
+func (k *disk) keepWriting(ctx context.Context, snapshot snapshotter, pools func() int) {
 	defer func() { _ = k.lock.Close() }()
-	flush, save := time.NewTicker(flushEvery), time.NewTimer(leastSaveGap)
+	gap := func(least, perPool, longest time.Duration) time.Duration {
+		return min(max(least, time.Duration(pools())*perPool), longest)
+	}
+	flush, saveAll := time.NewTicker(flushEvery), time.NewTimer(leastSaveGap)
 	defer flush.Stop()
-	defer save.Stop()
-	urgent, earliest := k.urgent, time.Now()
+	defer saveAll.Stop()
+	urgent := k.urgent
+	var rested <-chan time.Time
 	for {
 		select {
 		case <-flush.C:
 			k.flushJournal()
+			k.history.Release()
 		case <-urgent:
-			urgent = nil
-			save.Reset(time.Until(earliest))
-		case <-save.C:
-			pools := k.save(snapshot())
-			urgent, earliest = k.urgent, time.Now().Add(max(leastUrgentGap, time.Duration(pools)*urgentGapPerPool))
-			save.Reset(max(leastSaveGap, time.Duration(pools)*saveGapPerPool))
+			k.save(k.takeDue(), snapshot)
+			urgent, rested = nil, time.After(gap(leastUrgentGap, urgentGapPerPool, longestUrgentGap))
+		case <-rested:
+			urgent = k.urgent
+		case <-saveAll.C:
+			saveAll.Reset(gap(leastSaveGap, saveGapPerPool, longestSaveGap))
+			k.takeDue()
+			k.save(unsaved{everything: true, retry: true}, snapshot)
+			k.history.Trim(wallclock.Now())
 		case saved := <-k.waiters:
-			k.save(snapshot())
+			k.save(k.takeDue(), snapshot)
 			saved <- k.stateErr
 		case <-ctx.Done():
-			k.save(snapshot())
+			k.save(unsaved{everything: true, retry: true, last: true}, snapshot)
 			k.flushJournal()
+			k.history.Release()
 			return
 		}
 	}
@@ -135,6 +206,10 @@ func (k *disk) claim() (err error) {
 	}
 	if k.lock == nil {
 		k.lock, err = state.Lock(k.dir, k.shared)
+		// The history there is the other daemon's, and must not be shown as this one's.
+		if k.history.SetKeep(k.keep); errors.Is(err, state.ErrInUse) {
+			k.history.SetKeep(0)
+		}
 	}
 	return err
 }
@@ -150,35 +225,23 @@ func (k *disk) flushJournal() {
 	}
 }
 
-// save takes nil on a standby, which saves only the lease record that it last saw.
-func (k *disk) save(s *state.State) (pools int) {
-	defer k.report()
-	seen := k.seenLease.Load()
-	switch k.stateErr = k.claim(); {
-	case k.stateErr != nil:
-	case s != nil:
-		k.stateErr = state.Save(k.dir, *s)
-	case seen != nil:
-		k.stateErr = state.SaveSeenLease(k.dir, *seen)
-	}
-	if k.stateErr == nil {
-		k.seenLease.CompareAndSwap(seen, nil)
-	}
-	if s == nil {
-		return 0
-	}
-	return len(s.Pools)
-}
+func (k *disk) noteLoss(err error) { k.loss, k.lostAt = err, time.Now() }
 
 func (k *disk) report() {
+	if time.Since(k.lostAt) > lossShownFor {
+		k.loss = nil
+	}
 	var failure *string
-	if err := errors.Join(k.stateErr, k.journalErr); err != nil {
+	failing := errors.Join(k.stateErr, k.historyErr, k.journalErr)
+	if err := errors.Join(failing, k.loss); err != nil {
 		failure = new(err.Error())
 	}
-	switch before := k.failure.Swap(failure); {
-	case failure != nil && before == nil:
-		k.log.Warn("cannot write to state_dir; scaling goes on, but a restart would forget what has happened", "error", *failure)
-	case failure == nil && before != nil:
+	k.failure.Store(failure)
+	switch {
+	case failing != nil && !k.failing:
+		k.log.Warn("cannot write to state_dir; scaling goes on, but a restart may forget what has happened", "error", failing)
+	case failing == nil && k.failing:
 		k.log.Info("state_dir can be written again")
 	}
+	k.failing = failing != nil
 }

@@ -2,20 +2,122 @@ package daemon
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/qscaled/qscaled/internal/api"
+	"github.com/qscaled/qscaled/internal/daemon/pool"
+	"github.com/qscaled/qscaled/internal/daemon/wallclock"
+	"github.com/qscaled/qscaled/internal/prose"
+	"github.com/qscaled/qscaled/internal/store/history"
+	"github.com/qscaled/qscaled/scaler"
 )
 
-// Events returns the changes of count that the pools remember.
-func (d *Daemon) Events(_ context.Context, pool string, span api.Range) (events []api.Event, err error) {
-	for _, runner := range d.pools.Load().sorted {
-		for _, c := range runner.History().Changes {
-			if (pool == "" || pool == runner.Name()) && !c.Time.Before(span.Since) && !c.Time.After(span.Until) {
-				events = append(events, api.Event{Time: c.Time, Pool: runner.Name(), Kind: api.EventScaled, Message: c.Reason, From: &c.From, To: &c.To, Outside: c.Outside})
-			}
+// mostEvents bounds the memory that one request can take.
+const mostEvents = 100_000
+
+// History returns one pool's figures and changes.
+func (d *Daemon) History(name string, span api.Range) (api.History, error) {
+	runner, err := d.runner(name)
+	if err != nil {
+		return api.History{}, err
+	}
+	past, err := d.disk.history.History(name, span, runner.FigureStep())
+	if err != nil {
+		past.Error = err.Error()
+	}
+	return past, nil
+}
+
+// Events also answers for a pool that has been removed. It saves first, so that a crash cannot take back what it has shown.
+func (d *Daemon) Events(ctx context.Context, name string, span api.Range) ([]api.Event, error) {
+	if d.disk.history.HasUnwrittenEvents() && d.disk.failure.Load() == nil {
+		_ = d.disk.saveNow(ctx) // A failure is reported as the state directory's.
+	}
+	events, err := d.disk.history.Events(name, span.Since, span.Until, mostEvents)
+	if errors.Is(err, history.ErrDamaged) {
+		d.log.Warn("some events cannot be read", "error", err)
+		err = nil
+	}
+	if err != nil || name == "" || slices.ContainsFunc(events, func(e api.Event) bool { return e.Pool == name }) {
+		return events, err
+	}
+	if _, err := d.runner(name); err != nil {
+		return nil, err
+	}
+	return events, nil
+}
+
+// record keeps an event, and passes an override on to the notifiers.
+func (d *Daemon) record(event api.Event) {
+	if event.Time.IsZero() {
+		event.Time = wallclock.Now()
+	}
+	d.disk.history.AddEvent(event)
+	d.disk.saveEventsSoon()
+	if event.Kind == api.EventOverride {
+		d.notifier.Overridden(event)
+	}
+}
+
+func (d *Daemon) recordStart(lostState error) {
+	message := fmt.Sprintf("%s started with %s", strings.TrimSpace("qscaled "+d.options.Version), prose.Plural(len(d.pools.Load().sorted), "pool"))
+	if lostState != nil {
+		message += " and no saved state, so any pause or pin that it held is gone: " + lostState.Error()
+	}
+	d.record(api.Event{Time: d.started, Kind: api.EventStart, Message: message})
+}
+
+func (d *Daemon) recordReload(before, after *poolSet) {
+	var added, changed, removed []string
+	for _, runner := range after.without(before) {
+		if before.byName[runner.Name()] == nil {
+			added = append(added, runner.Name())
+		} else {
+			changed = append(changed, runner.Name())
 		}
 	}
-	slices.SortStableFunc(events, func(a, b api.Event) int { return a.Time.Compare(b.Time) })
-	return events, nil
+	for _, runner := range before.without(after) {
+		if after.byName[runner.Name()] == nil {
+			removed = append(removed, runner.Name())
+		}
+	}
+	message := "reloaded with " + prose.Plural(len(after.sorted), "pool") + listing("added", added) + listing("changed", changed) + listing("removed", removed)
+	d.record(api.Event{Kind: api.EventReload, Status: "applied", Message: message})
+}
+
+func listing(verb string, names []string) string {
+	const mostNamed = 20
+	if len(names) == 0 {
+		return ""
+	}
+	if len(names) > mostNamed {
+		names = append(names[:mostNamed], "and "+prose.Count(len(names)-mostNamed)+" more")
+	}
+	return "; " + verb + " " + strings.Join(names, ", ")
+}
+
+func overrideEvent(runner *pool.Runner, override *scaler.Override, author api.Author) api.Event {
+	event := api.Event{Time: wallclock.Now(), Pool: runner.Name(), Kind: api.EventOverride, Override: override, Author: author, DryRun: runner.Config().DryRun}
+	switch {
+	case override == nil:
+		event.Action, event.Message = "resume", "resumed"
+	case override.Pin == nil:
+		event.Action, event.Message = "pause", "paused"
+	default:
+		event.Action, event.Message = "pin", "pinned at "+prose.Count(*override.Pin)
+	}
+	if override != nil && !override.Until.IsZero() {
+		event.Message += " for " + prose.Duration(override.Until.Sub(event.Time).Round(time.Second))
+	}
+	if author.By != "" {
+		event.Message += " by " + author.By
+	}
+	if author.Reason != "" {
+		event.Message += ": " + author.Reason
+	}
+	return event
 }

@@ -3,6 +3,7 @@ package daemon
 import (
 	"maps"
 
+	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/daemon/lease"
 	"github.com/qscaled/qscaled/internal/store/state"
 	"github.com/qscaled/qscaled/scaler"
@@ -40,7 +41,8 @@ func (d *Daemon) adopt(term int64, inherited lease.Inheritance) {
 	d.beforeLease = nil
 	// Only if no other copy has decided since this one are its windows still whole.
 	d.takeOver(inherited, d.leaseTerm.Swap(term) != term-1)
-	d.disk.saveSoon()
+	d.disk.saveEverythingSoon()
+	d.record(api.Event{Kind: api.EventStart, Message: "this copy took the lease, and now scales the pools"})
 }
 
 func (d *Daemon) takeOver(inherited lease.Inheritance, fromAnotherCopy bool) {
@@ -84,7 +86,7 @@ func (d *Daemon) collect(pending *pendingOverride) lease.Inheritance {
 }
 
 // snapshot is the state to save, or nil on a standby, whose state is stale and whose directory may be the holder's too.
-func (d *Daemon) snapshot() *state.State {
+func (d *Daemon) snapshot(due unsaved) *state.State {
 	if d.elector != nil && !d.elector.HeldLast() {
 		return nil
 	}
@@ -92,15 +94,17 @@ func (d *Daemon) snapshot() *state.State {
 	defer d.adopting.Unlock()
 	saved := &state.State{LeaseTerm: d.leaseTerm.Load(), Pools: map[string]state.Pool{}, LeaseAlert: d.leaseAlarm.Load()}
 	for _, runner := range d.pools.Load().sorted {
-		saved.Pools[runner.Name()] = runner.Save()
+		if due.everything || due.scalers[runner.Name()] {
+			pool := runner.Save()
+			pool.Handover = state.Handover{}
+			saved.Pools[runner.Name()] = pool
+		}
 	}
 	all := d.collect(nil)
-	for name, pool := range saved.Pools {
-		pool.Handover = all.Pools[name]
+	for name, handover := range all.Pools {
+		pool := saved.Pools[name]
+		pool.Handover = handover
 		saved.Pools[name] = pool
-	}
-	for name, handover := range d.unconfiguredOverrides {
-		saved.Pools[name] = state.Pool{Handover: handover}
 	}
 	saved.Outbox = all.Outbox
 	return saved

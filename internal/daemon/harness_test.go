@@ -253,7 +253,7 @@ func (p *process) ingest() *api.Pool {
 
 func (p *process) override(override *scaler.Override) {
 	p.t.Helper()
-	if _, err := p.SetOverride(context.Background(), "ingest", override); err != nil {
+	if _, err := p.SetOverride(context.Background(), "ingest", override, api.Author{}); err != nil {
 		p.t.Fatal(err)
 	}
 	synctest.Wait()

@@ -6,6 +6,7 @@ import (
 	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/daemon/notify"
 	"github.com/qscaled/qscaled/internal/daemon/pool"
+	"github.com/qscaled/qscaled/internal/store/figure"
 	"github.com/qscaled/qscaled/internal/store/state"
 	"github.com/qscaled/qscaled/scaler"
 )
@@ -44,7 +45,11 @@ func (h host) StandingBy() bool { return h.d.standingBy() }
 
 func (h host) Firing() []state.Transition { return h.d.firing() }
 
-func (h host) SaveSoon() { h.d.disk.saveSoon() }
+func (h host) SaveSoon(pool string) { h.d.disk.saveScalerSoon(pool) }
+
+func (h host) Happened(event api.Event) { h.d.record(event) }
+
+func (h host) Measured(pool string, f *figure.Figure) { h.d.disk.history.AddFigure(pool, f) }
 
 func (d *Daemon) standingBy() bool {
 	_, may := host{d}.MayActUntil()
@@ -53,7 +58,7 @@ func (d *Daemon) standingBy() bool {
 
 // storeSoon says that the overrides, the alerts or the outbox have changed.
 func (d *Daemon) storeSoon() {
-	if d.disk.saveSoon(); d.elector != nil {
+	if d.disk.saveHandoversSoon(); d.elector != nil {
 		d.elector.StoreSoon()
 	}
 }

@@ -27,7 +27,7 @@ func TestOnlyTheHolderPollsAndTakesOverrides(t *testing.T) {
 		if !holder.active() || standby.active() || standby.ingest().Counters.Polls != 0 || standby.Ready() != nil {
 			t.Errorf("holder %+v, standby %+v", holder.Daemon.Daemon(), standby.Daemon.Daemon())
 		}
-		if _, err := standby.SetOverride(t.Context(), "ingest", &scaler.Override{}); !errors.Is(err, api.ErrStandby) {
+		if _, err := standby.SetOverride(t.Context(), "ingest", &scaler.Override{}, api.Author{}); !errors.Is(err, api.ErrStandby) {
 			t.Errorf("a pause on the standby: %v", err)
 		}
 	})
@@ -139,7 +139,7 @@ func TestPauseThatCannotBeStoredIsRefused(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world, _ *site) {
 		holder, _ := twoCopies(w, ingestPool)
 		holder.link.set(true, false)
-		if _, err := holder.SetOverride(t.Context(), "ingest", &scaler.Override{}); err == nil || holder.ingest().Override != nil {
+		if _, err := holder.SetOverride(t.Context(), "ingest", &scaler.Override{}, api.Author{}); err == nil || holder.ingest().Override != nil {
 			t.Error("the pause was accepted")
 		}
 	})
@@ -198,7 +198,7 @@ func TestResumeDoesNothingUntilItIsStored(t *testing.T) {
 		w.lease.mu.Lock()
 		holder.link.cut, holder.link.duringSwap = true, func() { <-time.After(3 * time.Second) }
 		w.lease.mu.Unlock()
-		if _, err := holder.SetOverride(t.Context(), "ingest", nil); err == nil {
+		if _, err := holder.SetOverride(t.Context(), "ingest", nil, api.Author{}); err == nil {
 			t.Error("the resume was accepted")
 		}
 		ingest.has(t, 4)

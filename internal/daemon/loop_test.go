@@ -241,10 +241,10 @@ func TestOverrides(t *testing.T) {
 		pass(2 * time.Second)
 		ingest.has(t, 20)
 
-		if _, err := p.SetOverride(t.Context(), "ingest", &scaler.Override{Pin: new(31)}); !errors.Is(err, api.ErrBadOverride) {
+		if _, err := p.SetOverride(t.Context(), "ingest", &scaler.Override{Pin: new(31)}, api.Author{}); !errors.Is(err, api.ErrBadOverride) {
 			t.Errorf("a pin above max: %v", err)
 		}
-		if _, err := p.SetOverride(t.Context(), "injest", nil); !errors.Is(err, api.ErrNoPool) || !strings.Contains(err.Error(), `"ingest"`) {
+		if _, err := p.SetOverride(t.Context(), "injest", nil, api.Author{}); !errors.Is(err, api.ErrNoPool) || !strings.Contains(err.Error(), `"ingest"`) {
 			t.Errorf("a misspelt pool: %v", err)
 		}
 	})
@@ -258,7 +258,7 @@ func TestPauseStopsAWriteThatWasAlreadyDecided(t *testing.T) {
 			c.queue.Ready, c.duringTargetRead = 600, func() { close(reading); <-paused }
 		})
 		<-reading
-		if _, err := p.SetOverride(t.Context(), "ingest", &scaler.Override{}); err != nil {
+		if _, err := p.SetOverride(t.Context(), "ingest", &scaler.Override{}, api.Author{}); err != nil {
 			t.Error(err)
 		}
 		close(paused)

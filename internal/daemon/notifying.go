@@ -26,6 +26,11 @@ func (d *Daemon) configureNotifiers(c *config.Config) {
 func (d *Daemon) announce(t state.Transition) {
 	pool.LogTransition(d.log, t)
 	host{d}.Alerted(t)
+	event := pool.AlertEvent(t)
+	if t.Pool == notify.AllPools {
+		event.Pool = ""
+	}
+	d.record(event)
 }
 
 func (d *Daemon) firing() (firing []state.Transition) {

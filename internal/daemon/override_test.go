@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/scaler"
 )
 
@@ -89,11 +90,11 @@ func TestPauseThatCannotBeSavedCarriesAWarning(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world, _ *site) {
 		dryRun := w.start(ingestPool + "dry_run = true")
 		p := w.startIn(dryRun.dir, ingestPool)
-		if warning, err := p.SetOverride(t.Context(), "ingest", &scaler.Override{}); err != nil || !strings.Contains(warning, "another qscaled is using it") {
+		if warning, err := p.SetOverride(t.Context(), "ingest", &scaler.Override{}, api.Author{}); err != nil || !strings.Contains(warning, "another qscaled is using it") {
 			t.Errorf("warning %q, error %v", warning, err)
 		}
 		dryRun.stop()
-		if warning, err := p.SetOverride(t.Context(), "ingest", &scaler.Override{}); err != nil || warning != "" {
+		if warning, err := p.SetOverride(t.Context(), "ingest", &scaler.Override{}, api.Author{}); err != nil || warning != "" {
 			t.Errorf("warning %q, error %v", warning, err)
 		}
 	})

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/daemon/lease"
 	"github.com/qscaled/qscaled/internal/daemon/pool"
 	"github.com/qscaled/qscaled/internal/daemon/wallclock"
@@ -42,6 +43,7 @@ func (d *Daemon) placeOverrides(held lease.Handovers, runners []*pool.Runner, fr
 	logMove := func(name string, to *pool.Runner) {
 		if name != to.Name() {
 			d.log.Info("the override follows its workers to another pool", "pool", to.Name(), "from", name)
+			d.record(overrideEvent(to, p.placed[to], api.Author{By: "qscaled", Reason: "the override followed its workers from pool " + name}))
 		}
 	}
 
@@ -64,6 +66,7 @@ func (d *Daemon) placeOverrides(held lease.Handovers, runners []*pool.Runner, fr
 	p.place(func(name string, _ state.Handover) *pool.Runner { return byName[name] }, func(_ string, to *pool.Runner) {
 		p.placed[to] = &scaler.Override{Until: p.placed[to].Until}
 		d.log.Warn("the pool has a new target, and its override was set for other workers, so it is now paused: resume it, or pin it again", "pool", to.Name())
+		d.record(overrideEvent(to, p.placed[to], api.Author{By: "qscaled", Reason: "the pool has a new target, and its override was set for other workers"}))
 	})
 
 	for _, runner := range runners {

@@ -16,9 +16,8 @@ const (
 	// firstPollSpacing spreads the first polls of many pools without keeping a few waiting.
 	firstPollSpacing = 2 * time.Millisecond
 
-	// The charts of all pools share this many points, within limits for each.
-	historyBudget                         = 120_000
-	leastHistoryPoints, mostHistoryPoints = 60, 720
+	// The more pools there are, the coarser their finest figures, which wait in memory until they are saved.
+	figureStepPerPool = 10 * time.Millisecond
 )
 
 // A poolSet is never changed once it is in use.
@@ -41,13 +40,12 @@ func (s *poolSet) without(other *poolSet) []*pool.Runner {
 // openPools makes the set that c describes, reusing the runners in old whose configuration is unchanged and whose adapters answer.
 func (d *Daemon) openPools(c *config.Config, old *poolSet) (*poolSet, error) {
 	set := &poolSet{byName: map[string]*pool.Runner{}}
-	points := min(max(historyBudget/max(1, len(c.Pools)), leastHistoryPoints), mostHistoryPoints)
 	var problems setting.Problems
 	for _, poolConfig := range c.Pools {
 		runner := old.byName[poolConfig.Name]
 		if runner == nil || runner.HasStuckAdapter() || !reflect.DeepEqual(runner.Config(), poolConfig) {
 			var err error
-			if runner, err = d.openPool(poolConfig, points); err != nil {
+			if runner, err = d.openPool(poolConfig, time.Duration(len(c.Pools))*figureStepPerPool); err != nil {
 				problems.Nest("pools."+poolConfig.Name, err)
 				continue
 			}
@@ -62,12 +60,12 @@ func (d *Daemon) openPools(c *config.Config, old *poolSet) (*poolSet, error) {
 	return set, nil
 }
 
-func (d *Daemon) openPool(c config.Pool, historyPoints int) (*pool.Runner, error) {
+func (d *Daemon) openPool(c config.Pool, leastStep time.Duration) (*pool.Runner, error) {
 	adapters, err := d.options.Open(c)
 	if err != nil {
 		return nil, err
 	}
-	runner, err := pool.New(pool.Options{Config: c, Adapters: adapters, Host: host{d}, Log: d.log, HistoryPoints: historyPoints, AdviceLimiter: d.adviceLimiter})
+	runner, err := pool.New(pool.Options{Config: c, Adapters: adapters, Host: host{d}, Log: d.log, LeastFigureStep: leastStep, AdviceLimiter: d.adviceLimiter})
 	if err != nil {
 		_ = adapters.Close()
 	}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"reflect"
 
+	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/config"
 	"github.com/qscaled/qscaled/internal/daemon/pool"
 )
@@ -19,6 +20,7 @@ func (d *Daemon) Reload(load func() (*config.Config, error)) error {
 	if err != nil {
 		d.reloadError.Store(new(err.Error()))
 		d.log.Error("reload refused; the old configuration stays", "error", err)
+		d.record(api.Event{Kind: api.EventReload, Status: "refused", Message: "reload refused; the old configuration stays: " + err.Error()})
 		return err
 	}
 	d.reloadError.Store(nil)
@@ -47,6 +49,8 @@ func (d *Daemon) switchTo(next *config.Config) error {
 	}
 	d.warnOfStartOnlyKeys(next)
 	d.config = next
+	d.recordReload(before, after)
+	d.disk.saveEverythingSoon()
 	d.storeSoon()
 	d.log.Info("reloaded", "pools", len(after.sorted), "unchanged", len(after.sorted)-len(joining))
 	return nil
@@ -82,6 +86,7 @@ func (d *Daemon) warnOfStartOnlyKeys(next *config.Config) {
 		{"listen", next.Listen != first.Listen},
 		{"state_dir", next.StateDir != first.StateDir},
 		{"journal_mib", next.JournalMiB != first.JournalMiB},
+		{"history_days", next.HistoryDays != first.HistoryDays},
 		{"log_format", next.LogFormat != first.LogFormat},
 		{"lease", !reflect.DeepEqual(next.Lease, first.Lease)},
 	} {

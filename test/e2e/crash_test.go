@@ -66,10 +66,10 @@ func TestCrashes(t *testing.T) {
 		d.Kill()
 		ran += time.Since(began)
 
-		if saved, err := state.Load(d.StateDir); err != nil || len(saved.Pools) != 4 {
-			t.Fatalf("after kill %d the state has %d pools: %v", kill, len(saved.Pools), err)
+		if saved, err := state.Load(d.StateDir); err != nil || saved.Pools["paused"].Override == nil {
+			t.Fatalf("after kill %d the state has lost the pause: %v", kill, err)
 		}
-		if log := d.Log(); strings.Contains(log, "corrupt") || strings.Contains(log, "no saved state") {
+		if log := d.Log(); strings.Contains(log, "corrupt") || strings.Contains(log, "no saved state") || strings.Contains(log, "windows") {
 			t.Fatalf("run %d did not start from the saved state", kill)
 		}
 		if draining.count() < draining.max && ran < window {

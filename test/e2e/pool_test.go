@@ -161,7 +161,7 @@ func isBlind(view api.Pool) bool    { return view.QueueError != "" || view.Worke
 func (p *pool) keepsSecrets(d *testserver.Daemon) {
 	p.t.Helper()
 	shown := map[string]string{"the log": d.Log()}
-	for _, route := range []string{"/v1/daemon", "/v1/pools", "/v1/pools/" + p.name + "/history", "/metrics", "/dashboard/overview"} {
+	for _, route := range []string{"/v1/daemon", "/v1/pools", "/v1/pools/" + p.name + "/history", "/v1/events", "/metrics", "/dashboard/overview"} {
 		body, err := d.Get(route)
 		must(p.t, err)
 		shown[route] = body

@@ -9,6 +9,8 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"os"
+	"os/user"
 	"strings"
 	"time"
 
@@ -108,6 +110,7 @@ type Change struct {
 	action   string
 	Replicas *int   `json:"replicas,omitempty"`
 	For      string `json:"for,omitempty"`
+	Reason   string `json:"reason,omitempty"`
 }
 
 // Pause keeps a pool's count for length. Zero means until it is resumed.
@@ -179,6 +182,7 @@ func (c *Client) send(ctx context.Context, method, path, token string, body []by
 	}
 	if method == http.MethodPost {
 		request.Header.Set("Authorization", "Bearer "+token)
+		request.Header.Set(api.UserHeader, url.QueryEscape(userName()))
 		request.Header.Set("Content-Type", "application/json")
 	}
 	response, err := c.http.Do(request)
@@ -194,4 +198,13 @@ func (c *Client) send(ctx context.Context, method, path, token string, body []by
 		return nil, c.refused(response, reply)
 	}
 	return reply, nil
+}
+
+// userName is the person at the terminal, who under sudo is not the process's user.
+func userName() string {
+	name := os.Getenv("SUDO_USER")
+	if current, err := user.Current(); name == "" && err == nil {
+		name = current.Username
+	}
+	return name
 }

@@ -36,6 +36,9 @@ var (
 	outsideChanges = counter("outside_changes_total", "Changes of count that something else made.", "pool")
 	polls          = counter("polls_total", "Polls made.", "pool")
 	missedPolls    = counter("missed_polls_total", "Polls skipped because the previous poll ran late.", "pool")
+
+	workerSeconds     = counter("worker_seconds_total", "Workers multiplied by the time for which the pool had them.", "pool")
+	overTargetSeconds = counter("over_target_seconds_total", "Time in which the oldest message was older than target_age.", "pool")
 )
 
 func collectPool(out output, p *api.Pool, now time.Time) {
@@ -77,6 +80,8 @@ func collectCounters(out output, pool string, c api.Counters) {
 	out.put(outsideChanges, float64(c.OutsideChanges), pool)
 	out.put(polls, float64(c.Polls), pool)
 	out.put(missedPolls, float64(c.MissedPolls), pool)
+	out.put(workerSeconds, c.WorkerSeconds, pool)
+	out.put(overTargetSeconds, c.OverTargetSeconds, pool)
 }
 
 func collectQueue(out output, p *api.Pool) {

@@ -5,8 +5,11 @@ import (
 	"crypto/subtle"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
+	"net"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
@@ -19,7 +22,8 @@ const maxRequestBytes = 4 << 10
 type overrideRequest struct {
 	Replicas *int `json:"replicas"`
 	// For is a pointer so that "", as an unset shell variable gives, is refused and does not mean "until resumed".
-	For *string `json:"for"`
+	For    *string `json:"for"`
+	Reason string  `json:"reason"`
 }
 
 func (s *server) withToken(next http.HandlerFunc) http.HandlerFunc {
@@ -86,14 +90,14 @@ func (s *server) pin(r *http.Request) (api.OverrideReply, error) {
 }
 
 func (s *server) resume(r *http.Request) (api.OverrideReply, error) {
-	request, err := readRequest(r, "{}, or nothing")
+	request, err := readRequest(r, `{"reason":"the database is back"}, or nothing`)
 	if err != nil {
 		return api.OverrideReply{}, err
 	}
-	if request != (overrideRequest{}) {
-		return api.OverrideReply{}, refuse(http.StatusBadRequest, `resume takes neither "replicas" nor "for": send no body`)
+	if request.Replicas != nil || request.For != nil {
+		return api.OverrideReply{}, refuse(http.StatusBadRequest, `resume takes neither "replicas" nor "for": send only a "reason", or no body`)
 	}
-	return s.setOverride(r, nil)
+	return s.setOverride(r, nil, request.Reason)
 }
 
 func (s *server) applyOverride(r *http.Request, request overrideRequest) (api.OverrideReply, error) {
@@ -106,13 +110,24 @@ func (s *server) applyOverride(r *http.Request, request overrideRequest) (api.Ov
 		}
 		override.Until = s.Backend.Daemon().Time.Add(length)
 	}
-	return s.setOverride(r, override)
+	return s.setOverride(r, override, request.Reason)
 }
 
-func (s *server) setOverride(r *http.Request, override *scaler.Override) (api.OverrideReply, error) {
+func (s *server) setOverride(r *http.Request, override *scaler.Override, reason string) (api.OverrideReply, error) {
 	name := r.PathValue("name")
-	warning, err := s.Backend.SetOverride(r.Context(), name, override)
+	warning, err := s.Backend.SetOverride(r.Context(), name, override, api.Author{By: sender(r), Reason: strings.TrimSpace(reason)})
 	return api.OverrideReply{Pool: name, Override: override, Warning: warning}, err
+}
+
+// sender says who made a request: its address, after the user that it names. The token does not vouch for that name.
+func sender(r *http.Request) string {
+	const longestUser = 100
+	address, _, _ := net.SplitHostPort(r.RemoteAddr)
+	user, _ := url.QueryUnescape(r.Header.Get(api.UserHeader))
+	if user == "" {
+		return address
+	}
+	return fmt.Sprintf("%.*s (%s)", longestUser, user, address)
 }
 
 // readRequest reads an optional JSON body. A misspelt field is refused: ignoring it could make a two-hour pause permanent.

@@ -100,7 +100,7 @@ func Pools(ctx context.Context, out io.Writer, subjects []Subject) (tally Tally,
 }
 
 func examine(ctx context.Context, s Subject) (f finding, err error) {
-	options := pool.Options{Config: s.Config, Adapters: s.Adapters, Log: slog.New(slog.DiscardHandler), HistoryPoints: 1}
+	options := pool.Options{Config: s.Config, Adapters: s.Adapters, Log: slog.New(slog.DiscardHandler)}
 	if f.pool, err = pool.Preview(ctx, options); err != nil {
 		return f, err
 	}

@@ -81,7 +81,7 @@ func (n *notifier) start() {
 
 func (n *notifier) add(e event) {
 	switch {
-	case e.change != nil:
+	case e.change != nil || e.override != nil:
 		n.changes.add(e)
 	case e.Pool == AllPools:
 		n.own.add(e)

@@ -17,10 +17,11 @@ import (
 // AllPools stands in an alert's pool field when it is about this copy of the daemon.
 const AllPools = "*"
 
-// An event is an alert's transition or, if change is set, a change of a pool's count.
+// An event is an alert's transition, unless change or override is set.
 type event struct {
 	state.Transition
-	change *api.Change
+	change   *api.Change
+	override *api.Event
 }
 
 // A Host is the daemon around the notifiers. Its methods are called from their goroutines.
@@ -90,9 +91,18 @@ func (d *Dispatcher) Alert(t state.Transition) {
 
 // Scaled reports a change of count to the notifiers that asked for scale events.
 func (d *Dispatcher) Scaled(pool string, change api.Change) {
+	d.addScaleEvent(event{Transition: state.Transition{Pool: pool, Time: change.Time}, change: &change})
+}
+
+// Overridden reports a pause, a pin or the end of one to the same notifiers.
+func (d *Dispatcher) Overridden(e api.Event) {
+	d.addScaleEvent(event{Transition: state.Transition{Pool: e.Pool, Time: e.Time, DryRun: e.DryRun}, override: &e})
+}
+
+func (d *Dispatcher) addScaleEvent(e event) {
 	d.each(func(n *notifier) {
 		if n.scaleEvents {
-			n.add(event{state.Transition{Pool: pool, Time: change.Time}, &change})
+			n.add(e)
 		}
 	})
 }

@@ -38,6 +38,8 @@ func slackLine(e event) string {
 	switch {
 	case e.change != nil:
 		return e.Pool + " " + describeChange(e.change)
+	case e.override != nil:
+		return e.Pool + ": " + e.override.Message
 	case e.Firing:
 		return fmt.Sprintf("🔴 %s: %s is firing: %s", e.Pool, e.Name, e.Message)
 	default:

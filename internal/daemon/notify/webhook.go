@@ -7,6 +7,7 @@ import (
 
 	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/prose"
+	"github.com/qscaled/qscaled/scaler"
 )
 
 type webhookAlert struct {
@@ -28,10 +29,24 @@ type webhookScaleEvent struct {
 	Message string    `json:"message"`
 }
 
+type webhookOverride struct {
+	Time     time.Time        `json:"time"`
+	Pool     string           `json:"pool"`
+	Event    string           `json:"event"`
+	Action   string           `json:"action"`
+	Override *scaler.Override `json:"override,omitempty"`
+	api.Author
+	Message string `json:"message"`
+	DryRun  bool   `json:"dry_run,omitempty"`
+}
+
 func encodeWebhook(events []event) ([]byte, error) {
 	e := events[0]
 	if c := e.change; c != nil {
 		return json.Marshal(webhookScaleEvent{e.Time.UTC(), e.Pool, "scaled", c.From, c.To, c.Outside, describeChange(c)})
+	}
+	if o := e.override; o != nil {
+		return json.Marshal(webhookOverride{e.Time.UTC(), e.Pool, "override", o.Action, o.Override, o.Author, e.mark() + o.Message, e.DryRun})
 	}
 	status := "resolved"
 	if e.Firing {

@@ -50,12 +50,12 @@ func (r *Runner) scale(ctx context.Context, o *outcome) {
 	}
 	r.logged.refusal = noRefusal
 	r.target.accepted++
-	r.reportOwnChange(change)
+	o.scaledTo = &change.To
+	r.reportOwnChange(change, &o.seen)
 }
 
-func (r *Runner) reportOwnChange(change api.Change) {
+func (r *Runner) reportOwnChange(change api.Change, seen *scaler.Observation) {
 	r.mu.Lock()
-	r.history.AddChange(change)
 	if change.To > change.From {
 		r.counters.ScaleUps++
 	} else {
@@ -64,7 +64,8 @@ func (r *Runner) reportOwnChange(change api.Change) {
 	r.mu.Unlock()
 	r.logAt(slog.LevelInfo, "scaled", "from", change.From, "to", change.To, "reason", change.Reason)
 	r.host.Changed(r.config.Name, change)
-	r.host.SaveSoon()
+	r.recordChange(change, seen)
+	r.host.SaveSoon(r.config.Name)
 }
 
 func (r *Runner) maintain(ctx context.Context, o *outcome) {

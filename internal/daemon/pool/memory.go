@@ -48,9 +48,6 @@ func (r *Runner) InheritFrom(old *Runner) {
 		r.last = new(*old.last)
 		r.last.inherited = true
 	}
-	if r.config.Interval == old.config.Interval {
-		r.history, old.history = old.history, r.history
-	}
 	if r.adaptersFingerprint == old.adaptersFingerprint {
 		r.sources.InheritFrom(old.sources)
 		r.warnings.inheritFrom(&old.warnings)

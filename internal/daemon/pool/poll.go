@@ -73,7 +73,7 @@ func (r *Runner) observe(reading queues.Reading) scaler.Observation {
 	r.mu.Unlock()
 
 	if expired {
-		r.logAt(slog.LevelInfo, "the override has run out, so the rules apply again")
+		r.reportExpiry(seen.Time)
 	}
 	return seen
 }
@@ -100,7 +100,6 @@ func (r *Runner) commit(o *outcome, next *scaler.Scaler) {
 func (r *Runner) record(o *outcome, ageIsLowerBound bool, report func(state.Transition)) (reported []state.Transition) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.history.Add(&o.seen)
 	r.last = o
 	for _, t := range r.alerts.Update(alert.Poll{
 		Watched: r.clock.watched, Seen: &o.seen, Decision: &o.decision,
@@ -117,9 +116,11 @@ func (r *Runner) publish(o *outcome, ageIsLowerBound bool) {
 	previous := r.last
 	for _, transition := range r.record(o, ageIsLowerBound, r.host.Alerted) {
 		LogTransition(r.log, transition)
+		r.recordAlert(transition, o)
 	}
+	r.measure(o)
 	if previous != nil && holdWasExtended(&previous.decision, &o.decision) {
-		r.host.SaveSoon()
+		r.host.SaveSoon(r.config.Name)
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 	"github.com/qscaled/qscaled/internal/config"
 	"github.com/qscaled/qscaled/internal/daemon/alert"
 	"github.com/qscaled/qscaled/internal/daemon/queues"
-	"github.com/qscaled/qscaled/internal/store/history"
+	"github.com/qscaled/qscaled/internal/store/figure"
 	"github.com/qscaled/qscaled/internal/store/state"
 	"github.com/qscaled/qscaled/scaler"
 )
@@ -27,8 +27,11 @@ type Host interface {
 	Changed(pool string, change api.Change)
 	// Alerted is called with the Runner locked, so that no saved state shows an alert before it is in the outbox.
 	Alerted(state.Transition)
-	// SaveSoon says that a crash now would lose something that matters.
-	SaveSoon()
+	// SaveSoon says that a crash now would lose something of the pool's scaler that matters.
+	SaveSoon(pool string)
+	// Happened and Measured add to the history.
+	Happened(api.Event)
+	Measured(pool string, f *figure.Figure)
 }
 
 // Options configures a Runner.
@@ -37,8 +40,8 @@ type Options struct {
 	Adapters Adapters
 	Host     Host
 	Log      *slog.Logger
-	// HistoryPoints is how many points are kept for the charts.
-	HistoryPoints int
+	// LeastFigureStep makes the finest figures coarser than the interval.
+	LeastFigureStep time.Duration
 	// AdviceLimiter is shared with the other pools. Nil is no limit.
 	AdviceLimiter *rate.Limiter
 }
@@ -69,13 +72,13 @@ type Runner struct {
 	sources        *queues.Set
 	target         targetCache
 	logged         logged
+	recorder       figure.Recorder
 	warnings       warnings
 
 	// mu guards what others read. It is never held during I/O.
 	mu       sync.Mutex
 	scaler   *scaler.Scaler
 	alerts   *alert.Tracker
-	history  *history.Log
 	override *scaler.Override
 	// resetWindows says that the windows hold nothing that the next decision can rely on.
 	resetWindows bool
@@ -89,6 +92,8 @@ type outcome struct {
 	decision      scaler.Decision
 	workersReadAt time.Time
 	blocked       string
+	// scaledTo is the count that the target accepted, if the poll changed it.
+	scaledTo *int
 	// inherited says that it was decided under the configuration before a reload.
 	inherited bool
 }
@@ -106,7 +111,9 @@ func New(options Options) (*Runner, error) {
 		polling: make(chan struct{}, 1),
 		scaler:  decider,
 		alerts:  alert.NewTracker(c.AlertAge),
-		history: history.New(c.Interval, options.HistoryPoints),
+		recorder: figure.Recorder{
+			Step: figure.Step(min(max(c.Interval, options.LeastFigureStep), time.Minute)), TargetAge: c.TargetAge, DryRun: c.DryRun,
+		},
 	}
 	r.adaptersFingerprint, r.policyFingerprint = c.Fingerprints()
 	r.targetID, r.targetName = digest(c.TargetID()), digest(adapters.TargetLabel)

@@ -76,7 +76,7 @@ func (r *Runner) readTarget(ctx context.Context) {
 		c.changedAt = c.readAt
 	}
 	if change, made := c.madeDespiteRefusal(workers.Desired); made {
-		r.reportOwnChange(change)
+		r.reportOwnChange(change, nil)
 	}
 	if from, outside := c.noteDesired(workers.Desired); outside {
 		r.reportOutsideChange(from, workers.Desired)
@@ -130,8 +130,8 @@ func (r *Runner) reportOutsideChange(from, to int) {
 	if !handsOff {
 		r.counters.OutsideChanges++
 	}
-	r.history.AddChange(change)
 	r.mu.Unlock()
+	r.recordChange(change, nil)
 	if handsOff {
 		r.logAt(slog.LevelInfo, change.Reason, "from", from, "to", to)
 		return

@@ -29,13 +29,6 @@ func (r *Runner) View(standby bool) *api.Pool {
 	return view
 }
 
-// History returns the pool's last hour.
-func (r *Runner) History() api.History {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.history.Export()
-}
-
 // Polled reports whether a first poll has ended.
 func (r *Runner) Polled() bool {
 	r.mu.Lock()

@@ -6,8 +6,8 @@ import (
 	"github.com/qscaled/qscaled/scaler"
 )
 
-// steps are the lengths that a fine Figure can have. Each divides a minute.
-var steps = []time.Duration{time.Second, 2 * time.Second, 5 * time.Second, 10 * time.Second, 15 * time.Second, 30 * time.Second, time.Minute}
+// steps are the lengths that a fine Figure can have. Each divides the next, so that merging splits none.
+var steps = []time.Duration{time.Second, 5 * time.Second, 10 * time.Second, 30 * time.Second, time.Minute}
 
 // Step returns the shortest step, of at least least, that figures can be merged into.
 func Step(least time.Duration) time.Duration {

@@ -15,8 +15,14 @@ const gapSeconds = 0.5
 // History returns a pool's points, at least leastStep apart, and its changes. With an error it still returns what could be read.
 func (s *Store) History(pool string, span api.Range, leastStep time.Duration) (api.History, error) {
 	// The range can overlap a step at either end.
-	step := figure.Step(max(leastStep, span.Until.Sub(span.Since)/(api.MaxPoints-2)))
+	stepFor := func(length time.Duration) time.Duration { return figure.Step(max(leastStep, length/(api.MaxPoints-2))) }
+	step := stepFor(span.Until.Sub(span.Since))
 	figures, figuresErr := s.Figures(pool, span.Since, span.Until, step)
+	// A pool that is younger than the range can be shown in more detail.
+	if n := len(figures); n > 0 && stepFor(figures[n-1].End().Sub(figures[0].Start)) < step {
+		step = stepFor(figures[n-1].End().Sub(figures[0].Start))
+		figures, figuresErr = s.Figures(pool, span.Since, span.Until, step)
+	}
 	history := api.History{StepSeconds: step.Seconds(), Points: make([]api.Point, len(figures)), Changes: []api.Change{}}
 	for i := range figures {
 		f := &figures[i]

@@ -26,7 +26,6 @@ const (
 var (
 	errCorrupt = errors.New("is corrupt")
 	errLocked  = errors.New("is locked by another process")
-	errNoDir   = errors.New("there is no state directory")
 )
 
 // file is open only while it is in use, because bbolt locks it, and copies that share a lease may share the directory.
@@ -41,10 +40,7 @@ func (f *file) path() string { return filepath.Join(f.dir, FileName) }
 
 // view reads the file, if there is one, and leaves it open for the next read.
 func (f *file) view(read func(*bbolt.Tx) error) error {
-	if f.dir == "" {
-		return nil
-	}
-	if info, err := os.Stat(f.path()); errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0 {
+	if info, err := os.Stat(f.path()); errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || err == nil && info.Size() == 0 {
 		return nil
 	}
 	return f.use(true, func() error { return f.db.View(read) })
@@ -52,9 +48,6 @@ func (f *file) view(read func(*bbolt.Tx) error) error {
 
 // update commits one transaction and closes the file.
 func (f *file) update(write func(*bbolt.Tx) error) error {
-	if f.dir == "" {
-		return errNoDir
-	}
 	f.close()
 	defer f.close()
 	return f.use(false, func() error { return f.db.Update(write) })
@@ -128,9 +121,10 @@ func (f *file) setAside(cause error) error {
 // ErrSetAside means that the file was corrupt, and that the next write starts a new one.
 var ErrSetAside = errors.New("was set aside")
 
-// Release closes the file if a read has left it open. Call it often, and when done.
+// Release closes the file if a read has left it open and none is under way. Call it often, and when done.
 func (s *Store) Release() {
-	s.file.mu.Lock()
-	defer s.file.mu.Unlock()
-	s.file.close()
+	if s.file.mu.TryLock() {
+		defer s.file.mu.Unlock()
+		s.file.close()
+	}
 }

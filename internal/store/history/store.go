@@ -32,7 +32,7 @@ type unwritten struct {
 	events  []api.Event
 }
 
-// NewStore returns the Store in dir, which it does not touch yet. With no dir it holds only the last hour, in memory.
+// NewStore returns the Store in dir, which it does not touch yet. With keep at zero it holds only the last hour, in memory.
 func NewStore(dir string, keep time.Duration) *Store {
 	return &Store{file: file{dir: dir}, keep: keep, unwritten: unwritten{figures: map[string][]figure.Figure{}}}
 }
@@ -71,6 +71,13 @@ func (s *Store) HasUnwrittenEvents() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.keep > 0 && len(s.events) > 0
+}
+
+// HasUnwritten reports whether WriteAll has any figure or event to write.
+func (s *Store) HasUnwritten() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.keep > 0 && len(s.events)+len(s.figures) > 0
 }
 
 // take removes what is to be written. Hold file.mu until it is written or put back, so that no reader misses it.

@@ -26,17 +26,18 @@ func (s *Store) WriteUrgent(states States) error {
 	return s.write(false, func(tx *bbolt.Tx) error { return putStates(tx, newerStatesBucket, states) })
 }
 
-// WriteAll writes the events and the figures, and these states in place of all others. It also thins and expires what is old.
+// WriteAll writes the events and the figures, and these states, unless nil, in place of all others.
+// It also thins and expires what is old.
 func (s *Store) WriteAll(now time.Time, states States) error {
 	keep := s.Keep()
 	return s.write(true, func(tx *bbolt.Tx) error {
-		for _, bucket := range [][]byte{statesBucket, newerStatesBucket} {
-			if err := deleteBucket(tx, bucket); err != nil {
+		if states != nil {
+			if err := errors.Join(deleteBucket(tx, statesBucket), deleteBucket(tx, newerStatesBucket), putStates(tx, statesBucket, states)); err != nil {
 				return err
 			}
 		}
-		if err := putStates(tx, statesBucket, states); err != nil || keep == 0 {
-			return err
+		if keep == 0 {
+			return nil
 		}
 		return errors.Join(fold(tx, recentFigures, now, foldFigures), fold(tx, recentEvents, now, foldEvents), expire(tx, now.Add(-keep)))
 	})
@@ -65,15 +66,14 @@ func deleteBucket(tx *bbolt.Tx, name []byte) error {
 	return tx.DeleteBucket(name)
 }
 
-func putStates(tx *bbolt.Tx, bucket []byte, states States) error {
-	if states == nil {
-		return nil
-	}
-	serial, err := nextSerial(tx, bucket)
-	if err != nil {
-		return err
-	}
+func putStates(tx *bbolt.Tx, bucket []byte, states States) (err error) {
+	var serial uint64
 	for pool, state := range states {
+		if serial == 0 {
+			if serial, err = nextSerial(tx, bucket); err != nil {
+				return err
+			}
+		}
 		if err := put(tx, bucket, serial, pool, compress(state)); err != nil {
 			return err
 		}

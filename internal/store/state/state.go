@@ -30,6 +30,8 @@ type State struct {
 	LeaseTerm int64           `json:"lease_term,omitempty"`
 	Pools     map[string]Pool `json:"pools"`
 	Outbox    Outbox          `json:"outbox,omitempty"`
+	// ScalersInStore says that the pools' fingerprints and History are in the store. Without it, any there are out of date.
+	ScalersInStore bool `json:"scalers_in_store,omitempty"`
 	// LeaseAlert is this copy's alert that it cannot use the lease, if that is firing.
 	LeaseAlert *api.Alert `json:"lease_alert,omitempty"`
 }
@@ -37,8 +39,8 @@ type State struct {
 // Pool is one pool's part.
 type Pool struct {
 	// Adapters and Policy are fingerprints of the configuration under which History was gathered.
-	Adapters string          `json:"ends"`
-	Policy   string          `json:"policy"`
+	Adapters string          `json:"ends,omitempty"`
+	Policy   string          `json:"policy,omitempty"`
 	History  json.RawMessage `json:"history,omitempty"`
 	Handover
 }

@@ -76,7 +76,7 @@ func (b *Backend) Events(_ context.Context, pool string, span api.Range) ([]api.
 	}), nil
 }
 
-func (b *Backend) SetOverride(_ context.Context, name string, override *scaler.Override) (warning string, err error) {
+func (b *Backend) SetOverride(_ context.Context, name string, override *scaler.Override, author api.Author) (warning string, err error) {
 	pool, err := b.Pool(name)
 	switch {
 	case err != nil:
@@ -88,6 +88,9 @@ func (b *Backend) SetOverride(_ context.Context, name string, override *scaler.O
 	}
 	changed := *pool
 	changed.Override = override
-	b.Edit(func(state *State) { state.Pools[slices.Index(state.Pools, pool)] = &changed })
+	b.Edit(func(state *State) {
+		state.Pools[slices.Index(state.Pools, pool)] = &changed
+		state.Events = append(state.Events, api.Event{Time: Now, Pool: name, Kind: api.EventOverride, Override: override, Author: author})
+	})
 	return b.Daemon().StateError, nil
 }
