@@ -28,7 +28,7 @@ func fullPool() *api.Pool {
 		Decision: &scaler.Decision{Replicas: new(20)},
 		Alerts:   []api.Alert{{Name: api.AlertOldMessage}},
 		Settings: api.Settings{Min: 3, Max: 30, TargetAgeSeconds: 300, AlertAgeSeconds: 600, IntervalSeconds: 2},
-		Counters: api.Counters{Polls: 100, MissedPolls: 9, ScaleUps: 8, ScaleDowns: 6, OutsideChanges: 1},
+		Counters: api.Counters{Polls: 100, MissedPolls: 9, ScaleUps: 8, ScaleDowns: 6, OutsideChanges: 1, WorkerSeconds: 900.5, OverTargetSeconds: 30},
 	}
 }
 
@@ -60,10 +60,10 @@ func TestEveryMetric(t *testing.T) {
 		`alert_firing{alert="at_max"} 0`, `alert_firing{alert="blind"} 0`, `alert_firing{alert="blocked"} 0`,
 		`alert_firing{alert="bottleneck"} 0`, `alert_firing{alert="old_message"} 1`,
 		"backlog_per_worker 12500", "dry_run 0", "interval_seconds 2", "last_poll_timestamp_seconds 1000.5", "missed_polls_total 9",
-		"oldest_message_age_seconds 3700", "outside_changes_total 1", `override{kind="pin"} 1`, "polls_total 100",
+		"oldest_message_age_seconds 3700", "outside_changes_total 1", "over_target_seconds_total 30", `override{kind="pin"} 1`, "polls_total 100",
 		"queue_delayed 7", "queue_in_flight 64", "queue_ready 50000",
 		`scale_actions_total{direction="down"} 6`, `scale_actions_total{direction="up"} 8`,
-		"source_up 1", "target_age_seconds 300", "target_up 1",
+		"source_up 1", "target_age_seconds 300", "target_up 1", "worker_seconds_total 900.5",
 		"workers_cpu_percent 11", "workers_decided 20", "workers_desired 5", "workers_max 30", "workers_min 3", "workers_ready 4",
 	}
 	if diff := cmp.Diff(want, poolSamples(t, backend)); diff != "" {

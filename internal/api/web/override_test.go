@@ -53,7 +53,7 @@ func TestOverrides(t *testing.T) {
 		{"pause", `{"for":"30"}`, 400, "30m", earlierPin},
 		{"pause?for=2h", "", 400, "takes no query", earlierPin},
 		{"pause", `{"replicas":3}`, 400, "use pin", earlierPin},
-		{"resume", `{"for":"1h"}`, 400, "send no body", earlierPin},
+		{"resume", `{"for":"1h"}`, 400, "or no body", earlierPin},
 		{"pause", strings.Repeat(" ", 5000) + "{}", 413, "over 4096 bytes", earlierPin},
 	} {
 		t.Run(c.action+" "+strings.TrimSpace(c.body), func(t *testing.T) {
