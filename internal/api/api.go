@@ -58,6 +58,8 @@ type Daemon struct {
 	ReloadError string `json:"reload_error,omitempty"`
 	// HistoryDays is how long figures and events are kept. At 0 the last hour is held in memory.
 	HistoryDays int `json:"history_days"`
+	// RestartNeeded lists the keys that a reload found changed, but that are read only at the start.
+	RestartNeeded []string `json:"restart_needed,omitempty"`
 	// StateError is why state, history or the journal cannot be written, or that a file of them was lately set aside.
 	StateError string `json:"state_error,omitempty"`
 }

@@ -29,6 +29,9 @@ func (d *Daemon) Daemon() api.Daemon {
 			about.LeaseError = secret.ScrubText(status.Err.Error())
 		}
 	}
+	if keys := d.restartNeeded.Load(); keys != nil {
+		about.RestartNeeded = *keys
+	}
 	if text := d.reloadError.Load(); text != nil {
 		about.ReloadError = *text
 	}

@@ -54,11 +54,12 @@ type Daemon struct {
 	// reporting has room for the one request for reports that is being worked on.
 	reporting chan struct{}
 
-	pools       atomic.Pointer[poolSet]
-	token       atomic.Pointer[secret.Value]
-	reloadError atomic.Pointer[string]
-	leaseTerm   atomic.Int64
-	leaseAlarm  atomic.Pointer[api.Alert]
+	pools         atomic.Pointer[poolSet]
+	token         atomic.Pointer[secret.Value]
+	reloadError   atomic.Pointer[string]
+	restartNeeded atomic.Pointer[[]string]
+	leaseTerm     atomic.Int64
+	leaseAlarm    atomic.Pointer[api.Alert]
 
 	// changing is held to start, reload or stop, and guards config and running.
 	changing sync.Mutex

@@ -79,6 +79,7 @@ func (d *Daemon) replacePools(before, after *poolSet, joining []*pool.Runner) {
 
 func (d *Daemon) warnOfStartOnlyKeys(next *config.Config) {
 	first := d.options.Config
+	var changed []string
 	for _, key := range []struct {
 		name    string
 		changed bool
@@ -92,6 +93,8 @@ func (d *Daemon) warnOfStartOnlyKeys(next *config.Config) {
 	} {
 		if key.changed {
 			d.log.Warn("this key changes only on a restart", "key", key.name)
+			changed = append(changed, key.name)
 		}
 	}
+	d.restartNeeded.Store(&changed)
 }

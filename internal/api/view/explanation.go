@@ -62,7 +62,7 @@ func ExplanationOf(pool *api.Pool, changes []api.Change, now time.Time) Explanat
 		}
 	}
 	if pool.Override.ActiveAt(now) {
-		explanation.Override = overrideText(pool.Override, now)
+		explanation.Override = overrideText(pool, now)
 	}
 	if decision := pool.Decision; decision != nil {
 		explanation.Reason = decision.Reason
@@ -105,17 +105,17 @@ func problems(pool *api.Pool, now time.Time) []Line {
 		firing := "for " + wholeSeconds(now.Sub(alert.Since).Seconds())
 		lines = append(lines, Line{Label: alertLabel(alert.Name), Value: firing, Text: cmp.Or(alert.Condition, alert.Message), Tone: Alerting})
 	}
-	fires := func(name api.AlertName) bool {
-		return slices.ContainsFunc(pool.Alerts, func(alert api.Alert) bool { return alert.Name == name })
-	}
 	if isStale(pool, now) {
 		lines = append(lines, Line{Label: "stale", Tone: Warning, Text: fmt.Sprintf("last polled %s, though the interval is %s: see the daemon's log",
 			ago(now.Sub(pool.Time).Seconds()), prose.Seconds(pool.Settings.IntervalSeconds))})
 	}
-	if pool.Decision != nil && pool.Decision.Blind != "" && !fires(api.AlertBlind) {
+	if lags(pool) {
+		lines = append(lines, Line{Label: "stale", Tone: Warning, Text: lagText(pool) + ": check whatever collects them"})
+	}
+	if pool.Decision != nil && pool.Decision.Blind != "" && !fires(pool, api.AlertBlind) {
 		lines = append(lines, Line{Label: "blind", Text: withReadErrors(pool.Decision.Blind, pool), Tone: Warning})
 	}
-	if pool.Blocked != "" && !fires(api.AlertBlocked) {
+	if pool.Blocked != "" && !fires(pool, api.AlertBlocked) {
 		lines = append(lines, Line{Label: "blocked", Text: pool.Blocked, Tone: Warning})
 	}
 	return lines
@@ -136,7 +136,7 @@ func diagnosis(diagnosis *scaler.Diagnosis) []Line {
 		return nil
 	}
 	line := Line{Label: cmp.Or(constraintLabels[diagnosis.Constraint], string(diagnosis.Constraint)), Text: diagnosis.Message, Tone: Warning}
-	if diagnosis.Constraint == scaler.ConstraintNone || diagnosis.Constraint == scaler.ConstraintUnknown {
+	if !namesCause(diagnosis) {
 		line.Tone = Plain
 	}
 	return []Line{line}

@@ -2,6 +2,7 @@ package view
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/prose"
@@ -16,9 +17,9 @@ type Figures struct {
 }
 
 // FiguresOf words a pool's four numbers.
-func FiguresOf(pool *api.Pool) Figures {
+func FiguresOf(pool *api.Pool, now time.Time) Figures {
 	figures := Figures{
-		Age:     Line{Label: "Oldest message", Value: oldestAge(pool.Queue), Text: ageAgainstGoal(pool), Tone: ageTone(pool)},
+		Age:     Line{Label: "Oldest message", Value: oldestAge(pool), Text: ageAgainstGoal(pool, now), Tone: ageTone(pool, now)},
 		Waiting: Line{Label: "Waiting", Value: waiting(pool), Text: outlook(pool)},
 		Workers: Line{Label: "Workers", Value: unknown, Text: boundsText(pool)},
 		CPU:     Line{Label: "CPU", Value: cpu(pool), Text: cmp.Or(cpuGoal(pool.Settings), "no CPU rule")},
@@ -29,13 +30,17 @@ func FiguresOf(pool *api.Pool) Figures {
 	return figures
 }
 
-func ageAgainstGoal(pool *api.Pool) string {
+func ageAgainstGoal(pool *api.Pool, now time.Time) string {
 	goal := prose.Seconds(ageGoal(pool.Settings)) + " target"
 	if pool.Settings.TargetAgeSeconds == 0 {
 		goal = prose.Seconds(ageGoal(pool.Settings)) + " alert age"
 	}
 	switch share := ageShare(pool); {
-	case ageTone(pool) == Plain || ageGoal(pool.Settings) == 0:
+	case pool.Queue != nil && isOutdated(pool, now):
+		return remarks("as of "+ago(now.Sub(pool.Time).Seconds()+pool.Queue.StatsLagSeconds), ageGoalText(pool.Settings))
+	case pool.Queue != nil && pool.QueueError != "" && share <= 1:
+		return remarks("a source is missing", ageGoalText(pool.Settings))
+	case ageTone(pool, now) == Plain || ageGoal(pool.Settings) == 0:
 		return ageGoalText(pool.Settings)
 	case share >= 2:
 		return prose.Count(int64(min(share, 1e9))) + "× the " + goal

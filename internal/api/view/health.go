@@ -39,14 +39,16 @@ func HealthOf(pool *api.Pool, now time.Time) Health {
 		return Health{Alerting, alertLabel(sortedAlerts(pool)[0].Name)}
 	case pool.Time.IsZero():
 		return Health{Unpolled, "not polled"}
-	case isStale(pool, now):
+	case isOutdated(pool, now):
 		return Health{Warning, "stale"}
-	case pool.QueueError != "" || pool.WorkersError != "" || (pool.Decision != nil && pool.Decision.Blind != ""):
+	case isBlind(pool):
 		return Health{Warning, "blind"}
 	case pool.Blocked != "":
 		return Health{Warning, "blocked"}
 	case ageShare(pool) > 1:
 		return Health{Warning, "late"}
+	case oldestAge(pool) == unknown:
+		return Health{Warning, "age unknown"}
 	case pool.Override.ActiveAt(now):
 		return Health{Held, overrideState(pool.Override)}
 	default:
@@ -54,9 +56,32 @@ func HealthOf(pool *api.Pool, now time.Time) Health {
 	}
 }
 
+func isBlind(pool *api.Pool) bool {
+	return pool.QueueError != "" || pool.WorkersError != "" || (pool.Decision != nil && pool.Decision.Blind != "")
+}
+
+func fires(pool *api.Pool, name api.AlertName) bool {
+	return slices.ContainsFunc(pool.Alerts, func(alert api.Alert) bool { return alert.Name == name })
+}
+
 // isStale allows for a few polls, and for one that runs to its deadline.
 func isStale(pool *api.Pool, now time.Time) bool {
 	return !pool.Time.IsZero() && now.Sub(pool.Time).Seconds() > 3*pool.Settings.IntervalSeconds+15
+}
+
+// longestLagSeconds allows for CloudWatch, whose figures are a few minutes old when all is well.
+const longestLagSeconds = 10 * 60
+
+// lags reports whether the source answers with figures too old to say how the queue is now.
+func lags(pool *api.Pool) bool {
+	return pool.Queue != nil && pool.Queue.StatsLagSeconds > longestLagSeconds
+}
+
+func isOutdated(pool *api.Pool, now time.Time) bool { return isStale(pool, now) || lags(pool) }
+
+// ageInDoubt reports whether the oldest message may be any amount older than it is shown to be.
+func ageInDoubt(pool *api.Pool, now time.Time) bool {
+	return oldestAge(pool) == unknown || pool.QueueError != "" || isOutdated(pool, now)
 }
 
 // sortedAlerts keeps to the order of api.AlertNames, which has the one that users feel first.
@@ -83,6 +108,7 @@ func ageShare(pool *api.Pool) float64 {
 }
 
 // WorstFirst returns the pools by tone, then by how far their oldest message is towards its goal, then by name.
+// An age in doubt counts as the highest, so that a pool does not sink when its queue stops answering.
 func WorstFirst(pools []*api.Pool, now time.Time) []*api.Pool {
 	type ranked struct {
 		pool     *api.Pool
@@ -92,6 +118,9 @@ func WorstFirst(pools []*api.Pool, now time.Time) []*api.Pool {
 	ranking := make([]ranked, len(pools))
 	for i, pool := range pools {
 		ranking[i] = ranked{pool, slices.Index(worstFirst, HealthOf(pool, now).Tone), math.Floor(4 * ageShare(pool))}
+		if ageInDoubt(pool, now) {
+			ranking[i].quarters = math.Inf(1)
+		}
 	}
 	slices.SortFunc(ranking, func(a, b ranked) int {
 		return cmp.Or(a.tone-b.tone, cmp.Compare(b.quarters, a.quarters), strings.Compare(a.pool.Pool, b.pool.Pool))
@@ -125,6 +154,10 @@ func Notices(daemon api.Daemon, pools []*api.Pool) []Notice {
 	}
 	if daemon.ReloadError != "" {
 		notices = append(notices, Notice{Warning, "Reload refused, old configuration still in use", daemon.ReloadError})
+	}
+	if len(daemon.RestartNeeded) > 0 {
+		notices = append(notices, Notice{Warning, "Restart needed",
+			"A reload cannot change " + strings.Join(daemon.RestartNeeded, ", ") + ". Restart qscaled to apply the new configuration in full."})
 	}
 	if daemon.StateError != "" {
 		notices = append(notices, Notice{Warning, "State not saved, scaling continues", daemon.StateError})

@@ -25,7 +25,7 @@ func readings(pool *api.Pool, now time.Time) []Line {
 	}
 	sincePoll := now.Sub(pool.Time).Seconds()
 	lines := []Line{heading("Queue", pool.Settings.Source, pool.Queue != nil, sincePoll)}
-	lines = append(lines, queueReadings(pool, sincePoll)...)
+	lines = append(lines, queueReadings(pool, now)...)
 	lines = append(lines, heading("Workers", pool.Settings.Target, pool.Workers != nil, now.Sub(workersReadAt).Seconds()))
 	return append(lines, workerReadings(pool, sincePoll)...)
 }
@@ -38,7 +38,8 @@ func heading(label, adapter string, read bool, secondsAgo float64) Line {
 	return Line{Label: label, Text: remarks(adapter, verb+ago(secondsAgo)), Heading: true}
 }
 
-func queueReadings(pool *api.Pool, sincePoll float64) []Line {
+func queueReadings(pool *api.Pool, now time.Time) []Line {
+	sincePoll := now.Sub(pool.Time).Seconds()
 	var lines []Line
 	if pool.QueueError != "" {
 		lines = append(lines, Line{Label: "error", Text: pool.QueueError, Tone: Warning})
@@ -53,12 +54,13 @@ func queueReadings(pool *api.Pool, sincePoll float64) []Line {
 		outlook(pool),
 	)})
 
-	age := Line{Label: "oldest age", Value: oldestAge(queue), Text: remarks(
+	age := Line{Label: "oldest age", Value: oldestAge(pool), Text: remarks(
+		when(pool.QueueError != "" && queue.OldestAgeSeconds != nil, "at least"),
 		ageGoalText(pool.Settings),
 		when(queue.OldestAgeEstimated, "estimated"),
 		when(queue.OldestAgeSeconds != nil && queue.StatsLagSeconds >= 1, "as of "+ago(sincePoll+queue.StatsLagSeconds)),
 	)}
-	if tone := ageTone(pool); tone != Fine {
+	if tone := ageTone(pool, now); tone != Fine {
 		age.Tone = tone
 	}
 	inFlight := Line{Label: "in flight", Value: unknown, Text: "the source does not say"}

@@ -44,15 +44,21 @@ func Summarize(pool *api.Pool, now time.Time) Summary {
 		Health:    health,
 		Tags:      tags(pool, health, now),
 		Waiting:   waiting(pool),
-		OldestAge: oldestAge(pool.Queue),
+		OldestAge: oldestAge(pool),
 		AgeGoal:   ageGoalText(pool.Settings),
 		AgeShare:  math.Round(100*ageShare(pool)) / 100,
-		AgeTone:   ageTone(pool),
+		AgeTone:   ageTone(pool, now),
 		Workers:   workers(pool),
 		Trend:     trend(pool),
 		Drain:     drain(pool),
 		Reason:    reason(pool, now),
 	}
+}
+
+// States lists everything that a pool's row is labelled with, worst first.
+func States(pool *api.Pool, now time.Time) []Health {
+	health := HealthOf(pool, now)
+	return append([]Health{health}, tags(pool, health, now)...)
 }
 
 func tags(pool *api.Pool, health Health, now time.Time) []Health {
@@ -65,8 +71,14 @@ func tags(pool *api.Pool, health Health, now time.Time) []Health {
 	for _, alert := range sortedAlerts(pool) {
 		add(Alerting, alertLabel(alert.Name))
 	}
-	if isStale(pool, now) {
+	if isOutdated(pool, now) {
 		add(Warning, "stale")
+	}
+	if isBlind(pool) && !fires(pool, api.AlertBlind) {
+		add(Warning, "blind")
+	}
+	if pool.Blocked != "" && !fires(pool, api.AlertBlocked) {
+		add(Warning, "blocked")
 	}
 	if pool.Override.ActiveAt(now) {
 		add(Held, overrideState(pool.Override))
@@ -88,18 +100,19 @@ func waiting(pool *api.Pool) string {
 	}
 }
 
-func oldestAge(queue *scaler.Queue) string {
+// oldestAge marks an estimate with ~, and with + an age that leaves out a source.
+func oldestAge(pool *api.Pool) string {
+	queue, partial := pool.Queue, pool.QueueError != ""
 	switch {
 	case queue == nil:
 		return unknown
-	case queue.OldestAgeSeconds == nil && queue.Ready == 0:
+	case queue.OldestAgeSeconds == nil && queue.Ready == 0 && !partial:
 		return none
 	case queue.OldestAgeSeconds == nil:
 		return unknown
-	case queue.OldestAgeEstimated && *queue.OldestAgeSeconds > 0:
-		return "~" + prose.Seconds(*queue.OldestAgeSeconds)
 	default:
-		return prose.Seconds(*queue.OldestAgeSeconds)
+		age := *queue.OldestAgeSeconds
+		return when(queue.OldestAgeEstimated && age > 0, "~") + prose.Seconds(age) + when(partial, "+")
 	}
 }
 
@@ -114,7 +127,8 @@ func ageGoalText(settings api.Settings) string {
 	}
 }
 
-func ageTone(pool *api.Pool) Tone {
+// ageTone is never Fine for an age in doubt, though such an age can still prove a pool late.
+func ageTone(pool *api.Pool, now time.Time) Tone {
 	if pool.Queue == nil || pool.Queue.OldestAgeSeconds == nil {
 		return Plain
 	}
@@ -123,6 +137,8 @@ func ageTone(pool *api.Pool) Tone {
 		return Alerting
 	case ageShare(pool) > 1:
 		return Warning
+	case ageInDoubt(pool, now):
+		return Plain
 	default:
 		return Fine
 	}
@@ -141,7 +157,7 @@ func workers(pool *api.Pool) string {
 }
 
 func trend(pool *api.Pool) string {
-	if pool.TrendPerSecond == nil {
+	if pool.TrendPerSecond == nil || pool.QueueError != "" {
 		return unknown
 	}
 	rate, sign := *pool.TrendPerSecond, "+"
@@ -161,7 +177,7 @@ func trend(pool *api.Pool) string {
 
 func drain(pool *api.Pool) string {
 	switch {
-	case pool.Queue == nil:
+	case pool.Queue == nil || pool.QueueError != "":
 		return unknown
 	case pool.Queue.Ready == 0:
 		return none
@@ -180,13 +196,33 @@ func reason(pool *api.Pool, now time.Time) string {
 		return withReadErrors("no decision yet", pool)
 	}
 	text := withReadErrors(pool.Decision.Reason, pool)
+	if diagnosed(pool, now) {
+		text = pool.Decision.Diagnosis.Message
+	}
 	if pool.Blocked != "" {
 		text = "cannot scale: " + pool.Blocked + "; " + text
+	}
+	if lags(pool) {
+		text = lagText(pool) + "; " + text
 	}
 	if isStale(pool, now) {
 		text = "last polled " + ago(now.Sub(pool.Time).Seconds()) + "; " + text
 	}
 	return text
+}
+
+// diagnosed reports whether a pool is in trouble for a known cause. That says more than the sum behind its count.
+func diagnosed(pool *api.Pool, now time.Time) bool {
+	tone, diagnosis := HealthOf(pool, now).Tone, pool.Decision.Diagnosis
+	return (tone == Alerting || tone == Warning) && namesCause(diagnosis) && pool.QueueError == "" && pool.WorkersError == ""
+}
+
+func namesCause(diagnosis *scaler.Diagnosis) bool {
+	return diagnosis != nil && diagnosis.Constraint != scaler.ConstraintNone && diagnosis.Constraint != scaler.ConstraintUnknown
+}
+
+func lagText(pool *api.Pool) string {
+	return "the source's figures are from " + ago(pool.Queue.StatsLagSeconds)
 }
 
 // withReadErrors adds the causes to a text that says only that something cannot be read.
@@ -210,12 +246,19 @@ func ago(seconds float64) string {
 	return wholeSeconds(seconds) + " ago"
 }
 
-// overrideText words a pause or a pin, and how long it has left.
-func overrideText(override *scaler.Override, now time.Time) string {
-	if override.Until.IsZero() {
-		return held(override) + " until resumed"
+// overrideText words the pause or pin in force, and how long it has left.
+func overrideText(pool *api.Pool, now time.Time) string {
+	override, remark := *pool.Override, ""
+	// The bounds can move after a pin is made, and then they win.
+	if pin := override.Pin; pin != nil && *pin > pool.Settings.Max {
+		override.Pin, remark = &pool.Settings.Max, ", as max is now below the pin"
+	} else if pin != nil && *pin < pool.Settings.Min {
+		override.Pin, remark = &pool.Settings.Min, ", as min is now above the pin"
 	}
-	return held(override) + " for another " + wholeSeconds(override.Until.Sub(now).Seconds())
+	if override.Until.IsZero() {
+		return held(&override) + " until resumed" + remark
+	}
+	return held(&override) + " for another " + wholeSeconds(override.Until.Sub(now).Seconds()) + remark
 }
 
 func overrideState(override *scaler.Override) string {

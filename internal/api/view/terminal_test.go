@@ -26,14 +26,13 @@ func TestStatus(t *testing.T) {
 	pools := []*api.Pool{webtest.Quiet("メール"), webtest.Incident()}
 	expectText(t, view.Terminal{}.Status(pools, now), `
 POOL    STATE                WAITING  OLDEST   WORKERS   TREND  DRAIN  REASON
-ingest  old message, at max   50,000    1h2m  4/4 → 30   +12/s      -  50,000 waiting is 12,500 per worker (target 30): wants 1,667, limited to max 30
+ingest  old message, at max   50,000    1h2m  4/4 → 30   +12/s      -  all 64 slots are full while CPU is 11%
 メール  ok                        12      3s       2/2  steady      -  2 in flight keep 2 workers busy
 `)
 	expectText(t, view.Terminal{Width: 80}.Status(pools, now), `
 POOL    STATE                WAITING  OLDEST   WORKERS   TREND  DRAIN
 ingest  old message, at max   50,000    1h2m  4/4 → 30   +12/s      -
-  50,000 waiting is 12,500 per worker (target 30): wants 1,667, limited to max
-  30
+  all 64 slots are full while CPU is 11%
 メール  ok                        12      3s       2/2  steady      -
   2 in flight keep 2 workers busy
 `)

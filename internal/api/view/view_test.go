@@ -33,23 +33,26 @@ func unpolled(p *api.Pool) {
 func TestSummary(t *testing.T) {
 	// Each row is: state and tags | waiting | oldest | workers | trend | drain.
 	for want, edit := range map[string]func(*api.Pool){
-		"ok|12|3s|2/2|steady|-":   func(*api.Pool) {},
-		"not polled|?|?|?|?|?":    unpolled,
-		"ok|12|?|2/2|?|?":         func(p *api.Pool) { p.Queue.OldestAgeSeconds, p.TrendPerSecond = nil, nil },
-		"ok|0|-|2/2|steady|-":     func(p *api.Pool) { p.Queue, p.TrendPerSecond = &scaler.Queue{}, new(-5.0) },
-		"ok|12|~3s|2/2|steady|-":  func(p *api.Pool) { p.Queue.OldestAgeEstimated = true },
-		"ok|12|3s|2/2|-6/min|2m":  func(p *api.Pool) { p.TrendPerSecond, p.DrainSeconds = new(-0.1), new(120.0) },
-		"ok|12|3s|2/2|+1,250/s|-": func(p *api.Pool) { p.TrendPerSecond = new(1250.2) },
+		"ok|12|3s|2/2|steady|-":    func(*api.Pool) {},
+		"not polled|?|?|?|?|?":     unpolled,
+		"age unknown|12|?|2/2|?|?": func(p *api.Pool) { p.Queue.OldestAgeSeconds, p.TrendPerSecond = nil, nil },
+		"ok|0|-|2/2|steady|-":      func(p *api.Pool) { p.Queue, p.TrendPerSecond = &scaler.Queue{}, new(-5.0) },
+		"ok|12|~3s|2/2|steady|-":   func(p *api.Pool) { p.Queue.OldestAgeEstimated = true },
+		"ok|12|3s|2/2|-6/min|2m":   func(p *api.Pool) { p.TrendPerSecond, p.DrainSeconds = new(-0.1), new(120.0) },
+		"ok|12|3s|2/2|+1,250/s|-":  func(p *api.Pool) { p.TrendPerSecond = new(1250.2) },
 
-		"blind|?|?|2/2|steady|?":         func(p *api.Pool) { p.Queue, p.QueueError = nil, "refused" },
-		"blind|12+|3s|2/2|steady|-":      func(p *api.Pool) { p.QueueError = "one of two refused" },
-		"blind|12|3s|?|steady|-":         func(p *api.Pool) { p.Workers, p.WorkersError = nil, "refused" },
-		"blocked|12|3s|2/2 → 5|steady|-": func(p *api.Pool) { p.Blocked, p.Decision.Replicas = "forbidden", new(5) },
-		"late|12|1m41s|2/2|steady|-":     aged(101),
-		"ok|12|1m40s|2/2|steady|-":       aged(100),
-		"stale|12|3s|2/2|steady|-":       func(p *api.Pool) { p.Time = now.Add(-time.Minute) },
-		"pinned|12|3s|2/2|steady|-":      func(p *api.Pool) { p.Override = &scaler.Override{Pin: new(2)} },
-		"ok,dry run|12|3s|2/2|steady|-":  func(p *api.Pool) { p.Settings.DryRun, p.Override = true, &scaler.Override{Until: now} },
+		"blind|?|?|2/2|?|?":                    func(p *api.Pool) { p.Queue, p.QueueError = nil, "refused" },
+		"blind|0+|?|2/2|?|?":                   func(p *api.Pool) { p.Queue, p.QueueError = &scaler.Queue{}, "one of two refused" },
+		"stale|12|4s|2/2|steady|-":             func(p *api.Pool) { p.Queue.OldestAgeSeconds, p.Queue.StatsLagSeconds = new(4.0), 7200 },
+		"old message,at max,blind|?|?|2/2|?|?": func(p *api.Pool) { p.Alerts, p.Queue, p.QueueError = webtest.Incident().Alerts, nil, "refused" },
+		"blind|12+|3s+|2/2|?|?":                func(p *api.Pool) { p.QueueError = "one of two refused" },
+		"blind|12|3s|?|steady|-":               func(p *api.Pool) { p.Workers, p.WorkersError = nil, "refused" },
+		"blocked|12|3s|2/2 → 5|steady|-":       func(p *api.Pool) { p.Blocked, p.Decision.Replicas = "forbidden", new(5) },
+		"late|12|1m41s|2/2|steady|-":           aged(101),
+		"ok|12|1m40s|2/2|steady|-":             aged(100),
+		"stale|12|3s|2/2|steady|-":             func(p *api.Pool) { p.Time = now.Add(-time.Minute) },
+		"pinned|12|3s|2/2|steady|-":            func(p *api.Pool) { p.Override = &scaler.Override{Pin: new(2)} },
+		"ok,dry run|12|3s|2/2|steady|-":        func(p *api.Pool) { p.Settings.DryRun, p.Override = true, &scaler.Override{Until: now} },
 		"old message,at max,paused|12|3s|2/2|steady|-": func(p *api.Pool) {
 			p.Alerts, p.Override = webtest.Incident().Alerts, &scaler.Override{}
 		},
@@ -79,6 +82,45 @@ func TestReasonGivesEachCauseOnce(t *testing.T) {
 	}
 }
 
+func TestAnAgeInDoubtIsNeverFine(t *testing.T) {
+	for name, doubt := range map[string]func(*api.Pool){
+		"one source is down": func(p *api.Pool) { p.QueueError = "refused" },
+		"the source lags":    func(p *api.Pool) { p.Queue.StatsLagSeconds = 7200 },
+		"the poll is old":    func(p *api.Pool) { p.Time = now.Add(-2 * time.Hour) },
+	} {
+		pool := quiet("mail", doubt)
+		if summary := view.Summarize(pool, now); summary.AgeTone != view.Plain || summary.Tone != view.Warning {
+			t.Errorf("%s: %+v", name, summary)
+		}
+		if text := (view.Terminal{}).Explain(pool, nil, now); !strings.Contains(text, "at least") && !strings.Contains(text, "stale") {
+			t.Errorf("%s:\n%s", name, text)
+		}
+		if aged(150)(pool); view.Summarize(pool, now).AgeTone != view.Warning {
+			t.Errorf("%s: an age over the target is not shown as late", name)
+		}
+	}
+}
+
+func TestOnlyAPoolInTroubleShowsItsDiagnosis(t *testing.T) {
+	pool := quiet("mail", func(p *api.Pool) { p.Decision.Diagnosis = webtest.Incident().Decision.Diagnosis })
+	expectText(t, view.Summarize(pool, now).Reason, pool.Decision.Reason)
+	aged(150)(pool)
+	expectText(t, view.Summarize(pool, now).Reason, pool.Decision.Diagnosis.Message)
+	pool.Decision.Diagnosis.Constraint = scaler.ConstraintUnknown
+	expectText(t, view.Summarize(pool, now).Reason, pool.Decision.Reason)
+}
+
+func TestAPinOutsideTheBoundsReadsAsTheCountInForce(t *testing.T) {
+	for pin, want := range map[int]string{
+		20: "pinned at 10 workers until resumed, as max is now below the pin",
+		10: "pinned at 10 workers until resumed",
+		0:  "pinned at 1 worker until resumed, as min is now above the pin",
+	} {
+		pool := quiet("mail", func(p *api.Pool) { p.Override = &scaler.Override{Pin: &pin} })
+		expectText(t, view.ExplanationOf(pool, nil, now).Override, want)
+	}
+}
+
 func TestWorstFirst(t *testing.T) {
 	pools := []*api.Pool{
 		quiet("a-fine", aged(1)),
@@ -88,26 +130,29 @@ func TestWorstFirst(t *testing.T) {
 		quiet("e-paused", func(p *api.Pool) { p.Override = &scaler.Override{} }),
 		quiet("f-late", aged(150)),
 		quiet("g-later", aged(500)),
+		quiet("h-unreadable", func(p *api.Pool) { p.Queue, p.QueueError = nil, "refused" }),
 		webtest.Incident(),
 	}
 	var initials string
 	for _, pool := range view.WorstFirst(pools, now) {
 		initials += pool.Pool[:1]
 	}
-	if initials != "igfedcab" || pools[0].Pool != "a-fine" {
+	if initials != "ihgfedcab" || pools[0].Pool != "a-fine" {
 		t.Errorf("order is %s, and the input now starts with %s", initials, pools[0].Pool)
 	}
 }
 
 func TestAgeAgainstItsGoal(t *testing.T) {
 	for want, edit := range map[string]func(*api.Pool){
-		"within the 15m alert age": func(*api.Pool) {},
-		"within the 1m40s target":  aged(100),
-		"over the 1m40s target":    aged(199),
-		"2× the 1m40s target":      aged(299),
-		"alert at 15m":             unpolled,
+		"within the 15m alert age":          func(*api.Pool) {},
+		"within the 1m40s target":           aged(100),
+		"over the 1m40s target":             aged(199),
+		"2× the 1m40s target":               aged(299),
+		"a source is missing, alert at 15m": func(p *api.Pool) { p.QueueError = "refused" },
+		"as of 2h ago, alert at 15m":        func(p *api.Pool) { p.Queue.StatsLagSeconds = 7200 },
+		"alert at 15m":                      unpolled,
 	} {
-		if got := view.FiguresOf(quiet("mail", edit)).Age.Text; got != want {
+		if got := view.FiguresOf(quiet("mail", edit), now).Age.Text; got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

@@ -85,7 +85,7 @@ func (s *server) poolPage(r *http.Request) (poolPage, error) {
 	reply := poolPage{
 		page:        page{daemon, view.Notices(daemon, []*api.Pool{pool})},
 		Summary:     view.Summarize(pool, daemon.Time),
-		Figures:     view.FiguresOf(pool),
+		Figures:     view.FiguresOf(pool, daemon.Time),
 		Explanation: view.ExplanationOf(pool, history.Changes, daemon.Time),
 		Settings:    pool.Settings,
 		Series:      seriesOf(history),

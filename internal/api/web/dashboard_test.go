@@ -72,7 +72,7 @@ func TestDashboard(t *testing.T) {
 		b := openTab(t, browser, serveSite(t, mixedPools()...).url, desktop)
 		b.sees("#verdict", "2 of 5 pools need attention")
 		b.until(`[...document.querySelectorAll('#rows a')].map(a => a.text).join() === 'ingest,mail,reports,billing,thumbnails'`)
-		b.sees("#rows tr", "old message", "at max", "1h2m", "target 5m", "50,000", "limited to max 30")
+		b.sees("#rows tr", "old message", "at max", "1h2m", "target 5m", "50,000", "all 64 slots are full")
 		b.sees("#rows tr:nth-child(2)", "blind", "cannot be read: connection refused")
 		b.sees("#rows tr:last-child", "dry run")
 		b.screenshot("overview-light")
