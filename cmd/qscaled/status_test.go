@@ -112,7 +112,7 @@ func (r transcript) await(text string) string {
 
 func TestStatusCommand(t *testing.T) {
 	d := serveDaemon(t)
-	if table := d.expect("status", 0, "POOL", "50,000", "1h2m", "limited to max 30", "mail"); strings.Contains(table, "\x1b") {
+	if table := d.expect("status", 0, "POOL", "50,000", "1h2m", "all 64 slots are full", "mail"); strings.Contains(table, "\x1b") {
 		t.Errorf("colour in a pipe: %q", table)
 	}
 	d.Edit(func(state *webtest.State) { state.Daemon.ReloadError = "max is below min" })

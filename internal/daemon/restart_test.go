@@ -190,6 +190,17 @@ func TestReload(t *testing.T) {
 			}
 		})
 	})
+	t.Run("a key that needs a restart is named until it is put back", func(t *testing.T) {
+		inWorld(t, func(t *testing.T, w *world, _ *site) {
+			p := w.start(ingestPool)
+			if err := w.reload(p, "listen = \"127.0.0.1:1\"\n"+ingestPool); err != nil || strings.Join(p.Daemon.Daemon().RestartNeeded, ",") != "listen" {
+				t.Fatalf("error %v, daemon %+v", err, p.Daemon.Daemon())
+			}
+			if err := w.reload(p, ingestPool); err != nil || p.Daemon.Daemon().RestartNeeded != nil {
+				t.Errorf("error %v, daemon %+v", err, p.Daemon.Daemon())
+			}
+		})
+	})
 	t.Run("a removed pool is left alone", func(t *testing.T) {
 		inWorld(t, func(t *testing.T, w *world, ingest *site) {
 			p := twoMinutesIntoTheWindow(w, ingestPool+otherPool)

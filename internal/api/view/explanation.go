@@ -197,4 +197,25 @@ func changeLines(changes []api.Change, now time.Time) []Line {
 	return lines
 }
 
+// NoChanges words an hour's history that holds no change. It claims no more than was watched.
+func NoChanges(history api.History, now time.Time) string {
+	const gapSteps = 2.5
+	longestStep := max(time.Minute.Seconds(), gapSteps*history.StepSeconds)
+	watchedSince := now
+	for _, point := range slices.Backward(history.Points) {
+		if watchedSince.Sub(point.Time).Seconds() > longestStep {
+			break
+		}
+		watchedSince = point.Time
+	}
+	switch watched := now.Sub(watchedSince).Seconds(); {
+	case watched < 1:
+		return "Not known: this pool has no recent readings."
+	case watched+longestStep < time.Hour.Seconds():
+		return "None in the last " + wholeSeconds(watched) + ". Just before that, the pool was not being watched."
+	default:
+		return "None in the last hour."
+	}
+}
+
 func fromTo(from, to int) string { return prose.Count(from) + " → " + prose.Count(to) }

@@ -92,6 +92,24 @@ func (b tab) click(selector string) {
 	b.do(chromedp.Click(chromedp.CSS(selector)))
 }
 
+// hover moves the mouse to a share of the way across an element, and returns where that is.
+func (b tab) hover(selector string, across float64) [2]float64 {
+	b.t.Helper()
+	at := evaluate[[2]float64](b, fmt.Sprintf(`(r => [r.x + r.width * %v, r.y + r.height / 2])(document.querySelector(%q).getBoundingClientRect())`, across, selector))
+	b.do(chromedp.MouseEvent("mouseMoved", at[0], at[1]))
+	return at
+}
+
+func (b tab) press(keys ...string) {
+	b.t.Helper()
+	b.do(chromedp.KeyEvent(strings.Join(keys, "")))
+}
+
+func (b tab) back() {
+	b.t.Helper()
+	evaluate[bool](b, "history.back(), true")
+}
+
 // fill replaces a field's text by typing.
 func (b tab) fill(selector, text string) {
 	b.t.Helper()

@@ -2,12 +2,14 @@ package web
 
 import (
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/api/view"
+	"github.com/qscaled/qscaled/scaler"
 )
 
 // The replies in this file are private to the dashboard, and may change in any release.
@@ -22,6 +24,10 @@ type page struct {
 // An overview holds only the visible rows, so its size does not grow with the number of pools.
 type overview struct {
 	page
+	// ByState counts every label that a row carries, so a pool can be under several.
+	ByState map[string]int `json:"by_state"`
+	// Kept holds the rows that the reader is looking at, and that Rows may no longer have.
+	Kept    []view.Summary    `json:"kept"`
 	Total   int               `json:"total"`
 	ByTone  map[view.Tone]int `json:"by_tone"`
 	Matched int               `json:"matched"`
@@ -35,6 +41,8 @@ type poolPage struct {
 	Explanation view.Explanation `json:"explanation"`
 	Settings    api.Settings     `json:"settings"`
 	Desired     *int             `json:"desired"`
+	Override    *scaler.Override `json:"override"`
+	NoChanges   string           `json:"no_changes"`
 	Series      series           `json:"series"`
 	Changes     []api.Change     `json:"changes"`
 }
@@ -48,16 +56,34 @@ func (s *server) overview(r *http.Request) (overview, error) {
 			return overview{}, refuse(http.StatusBadRequest, "limit must be a whole number of 1 or more")
 		}
 	}
-	search, wantTone := strings.ToLower(strings.TrimSpace(query.Get("search"))), view.Tone(query.Get("tone"))
+	search, wantTone, wantState := strings.ToLower(strings.TrimSpace(query.Get("search"))), view.Tone(query.Get("tone")), query.Get("state")
 
 	pools, daemon := s.Backend.Pools(), s.Backend.Daemon()
-	reply := overview{page: page{daemon, view.Notices(daemon, pools)}, Total: len(pools), ByTone: map[view.Tone]int{}, Rows: []view.Summary{}}
+	reply := overview{
+		page: page{daemon, view.Notices(daemon, pools)}, Total: len(pools),
+		ByTone: map[view.Tone]int{}, ByState: map[string]int{}, Rows: []view.Summary{},
+	}
 	var matched []*api.Pool
 	for _, pool := range pools {
-		tone := view.HealthOf(pool, daemon.Time).Tone
-		reply.ByTone[tone]++
-		if (wantTone == view.Plain || tone == wantTone) && strings.Contains(strings.ToLower(pool.Pool), search) {
+		states := view.States(pool, daemon.Time)
+		tones := []view.Tone{states[0].Tone}
+		// An override is listed as held even if something worse is wrong, since that is when it gets forgotten.
+		if tones[0] != view.Held && pool.Override.ActiveAt(daemon.Time) {
+			tones = append(tones, view.Held)
+		}
+		for _, tone := range tones {
+			reply.ByTone[tone]++
+		}
+		hasState := wantState == ""
+		for _, health := range states {
+			reply.ByState[health.State]++
+			hasState = hasState || health.State == wantState
+		}
+		if hasState && (wantTone == view.Plain || slices.Contains(tones, wantTone)) && strings.Contains(strings.ToLower(pool.Pool), search) {
 			matched = append(matched, pool)
+		}
+		if slices.Contains(query["keep"], pool.Pool) {
+			reply.Kept = append(reply.Kept, view.Summarize(pool, daemon.Time))
 		}
 	}
 	reply.Matched = len(matched)
@@ -88,6 +114,8 @@ func (s *server) poolPage(r *http.Request) (poolPage, error) {
 		Figures:     view.FiguresOf(pool, daemon.Time),
 		Explanation: view.ExplanationOf(pool, history.Changes, daemon.Time),
 		Settings:    pool.Settings,
+		Override:    pool.Override,
+		NoChanges:   view.NoChanges(history, daemon.Time),
 		Series:      seriesOf(history),
 		Changes:     orEmpty(history.Changes),
 	}

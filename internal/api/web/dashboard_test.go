@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -25,6 +26,8 @@ type site struct {
 	*webtest.Backend
 	url  string
 	down atomic.Bool
+	// posts, while locked, keeps changes waiting.
+	posts sync.RWMutex
 }
 
 func serveSite(t *testing.T, pools ...*api.Pool) *site {
@@ -34,6 +37,10 @@ func serveSite(t *testing.T, pools ...*api.Pool) *site {
 		if s.down.Load() {
 			http.Error(w, "<h1>Bad gateway</h1>", http.StatusBadGateway)
 			return
+		}
+		if r.Method == http.MethodPost {
+			s.posts.RLock()
+			defer s.posts.RUnlock()
 		}
 		daemon.ServeHTTP(w, r)
 	}))
@@ -129,13 +136,9 @@ func TestDashboard(t *testing.T) {
 			}
 		}
 
-		hover := func(selector string, across float64) {
-			at := evaluate[[2]float64](b, fmt.Sprintf(`(r => [r.x + r.width * %v, r.y + r.height / 2])(document.querySelector(%q).getBoundingClientRect())`, across, selector))
-			b.do(chromedp.MouseEvent("mouseMoved", at[0], at[1]))
-		}
-		hover(".u-over", 0.25)
+		b.hover(".u-over", 0.25)
 		b.sees("#tip", "oldestunknown", "ready12")
-		hover(".marker.up", 0.5)
+		b.hover(".marker.up", 0.5)
 		b.sees("#tip", "Up, 4 → 12", "360 waiting is 90 per worker")
 		b.click(`#ranges [value="900"]`)
 		b.until(`document.querySelectorAll('.marker').length === 1`)

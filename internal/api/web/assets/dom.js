@@ -15,15 +15,25 @@ export function el(tag, attributes, ...children) {
   return element;
 }
 
-// show makes parent hold these children, changing only what differs, so that
-// focus, selected text and a click in progress all outlive an update.
+// show makes parent hold these children, changing only what differs, so that focus, selected text and a click
+// in progress all outlive an update. A child with a data-key keeps its element wherever it moves.
 export function show(parent, ...children) {
   const wanted = present(children).map((child) => (child instanceof Node ? child : document.createTextNode(child)));
+  const keyOf = (node) => node.dataset?.key;
+  const keys = new Set(wanted.map(keyOf));
+  const keyed = new Map();
+  for (const child of [...parent.children].filter((child) => keyOf(child) !== undefined)) {
+    if (keys.has(keyOf(child))) keyed.set(keyOf(child), child);
+    else child.remove();
+  }
   wanted.forEach((node, i) => {
-    const old = parent.childNodes[i];
-    if (!old) parent.append(node);
-    else if (old.nodeName !== node.nodeName || old.dataset?.key !== node.dataset?.key) old.replaceWith(node);
-    else update(old, node);
+    const there = parent.childNodes[i];
+    const alike = there?.nodeName === node.nodeName && keyOf(there) === keyOf(node);
+    const old = alike ? there : keyed.get(keyOf(node));
+    if (old) update(old, node);
+    if (alike) return;
+    if (there && keyOf(there) === undefined) there.replaceWith(old ?? node);
+    else parent.insertBefore(old ?? node, there ?? null);
   });
   while (parent.childNodes.length > wanted.length) parent.lastChild.remove();
 }

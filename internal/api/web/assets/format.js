@@ -24,3 +24,9 @@ export function duration(seconds) {
 export const epochSeconds = (timestamp) => Date.parse(timestamp) / 1000;
 
 export const clock = (seconds, withSeconds = true) => new Date(seconds * 1000).toTimeString().slice(0, withSeconds ? 8 : 5);
+
+const dayFormat = new Intl.DateTimeFormat("en", { month: "short", day: "numeric" });
+export const day = (seconds) => dayFormat.format(seconds * 1000);
+
+// moment writes a time of day, with its date unless that is today's.
+export const moment = (seconds, now, withSeconds = true) => (day(seconds) === day(now) ? "" : `${day(seconds)} `) + clock(seconds, withSeconds);

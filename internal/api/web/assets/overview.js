@@ -1,56 +1,111 @@
 // The list of pools. The daemon sorts, filters and cuts it, so a thousand cost no more to show than a hundred.
 
-import { ageMeter, byId, el, pills, show } from "./dom.js";
+import { withQuery } from "./address.js";
+import { byId, el, show } from "./dom.js";
 import { count, plural } from "./format.js";
+import { createRows } from "./rows.js";
 
 const pageRows = 100;
 const toneNames = { alerting: "Alerting", warning: "Warning", held: "Held", unpolled: "Not polled", fine: "OK" };
+const isTrouble = ({ tone }) => tone === "alerting" || tone === "warning";
 
 export function overviewPage(refresh) {
   const search = byId("search");
-  let tone = "";
-  let limit = pageRows;
+  const rows = createRows();
+  let filter = { search: "", tone: "", state: "", limit: pageRows };
+  let last;
 
-  const refilter = () => {
-    limit = pageRows;
+  const address = () => withQuery("#/", { ...filter, limit: filter.limit > pageRows && filter.limit });
+
+  function choose(change) {
+    filter = { ...filter, limit: pageRows, ...change };
+    history.replaceState(history.state, "", address());
     refresh();
-  };
-  search.addEventListener("input", refilter);
-  byId("tones").addEventListener("click", ({ target }) => {
-    tone = target.closest("button")?.value ?? tone;
-    refilter();
+  }
+
+  search.addEventListener("input", () => choose({ search: search.value }));
+  search.addEventListener("keydown", (event) => {
+    if (event.key !== "ArrowDown" && event.key !== "Enter") return;
+    event.preventDefault();
+    byId("rows").querySelector("a")?.focus();
   });
-  byId("more").addEventListener("click", () => {
-    limit += 2 * pageRows;
-    refresh();
-  });
+  byId("tones").addEventListener("click", ({ target }) => target.closest("button") && choose({ tone: target.closest("button").value, state: "" }));
+  byId("state").addEventListener("change", ({ target }) => choose({ tone: "", state: target.value }));
+  byId("more").addEventListener("click", () => choose({ limit: filter.limit + 2 * pageRows }));
   addEventListener("keydown", (event) => {
     if (event.key !== "/" || byId("overview").hidden || event.target === search) return;
     event.preventDefault();
-    search.focus();
+    search.select();
   });
 
-  function render({ total, by_tone: byTone, matched, rows, daemon }) {
-    const headline = verdict(total, byTone, daemon);
+  const filterKey = () => JSON.stringify([filter.search, filter.tone, filter.state]);
+  let shownFilter;
+
+  function render(reply) {
+    const { total, matched } = reply;
+    if (!reply.recalled) last = reply;
+    if (shownFilter !== filterKey()) rows.release();
+    shownFilter = filterKey();
+
+    const headline = verdict(reply);
     show(byId("verdict"), headline);
+    showFilters(reply, filter);
+    const { held, left } = rows.update(reply.rows, reply.kept ?? [], filter.limit);
+    const troubled = left.filter(isTrouble).length;
+    show(byId("order"), held && "order held", troubled > 0 && el("b", "warning", `, ${count(troubled)} more in trouble`));
 
-    const filter = (value, name, n) =>
-      el("button", { type: "button", value, "data-key": value, class: value, "aria-pressed": value === tone }, name, el("b", null, count(n)));
-    const offered = Object.keys(toneNames).filter((value) => byTone[value] || value === tone);
-    show(byId("tones"), filter("", "All", total), offered.map((value) => filter(value, toneNames[value], byTone[value] ?? 0)));
-
-    show(byId("rows"), rows.map(row));
-    byId("no-rows").hidden = rows.length > 0;
+    byId("no-rows").hidden = byId("rows").children.length > 0;
     show(byId("no-rows"), total ? "No pool matches. Clear the search, or choose All." : "Add a pool to the configuration and reload qscaled.");
-    byId("rest").hidden = rows.length === matched;
-    show(byId("rest-text"), `Showing the worst ${count(rows.length)} of ${count(matched)}.`);
+    byId("rest").hidden = reply.rows.length === matched;
+    show(byId("rest-text"), `Showing the worst ${count(reply.rows.length)} of ${count(matched)}.`);
     return headline;
   }
 
-  return { section: "overview", path: () => `dashboard/overview?${new URLSearchParams({ search: search.value, tone, limit })}`, render };
+  // With no daemon to ask, a filter narrows the rows that were last shown.
+  function recall() {
+    const matches = (row) => {
+      const labels = [row, ...(row.tags ?? [])];
+      return row.pool.toLowerCase().includes(filter.search.trim().toLowerCase()) &&
+        (!filter.state || labels.some(({ state }) => state === filter.state)) &&
+        (!filter.tone || row.tone === filter.tone || (filter.tone === "held" && labels.some(({ state }) => state === "paused" || state === "pinned")));
+    };
+    const left = last.rows.filter(matches);
+    return { ...last, recalled: true, rows: left, matched: left.length < last.rows.length ? left.length : last.matched };
+  }
+
+  return {
+    section: "overview",
+    address,
+    render,
+    open({ params }) {
+      filter = { search: params.search ?? "", tone: params.tone ?? "", state: params.state ?? "", limit: Math.max(pageRows, parseInt(params.limit) || 0) };
+      search.value = filter.search;
+      rows.release();
+    },
+    path: () => `dashboard/overview?${new URLSearchParams([...Object.entries(filter), ...rows.kept().map((name) => ["keep", name])])}`,
+    last: () => last && recall(),
+    lastRow(name) {
+      const summary = last?.rows.find(({ pool }) => pool === name);
+      return summary && { summary, daemon: last.daemon, notices: last.notices, received: last.received };
+    },
+  };
 }
 
-function verdict(total, { alerting = 0, warning = 0, held = 0, unpolled = 0 }, daemon) {
+function showFilters({ total, by_tone: byTone, by_state: byState }, { tone, state }) {
+  const button = (value, name, n) =>
+    el("button", { type: "button", value, "data-key": value, class: value, "aria-pressed": value === tone && !state }, name, el("b", null, count(n)));
+  const offered = Object.keys(toneNames).filter((value) => byTone[value] || value === tone);
+  show(byId("tones"), button("", "All", total), offered.map((value) => button(value, toneNames[value], byTone[value] ?? 0)));
+
+  // A browser closes an open menu, or moves its highlight, if the options change.
+  const menu = byId("state");
+  if (menu === document.activeElement) return;
+  const states = [...new Set([...Object.keys(byState), state])].filter(Boolean).sort();
+  show(menu, el("option", { value: "" }, "Any state"), states.map((value) => el("option", { value }, `${value} (${count(byState[value] ?? 0)})`)));
+  menu.value = state;
+}
+
+function verdict({ total, by_tone: { alerting = 0, warning = 0, held = 0, unpolled = 0 }, daemon }) {
   const troubled = alerting + warning;
   const pools = plural(total, "pool");
   if (total === 0) return "No pools";
@@ -59,21 +114,4 @@ function verdict(total, { alerting = 0, warning = 0, held = 0, unpolled = 0 }, d
   if (unpolled) return `${count(unpolled)} of ${pools} not polled yet`;
   if (held) return `${count(held)} of ${pools} paused or pinned`;
   return total === 1 ? "The pool is fine" : `All ${pools} are fine`;
-}
-
-function row(pool) {
-  const figure = (label, text) => el("td", { class: "number", "data-label": label }, text);
-  return el("tr", { class: pool.tone, "data-key": pool.pool },
-    el("td", "name",
-      el("a", { href: `#/pools/${encodeURIComponent(pool.pool)}` }, pool.pool),
-      pills(pool),
-      el("p", "reason", pool.reason)),
-    el("td", "age",
-      el("b", pool.age_tone, pool.oldest_age),
-      el("small", null, pool.age_goal),
-      ageMeter(pool)),
-    figure("Waiting", pool.waiting),
-    figure("Workers", pool.workers),
-    figure("Trend", pool.trend),
-    figure("Drains in", pool.drain));
 }

@@ -5,43 +5,61 @@ import { ageMeter, byId, el, pills, show } from "./dom.js";
 import { clock, epochSeconds } from "./format.js";
 import { createControls } from "./override.js";
 
-export function poolPage(refresh) {
+const poolsRemembered = 50;
+// A figure of more characters than this is set smaller, since it may not wrap.
+const longValue = 9;
+
+// lastRow gives what the list last said of a pool, for one whose own page has not been loaded.
+export function poolPage(refresh, lastRow) {
   const charts = createCharts();
   const controls = createControls(refresh);
+  const replies = new Map();
   let name;
 
   function render(pool) {
     const { summary, explanation, settings } = pool;
     show(byId("identity"),
-      el("h1", null, summary.pool),
+      el("h1", { tabindex: -1 }, summary.pool),
       pills(summary),
-      el("p", "quiet", `${settings.source} → ${settings.target}`));
-    show(byId("figures"),
-      figure(pool.figures.age, ageMeter(summary)),
-      [pool.figures.waiting, pool.figures.workers, pool.figures.cpu].map((line) => figure(line)));
-    show(byId("why"), why(explanation));
-    show(byId("steps"), steps(explanation));
-    byId("steps").hidden = !explanation.proposals && !explanation.limits;
-    show(byId("details"), details(explanation));
+      el("p", "quiet", settings ? `${settings.source} → ${settings.target}` : summary.reason));
+    const { age, waiting, workers, cpu } = pool.figures ?? figuresOfRow(summary);
+    show(byId("figures"), figure(age, ageMeter(summary)), [waiting, workers, cpu].map((line) => figure(line)));
     controls.update(pool);
-    charts.update(pool);
+    byId("columns").hidden = byId("details").hidden = !explanation;
+    if (explanation) {
+      replies.delete(name);
+      replies.set(name, pool);
+      if (replies.size > poolsRemembered) replies.delete(replies.keys().next().value);
+      show(byId("why"), why(explanation));
+      show(byId("steps"), steps(explanation));
+      byId("steps").hidden = !explanation.proposals && !explanation.limits;
+      show(byId("details"), details(pool));
+      charts.update(pool);
+    }
     return `${summary.pool}: ${summary.state}`;
   }
 
   return {
     section: "pool",
-    open(opened) {
-      name = opened;
+    open(address) {
+      name = address.pool;
       charts.hideTip();
-      controls.close();
     },
     path: () => `dashboard/pool?${new URLSearchParams({ name })}`,
+    last: () => replies.get(name) ?? lastRow(name),
     render,
   };
 }
 
+const figuresOfRow = (row) => ({
+  age: { label: "Oldest message", value: row.oldest_age, text: row.age_goal, tone: row.age_tone },
+  waiting: { label: "Waiting", value: row.waiting },
+  workers: { label: "Workers", value: row.workers },
+  cpu: { label: "CPU", value: "?" },
+});
+
 const figure = ({ label, value, text, tone = "" }, meter) =>
-  el("div", `card figure ${tone}`, el("h2", null, label), el("b", null, value), el("span", null, text), meter);
+  el("div", `card figure ${tone}`, el("h2", null, label), el("b", value.length > longValue ? "long" : null, value), el("span", null, text), meter);
 
 function why({ verdict, reason, override, problems = [], diagnosis = [], warnings = [] }) {
   const note = ({ label, value, text, tone = "" }, prefix = "") =>
@@ -67,12 +85,12 @@ function steps({ proposals, limits, verdict }) {
   ];
 }
 
-function details({ readings = [], learnt, changes }) {
+function details({ explanation: { readings = [], learnt, changes }, no_changes: noChanges }) {
   const card = (title, lines, whenEmpty) => el("div", "card", el("h2", null, title), lines ? facts(lines) : el("p", "quiet", whenEmpty));
   return [
     card("Readings", readings),
     card("Learnt", learnt, "Nothing yet."),
-    card("Recent changes", changes, "None in the last hour."),
+    card("Recent changes", changes, noChanges),
   ];
 }
 
