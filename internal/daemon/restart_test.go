@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/qscaled/qscaled/internal/config"
 	"github.com/qscaled/qscaled/internal/store/journal"
 	"github.com/qscaled/qscaled/internal/store/state"
 	"github.com/qscaled/qscaled/scaler"
@@ -193,7 +194,12 @@ func TestReload(t *testing.T) {
 	t.Run("a key that needs a restart is named until it is put back", func(t *testing.T) {
 		inWorld(t, func(t *testing.T, w *world, _ *site) {
 			p := w.start(ingestPool)
-			if err := w.reload(p, "listen = \"127.0.0.1:1\"\n"+ingestPool); err != nil || strings.Join(p.Daemon.Daemon().RestartNeeded, ",") != "listen" {
+			err := p.Reload(func() (*config.Config, error) {
+				moved, err := w.load(ingestPool, p.dir)
+				moved.Listen = "127.0.0.1:1"
+				return moved, err
+			})
+			if err != nil || strings.Join(p.Daemon.Daemon().RestartNeeded, ",") != "listen" {
 				t.Fatalf("error %v, daemon %+v", err, p.Daemon.Daemon())
 			}
 			if err := w.reload(p, ingestPool); err != nil || p.Daemon.Daemon().RestartNeeded != nil {

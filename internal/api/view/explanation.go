@@ -136,7 +136,7 @@ func diagnosis(diagnosis *scaler.Diagnosis) []Line {
 		return nil
 	}
 	line := Line{Label: cmp.Or(constraintLabels[diagnosis.Constraint], string(diagnosis.Constraint)), Text: diagnosis.Message, Tone: Warning}
-	if !namesCause(diagnosis) {
+	if !isCause(diagnosis.Constraint) {
 		line.Tone = Plain
 	}
 	return []Line{line}

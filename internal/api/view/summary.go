@@ -214,11 +214,11 @@ func reason(pool *api.Pool, now time.Time) string {
 // diagnosed reports whether a pool is in trouble for a known cause. That says more than the sum behind its count.
 func diagnosed(pool *api.Pool, now time.Time) bool {
 	tone, diagnosis := HealthOf(pool, now).Tone, pool.Decision.Diagnosis
-	return (tone == Alerting || tone == Warning) && namesCause(diagnosis) && pool.QueueError == "" && pool.WorkersError == ""
+	return (tone == Alerting || tone == Warning) && diagnosis != nil && isCause(diagnosis.Constraint) && pool.QueueError == "" && pool.WorkersError == ""
 }
 
-func namesCause(diagnosis *scaler.Diagnosis) bool {
-	return diagnosis != nil && diagnosis.Constraint != scaler.ConstraintNone && diagnosis.Constraint != scaler.ConstraintUnknown
+func isCause(constraint scaler.Constraint) bool {
+	return constraint != "" && constraint != scaler.ConstraintNone && constraint != scaler.ConstraintUnknown
 }
 
 func lagText(pool *api.Pool) string {

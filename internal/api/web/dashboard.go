@@ -43,18 +43,24 @@ type poolPage struct {
 	Desired     *int             `json:"desired"`
 	Override    *scaler.Override `json:"override"`
 	NoChanges   string           `json:"no_changes"`
-	Series      series           `json:"series"`
-	Changes     []api.Change     `json:"changes"`
+}
+
+func limitOf(r *http.Request, usual int) (int, error) {
+	if !r.URL.Query().Has("limit") {
+		return usual, nil
+	}
+	limit, err := strconv.Atoi(r.URL.Query().Get("limit"))
+	if err != nil || limit < 1 {
+		return 0, refuse(http.StatusBadRequest, "limit must be a whole number of 1 or more")
+	}
+	return limit, nil
 }
 
 func (s *server) overview(r *http.Request) (overview, error) {
 	query := r.URL.Query()
-	limit := defaultRows
-	if query.Has("limit") {
-		var err error
-		if limit, err = strconv.Atoi(query.Get("limit")); err != nil || limit < 1 {
-			return overview{}, refuse(http.StatusBadRequest, "limit must be a whole number of 1 or more")
-		}
+	limit, err := limitOf(r, defaultRows)
+	if err != nil {
+		return overview{}, err
 	}
 	search, wantTone, wantState := strings.ToLower(strings.TrimSpace(query.Get("search"))), view.Tone(query.Get("tone")), query.Get("state")
 
@@ -99,15 +105,11 @@ func (s *server) poolPage(r *http.Request) (poolPage, error) {
 	if err != nil {
 		return poolPage{}, err
 	}
-	span, err := s.rangeOf(r, time.Hour)
-	if err != nil {
-		return poolPage{}, err
-	}
-	history, err := s.Backend.History(name, span)
-	if err != nil {
-		return poolPage{}, err
-	}
 	daemon := s.Backend.Daemon()
+	history, err := s.Backend.History(name, api.Last(time.Hour, daemon.Time))
+	if err != nil {
+		return poolPage{}, err
+	}
 	reply := poolPage{
 		page:        page{daemon, view.Notices(daemon, []*api.Pool{pool})},
 		Summary:     view.Summarize(pool, daemon.Time),
@@ -116,8 +118,6 @@ func (s *server) poolPage(r *http.Request) (poolPage, error) {
 		Settings:    pool.Settings,
 		Override:    pool.Override,
 		NoChanges:   view.NoChanges(history, daemon.Time),
-		Series:      seriesOf(history),
-		Changes:     orEmpty(history.Changes),
 	}
 	if pool.Workers != nil {
 		reply.Desired = &pool.Workers.Desired

@@ -154,7 +154,9 @@ func TestDashboard(t *testing.T) {
 		b.screenshot("overview-phone")
 
 		b.do(chromedp.Tap(chromedp.CSS("#rows a")), chromedp.Tap(chromedp.CSS(".marker.outside")))
-		b.sees("#tip", "Changed from outside, 12 → 4", "something else set the count")
+		b.sees("#events", "Changed from outside, 12 → 4", "something else set the count")
+		b.do(chromedp.Tap(chromedp.CSS("#events-close")), chromedp.Tap(chromedp.CSS(".u-over")))
+		b.sees("#tip", "oldest")
 		b.until(fits + ` && (r => r.left >= 0 && r.right <= 360)(document.getElementById('tip').getBoundingClientRect())`)
 		b.screenshot("pool-phone")
 	})
@@ -222,6 +224,7 @@ func TestDashboard(t *testing.T) {
 		site.Edit(func(state *webtest.State) {
 			state.Daemon.Version, state.Daemon.ReloadError = markup, markup
 			state.Histories[markup] = api.History{Changes: []api.Change{{Time: webtest.Now.Add(-time.Second), To: 1, Reason: markup}}}
+			state.Events = []api.Event{{Time: webtest.Now.Add(-time.Second), Kind: api.EventOverride, Message: "paused", Author: api.Author{By: markup, Reason: markup}}}
 		})
 		b := openTab(t, browser, site.url, phone)
 		const noMarkup = `document.images.length === 1 && document.documentElement.scrollWidth <= 360`
@@ -229,9 +232,11 @@ func TestDashboard(t *testing.T) {
 		b.until(noMarkup)
 		b.click("#rows a")
 		b.click(".marker")
-		for _, part := range []string{"#notices", "#identity h1", "#why", "#steps", "#details", "#tip"} {
+		for _, part := range []string{"#notices", "#identity h1", "#why", "#steps", "#details", "#events"} {
 			b.sees(part, markup)
 		}
+		b.click("#events-close")
+		b.sees("#tip", markup)
 		b.until(noMarkup)
 		b.click("[data-action=resume]")
 		b.fill("[name=token]", token+"\r")

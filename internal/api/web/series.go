@@ -1,6 +1,9 @@
 package web
 
-import "github.com/qscaled/qscaled/internal/api"
+import (
+	"github.com/qscaled/qscaled/internal/api"
+	"github.com/qscaled/qscaled/internal/api/view"
+)
 
 // Points further apart than this many steps are not joined.
 const gapSteps = 2.5
@@ -16,6 +19,14 @@ type series struct {
 	Desired      []*float64 `json:"desired"`
 	WorkersReady []*float64 `json:"workers_ready"`
 	CPU          []*float64 `json:"cpu"`
+	Notes        []note     `json:"notes"`
+}
+
+// A note is what a point has besides its figures.
+type note struct {
+	Estimated bool   `json:"estimated,omitempty"`
+	Gap       bool   `json:"gap,omitempty"`
+	InForce   string `json:"in_force,omitempty"`
 }
 
 func seriesOf(history api.History) series {
@@ -44,9 +55,10 @@ func (s *series) add(at float64, point api.Point) {
 	s.Desired = append(s.Desired, point.WorkersDesired)
 	s.WorkersReady = append(s.WorkersReady, point.WorkersReady)
 	s.CPU = append(s.CPU, point.CPUPercent)
+	s.Notes = append(s.Notes, note{point.OldestAgeEstimated, point.Gap, view.InForce(point)})
 }
 
 func (s *series) dropLast() {
 	n := len(s.Time) - 1
-	*s = series{s.Step, s.Time[:n], s.Age[:n], s.Waiting[:n], s.InFlight[:n], s.Desired[:n], s.WorkersReady[:n], s.CPU[:n]}
+	*s = series{s.Step, s.Time[:n], s.Age[:n], s.Waiting[:n], s.InFlight[:n], s.Desired[:n], s.WorkersReady[:n], s.CPU[:n], s.Notes[:n]}
 }

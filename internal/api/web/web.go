@@ -54,6 +54,8 @@ func Handler(options Options) http.Handler {
 	s.route(http.MethodGet, "/dashboard/overview", asJSON(s.overview))
 	s.route(http.MethodGet, "/dashboard/pool", asJSON(s.poolPage))
 	s.route(http.MethodGet, "/dashboard/report", asJSON(s.reportPage))
+	s.route(http.MethodGet, "/dashboard/timeline", asJSON(s.timeline))
+	s.route(http.MethodGet, "/dashboard/marks", asJSON(s.marks))
 
 	s.mux.HandleFunc("/", notFound)
 

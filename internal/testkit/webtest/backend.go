@@ -34,6 +34,7 @@ func New(pools ...*api.Pool) *Backend {
 		Daemon:    api.Daemon{Version: "v1.2.3", Time: Now, Role: api.RoleActive},
 		Pools:     pools,
 		Histories: map[string]api.History{"ingest": IncidentHistory()},
+		Events:    IncidentEvents(),
 	}}
 }
 
@@ -65,9 +66,13 @@ func (b *Backend) Pool(name string) (*api.Pool, error) {
 	return nil, fmt.Errorf("%w: %s", api.ErrNoPool, name)
 }
 
-func (b *Backend) History(name string, _ api.Range) (api.History, error) {
+func (b *Backend) History(name string, span api.Range) (api.History, error) {
 	_, err := b.Pool(name)
-	return b.snapshot().Histories[name], err
+	history := b.snapshot().Histories[name]
+	history.Points = slices.DeleteFunc(slices.Clone(history.Points), func(p api.Point) bool {
+		return p.Time.Before(span.Since) || p.Time.After(span.Until)
+	})
+	return history, err
 }
 
 func (b *Backend) Events(_ context.Context, pool string, span api.Range) ([]api.Event, error) {

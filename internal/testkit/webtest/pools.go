@@ -101,6 +101,16 @@ func IncidentHistory() api.History {
 	return history
 }
 
+// IncidentEvents holds the changes of IncidentHistory.
+func IncidentEvents() (events []api.Event) {
+	for _, change := range IncidentHistory().Changes {
+		events = append(events, api.Event{
+			Time: change.Time, Pool: "ingest", Kind: api.EventScaled, Message: change.Reason, From: &change.From, To: &change.To, Outside: change.Outside,
+		})
+	}
+	return events
+}
+
 // Everywhere is a pool with text in every place that a queue, a target or a configuration can put some.
 func Everywhere(text string) *api.Pool {
 	pool := Incident()

@@ -1,98 +1,73 @@
 // Stacks the panels on one time axis, with one cursor and one tip for mouse, finger and keyboard.
 
 import { byId, el, show } from "./dom.js";
-import { clock, count, epochSeconds } from "./format.js";
+import { describeMark } from "./events.js";
+import { count, moment } from "./format.js";
 import { panelsFor } from "./panels.js";
 import { axisWidth, createPlot, rightPadding } from "./plot.js";
+import { createRail } from "./rail.js";
 
-const shortestSpan = 60;
-// Changes closer than this many pixels share a marker, so that a finger can hit it.
-const markerWidth = 24;
-const changesInTip = 4;
+const marksInTip = 3;
+// A shorter drag than this many pixels is a click that slipped.
+const shortestDrag = 10;
 
-export function createCharts() {
+export function createCharts(zoom, openCluster) {
   const root = byId("charts");
   const darkScheme = matchMedia("(prefers-color-scheme: dark)");
-  const rail = el("div", "rail");
-  let range = 3600;
-  let pool, frame, layout, pointer;
+  const rails = { changes: createRail("changes", "Changes of count"), others: createRail("others", "Alerts, overrides, reloads and starts") };
+  let frame, layout, pointer, drag;
   let panels = [];
   let plots = [];
-  let markers = [];
 
   const plotWidth = () => root.clientWidth - axisWidth - rightPadding;
   const xOf = (at) => axisWidth + (plotWidth() * (at - frame.from)) / (frame.to - frame.from);
   const timeAt = (x) => frame.from + ((x - axisWidth) / plotWidth()) * (frame.to - frame.from);
+  const inRails = (find) => Object.values(rails).map(find).find(Boolean);
 
   function draw() {
-    if (!pool || !root.clientWidth) return;
-    const now = epochSeconds(pool.daemon.time);
-    const times = pool.series.time ?? [];
-    const from = Math.max(now - range, Math.min(times[0] ?? now, now - shortestSpan));
-    const changes = pool.changes.map((change) => ({ ...change, at: epochSeconds(change.time) })).filter(({ at }) => at >= from && at <= now);
-    frame = { from, to: now, changes };
-    panels = panelsFor(pool);
+    if (!frame || !root.clientWidth) return;
+    const times = frame.series.time ?? [];
+    panels = panelsFor(frame);
 
     const wanted = JSON.stringify([panels, root.clientWidth, darkScheme.matches]);
     if (wanted !== layout) build();
     layout = wanted;
     panels.forEach((panel, i) => {
-      const columns = panel.lines.map(({ column }) => pool.series[column] ?? []);
+      const columns = panel.lines.map(({ column }) => frame.series[column] ?? []);
       plots[i].setData([times, ...columns]);
-      plots[i].root.classList.toggle("blank", !columns.some((values) => values.some((value, j) => value !== null && times[j] >= from)));
+      plots[i].root.classList.toggle("blank", !columns.some((values) => values.some((value, j) => value !== null && times[j] + frame.series.step >= frame.from)));
     });
-    drawMarkers();
+    for (const [lane, rail] of Object.entries(rails)) rail.draw(frame[lane], xOf, frame.now);
     drawTip();
   }
 
   function build() {
+    const focused = root.contains(document.activeElement) && document.activeElement;
     plots.forEach((plot) => plot.destroy());
     byId("panels").replaceChildren();
     plots = panels.map((panel, i) => {
       const keys = panel.lines.length > 1 && panel.lines.map(({ name, color }) => el("span", `key ${color}-line`, name));
       const guides = panel.guides.map(({ name, color }) => el("span", `key guide ${color}-line`, name));
-      const box = el("div", "panel", el("h3", null, panel.title, keys, guides), panel.marksChanges && rail);
+      const box = el("div", "panel", el("h3", null, panel.title, keys, guides, panel.showsGaps && el("span", "key gap", "partly unknown")), rails[panel.rail]?.element);
       byId("panels").append(box);
       return createPlot(box, panel, root.clientWidth, i === panels.length - 1, () => frame);
     });
-  }
-
-  function drawMarkers() {
-    markers = [];
-    for (const change of frame.changes) {
-      const x = xOf(change.at);
-      if (markers.length && x - markers.at(-1).x < markerWidth) markers.at(-1).changes.push(change);
-      else markers.push({ x, changes: [change] });
-    }
-    show(rail, markers.map(({ changes }) => {
-      const kinds = new Set(changes.map(kindOf));
-      const kind = kinds.size === 1 ? [...kinds][0] : "mixed";
-      const label = changes.map((change) => `${clock(change.at)} ${describe(change)}`).join("; ");
-      return el("button", { type: "button", class: `marker ${kind}`, "aria-label": label, "aria-describedby": "tip" }, changes.length > 1 && count(changes.length));
-    }));
-    markers.forEach(({ x }, i) => (rail.children[i].style.left = `${x}px`));
-  }
-
-  // A marker holds the tip by its first change, since it slides left as time passes.
-  function pointedMarker() {
-    if (pointer.changeAt) return markers.find(({ changes }) => changes.some(({ at }) => at === pointer.changeAt));
-    return markers.find(({ changes }) => changes.some(({ at }) => Math.abs(xOf(at) - pointer.x) < markerWidth / 3));
+    if (focused) focused.focus({ preventScroll: true });
   }
 
   function drawTip() {
-    const marker = pointer && pointedMarker();
-    const x = pointer?.changeAt ? marker?.x : pointer?.x;
-    const visible = x >= axisWidth && x <= axisWidth + plotWidth();
+    const cluster = pointer && (pointer.lane ? rails[pointer.lane].holding(pointer.at) : inRails((rail) => rail.near(pointer.x)));
+    const x = pointer?.lane ? cluster?.x : pointer?.x;
+    const visible = x >= axisWidth - 1 && x <= axisWidth + plotWidth() + 1;
     const tip = byId("tip");
     tip.hidden = byId("cursor").hidden = !visible;
     if (!visible) return;
 
-    const changes = marker?.changes ?? [];
+    const marks = cluster?.latest.slice(-marksInTip) ?? [];
     show(tip,
-      !pointer.changeAt && readingsAt(timeAt(x)),
-      changes.length > changesInTip && el("p", "quiet", `${count(changes.length - changesInTip)} earlier changes, then:`),
-      changes.slice(-changesInTip).map((change) =>
-        el("div", "change", el("b", null, describe(change)), el("time", null, clock(change.at)), el("p", null, change.reason))));
+      !pointer.lane && readingsAt(timeAt(x)),
+      marks.map((mark) => describeMark(mark, frame.now)),
+      cluster?.count > marks.length && el("p", "change quiet", `And ${count(cluster.count - marks.length)} earlier. Open the mark to see them all.`));
 
     const gap = 14;
     const left = x > root.clientWidth / 2 ? x - gap - tip.offsetWidth : x + gap;
@@ -102,54 +77,76 @@ export function createCharts() {
   }
 
   function readingsAt(at) {
-    const times = pool.series.time ?? [];
+    const { series } = frame;
+    const times = series.time ?? [];
     const nearest = times.reduce((best, time, i) => (Math.abs(time - at) < Math.abs(times[best] - at) ? i : best), 0);
-    const close = Math.abs(times[nearest] - at) <= 1.5 * pool.series.step;
+    const close = Math.abs(times[nearest] - at) <= 1.5 * series.step;
+    const note = (close && series.notes?.[nearest]) || {};
     const rows = panels.flatMap(({ lines, format }) => lines.map(({ column, name, color }) => {
-      const value = close ? pool.series[column][nearest] : null;
-      return el("p", "reading", el("span", `key ${color}-line`, name), el("b", null, value === null ? "unknown" : format(value)));
+      const value = close ? series[column][nearest] : null;
+      const estimated = column === "age" && note.estimated ? "~" : "";
+      return el("p", "reading", el("span", `key ${color}-line`, name), el("b", null, value === null ? "unknown" : estimated + format(value)));
     }));
-    return [el("time", null, clock(close ? times[nearest] : at)), rows];
+    return [
+      el("time", null, moment(close ? times[nearest] : at, frame.now, series.step < 60)),
+      rows,
+      note.in_force && el("p", "quiet", note.in_force),
+      note.gap && el("p", "quiet", "Not watched, or blind, for part of this step"),
+    ];
   }
+
+  const xIn = ({ clientX }) => Math.max(axisWidth, Math.min(clientX - root.getBoundingClientRect().left, axisWidth + plotWidth()));
 
   function point({ target, clientX, clientY }) {
     const box = root.getBoundingClientRect();
-    const marker = markers[[...rail.children].indexOf(target)];
-    if (marker) pointer = { changeAt: marker.changes[0].at, y: rail.getBoundingClientRect().top - box.top };
+    const cluster = inRails((rail) => rail.clusterOf(target));
+    if (cluster) pointer = { lane: cluster.lane, at: cluster.from, y: target.getBoundingClientRect().top - box.top };
     else pointer = { x: clientX - box.left, y: clientY - box.top };
     drawTip();
   }
 
   function hideTip() {
-    pointer = undefined;
+    pointer = drag = undefined;
+    byId("selection").hidden = true;
     drawTip();
   }
 
-  for (const type of ["pointermove", "pointerdown", "focusin", "click"]) root.addEventListener(type, point);
+  root.addEventListener("pointerdown", (event) => {
+    if (event.button !== 0 || !event.isPrimary || event.target.closest("button")) return;
+    // The start is kept as a time, because a live chart slides under the pointer.
+    drag = { at: timeAt(xIn(event)), x: xIn(event) };
+    root.setPointerCapture(event.pointerId);
+  });
+  root.addEventListener("pointermove", (event) => {
+    if (!drag) return;
+    const [from, to] = [xOf(drag.at), xIn(event)];
+    byId("selection").hidden = Math.abs(to - drag.x) < shortestDrag;
+    Object.assign(byId("selection").style, { left: `${Math.min(from, to)}px`, width: `${Math.abs(to - from)}px` });
+  });
+  root.addEventListener("pointerup", (event) => {
+    const ends = drag && Math.abs(xIn(event) - drag.x) >= shortestDrag && [drag.at, timeAt(xIn(event))];
+    drag = undefined;
+    byId("selection").hidden = true;
+    if (ends) zoom(Math.min(...ends), Math.max(...ends));
+  });
+  root.addEventListener("click", ({ target }) => {
+    const cluster = inRails((rail) => rail.clusterOf(target));
+    if (cluster) openCluster(cluster);
+  });
+  for (const type of ["pointermove", "pointerdown", "focusin"]) root.addEventListener(type, point);
   root.addEventListener("pointerleave", ({ pointerType }) => pointerType === "touch" || hideTip());
   root.addEventListener("pointercancel", hideTip);
-  root.addEventListener("focusout", hideTip);
+  root.addEventListener("focusout", () => drag || hideTip());
   addEventListener("pointerdown", ({ target }) => root.contains(target) || hideTip());
   addEventListener("keydown", ({ key }) => key === "Escape" && hideTip());
   addEventListener("resize", draw);
   darkScheme.addEventListener("change", draw);
-  byId("ranges").addEventListener("click", ({ target }) => {
-    if (!target.value) return;
-    range = Number(target.value);
-    for (const button of byId("ranges").children) button.setAttribute("aria-pressed", button === target);
-    draw();
-  });
 
   return {
     hideTip,
     update(latest) {
-      pool = latest;
+      frame = latest;
       draw();
     },
   };
 }
-
-const kindOf = ({ from, to, outside }) => (outside ? "outside" : to > from ? "up" : "down");
-
-const describe = ({ from, to, outside }) =>
-  `${outside ? "Changed from outside" : to > from ? "Up" : "Down"}, ${count(from)} → ${count(to)}`;

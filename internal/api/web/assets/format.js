@@ -30,3 +30,13 @@ export const day = (seconds) => dayFormat.format(seconds * 1000);
 
 // moment writes a time of day, with its date unless that is today's.
 export const moment = (seconds, now, withSeconds = true) => (day(seconds) === day(now) ? "" : `${day(seconds)} `) + clock(seconds, withSeconds);
+
+// period writes a range of time. With no end, it runs to now.
+export function period(from, to, now) {
+  const withSeconds = (to ?? now) - from < 15 * 60;
+  const start = moment(from, now, withSeconds);
+  const end = to === undefined ? "now" : day(to) === day(from) ? clock(to, withSeconds) : `${day(to)} ${clock(to, withSeconds)}`;
+  return start === end ? start : `${start} to ${end}`;
+}
+
+export const timestamp = (seconds) => new Date(seconds * 1000).toISOString().replace(".000", "");

@@ -11,6 +11,7 @@ export function panelsFor({ settings, series }) {
   const panels = [
     {
       title: "Oldest message", height: 140, format: duration, tick: duration, steps: timeSteps,
+      rail: "others", showsGaps: series.notes?.some(({ gap }) => gap),
       lines: [{ column: "age", name: "oldest", color: "age", fill: true, limit: targetAge ?? alertAge }],
       guides: [
         { level: targetAge, name: `target ${duration(targetAge)}`, color: "quiet", keep: true },
@@ -26,7 +27,7 @@ export function panelsFor({ settings, series }) {
       guides: [],
     },
     {
-      title: "Workers", height: 100, format: count, tick: compact, steps: wholeSteps, marksChanges: true,
+      title: "Workers", height: 100, format: count, tick: compact, steps: wholeSteps, rail: "changes",
       lines: [
         { column: "desired", name: "asked for", color: "text", stepped: true },
         { column: "workers_ready", name: "ready", color: "workers", fill: true, stepped: true },

@@ -1,15 +1,17 @@
 // Draws one panel with uPlot.
 
-import { clock } from "./format.js";
+import { clock, day } from "./format.js";
 import { timeSteps } from "./panels.js";
 
 export const axisWidth = 50;
 export const rightPadding = 8;
 const timeAxisHeight = 26;
 const headroom = 1.15;
+// More lines than this would hide the figures. The marks above the chart still show every change.
+const mostChangeLines = 30;
 const color = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 
-// frame() returns what all panels share: the times at the edges, and the changes between them.
+// frame() returns what all panels share: the times at the edges, and the series and events between them.
 export function createPlot(parent, panel, width, hasTimeAxis, frame) {
   const grid = { stroke: color("grid"), width: 1 };
   const axis = { stroke: color("quiet"), font: "11px system-ui, sans-serif", grid, ticks: { show: false }, gap: 7 };
@@ -27,19 +29,32 @@ export function createPlot(parent, panel, width, hasTimeAxis, frame) {
     axes: [
       {
         ...axis, size: hasTimeAxis ? timeAxisHeight : 0, incrs: timeSteps,
-        space: (_, __, from, to) => (to - from > 6 * 60 ? 44 : 72),
+        space: (_, __, from, to) => (to - from > 6 * 60 ? 52 : 72),
+        splits: (_, __, from, to, step) => localTicks(from, to, step),
         values: (plot, ticks, _, __, step) =>
-          ticks.map((at) => (hasTimeAxis && plot.valToPos(at, "x") < width - axisWidth - 26 ? clock(at, step < 60) : "")),
+          ticks.map((at) => (hasTimeAxis && plot.valToPos(at, "x") < width - axisWidth - 26 ? tickText(at, step) : "")),
       },
       { ...axis, size: axisWidth, space: 24, incrs: panel.steps, values: (_, ticks) => ticks.map(panel.tick) },
     ],
     series: [{}, ...panel.lines.map(seriesFor)],
     hooks: {
-      drawAxes: [(plot) => drawChanges(plot, frame().changes)],
+      drawAxes: [(plot) => drawChanges(plot, frame().changes), (plot) => panel.showsGaps && drawGaps(plot, frame().series)],
       draw: [(plot) => drawGuides(plot, panel.guides)],
     },
   }, [[], ...panel.lines.map(() => [])], parent);
 }
+
+// localTicks falls on round times in the reader's zone, on both sides of a change of the clocks.
+function localTicks(from, to, step) {
+  const offset = (at) => 60 * new Date(at * 1000).getTimezoneOffset();
+  const ticks = [];
+  for (let local = Math.ceil((from - offset(from)) / step) * step; local <= to - offset(to); local += step) {
+    ticks.push(local + offset(local + offset(local)));
+  }
+  return ticks;
+}
+
+const tickText = (at, step) => (step >= 60 && clock(at) === "00:00:00" ? day(at) : clock(at, step < 60));
 
 function seriesFor(line) {
   const paint = (opacity) => (plot) => redAbove(plot, line.limit, color(line.color) + opacity, color("alerting") + opacity);
@@ -81,13 +96,26 @@ function rule({ ctx }, stroke, dashes, x0, y0, x1, y1) {
   ctx.restore();
 }
 
-function drawChanges(plot, changes) {
+function drawChanges(plot, slots) {
+  if (slots.length > mostChangeLines) return;
   const { top, height } = plot.bbox;
   const stroke = color("workers") + "55";
-  for (const { at } of changes) {
-    const x = Math.round(plot.valToPos(at, "x", true)) + 0.5;
+  for (const { first } of slots) {
+    const x = Math.round(plot.valToPos(first / 1000, "x", true)) + 0.5;
     rule(plot, stroke, [2, 3], x, top, x, top + height);
   }
+}
+
+// On a long range, an outage shorter than a step leaves no break in the line, so its step is shaded.
+function drawGaps(plot, { time, notes, step }) {
+  const { ctx, bbox: { left, top, width, height } } = plot;
+  const xOf = (at) => Math.max(left, Math.min(plot.valToPos(at, "x", true), left + width));
+  ctx.save();
+  ctx.beginPath();
+  time.forEach((at, i) => notes[i].gap && ctx.rect(xOf(at), top, Math.max(2 * uPlot.pxRatio, xOf(at + step) - xOf(at)), height));
+  ctx.fillStyle = color("quiet") + "38";
+  ctx.fill();
+  ctx.restore();
 }
 
 function drawGuides(plot, guides) {

@@ -1,9 +1,9 @@
 // One pool's page.
 
-import { createCharts } from "./charts.js";
 import { ageMeter, byId, el, pills, show } from "./dom.js";
 import { clock, epochSeconds } from "./format.js";
 import { createControls } from "./override.js";
+import { createTimeline } from "./timeline.js";
 
 const poolsRemembered = 50;
 // A figure of more characters than this is set smaller, since it may not wrap.
@@ -11,7 +11,7 @@ const longValue = 9;
 
 // lastRow gives what the list last said of a pool, for one whose own page has not been loaded.
 export function poolPage(refresh, lastRow) {
-  const charts = createCharts();
+  const timeline = createTimeline();
   const controls = createControls(refresh);
   const replies = new Map();
   let name;
@@ -34,7 +34,7 @@ export function poolPage(refresh, lastRow) {
       show(byId("steps"), steps(explanation));
       byId("steps").hidden = !explanation.proposals && !explanation.limits;
       show(byId("details"), details(pool));
-      charts.update(pool);
+      timeline.update(pool);
     }
     return `${summary.pool}: ${summary.state}`;
   }
@@ -43,7 +43,7 @@ export function poolPage(refresh, lastRow) {
     section: "pool",
     open(address) {
       name = address.pool;
-      charts.hideTip();
+      timeline.open(address);
     },
     path: () => `dashboard/pool?${new URLSearchParams({ name })}`,
     last: () => replies.get(name) ?? lastRow(name),
