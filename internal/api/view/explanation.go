@@ -45,6 +45,8 @@ type Line struct {
 	// At and Until are left for the reader's side to write, in the reader's time zone.
 	At    time.Time `json:"at,omitzero"`
 	Until time.Time `json:"until,omitzero"`
+	// End is when what began At was over. It is not written, but lets the dashboard link to that time.
+	End time.Time `json:"end,omitzero"`
 }
 
 // ExplanationOf words a pool's last decision. The changes are oldest first.

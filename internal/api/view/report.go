@@ -208,7 +208,7 @@ func reportSections(r *api.Report, alone bool) []Section {
 		problems = []Line{{Label: "History", Text: "some could not be read, and is not covered: " + r.Error, Tone: Warning}}
 	}
 	for _, e := range r.Episodes {
-		episodes = append(episodes, Line{At: e.Start, Label: "for " + prose.Seconds(e.OverTargetSeconds), Text: fmt.Sprintf("The wait reached %s, with up to %s waiting: %s.",
+		episodes = append(episodes, Line{At: e.Start, End: e.End, Label: "for " + prose.Seconds(e.OverTargetSeconds), Text: fmt.Sprintf("The wait reached %s, with up to %s waiting: %s.",
 			when(e.AgeEstimated, "~")+prose.Seconds(e.PeakAgeSeconds), prose.Number(e.PeakReady), e.Message)})
 	}
 	for _, a := range r.Advice {

@@ -12,7 +12,7 @@ import (
 // A Mark is an event as a pool's timeline shows it.
 type Mark struct {
 	Time time.Time `json:"time"`
-	// Symbol is up, down, outside, alert, resolved, override or daemon.
+	// Symbol is up, down, outside, alert, resolved, override, resumed or daemon.
 	Symbol string `json:"symbol"`
 	Title  string `json:"title"`
 	Text   string `json:"text,omitempty"`
@@ -50,6 +50,8 @@ func SymbolOf(event api.Event) string {
 		return "up"
 	case event.Kind == api.EventAlert && event.Status == "resolved":
 		return "resolved"
+	case event.Kind == api.EventOverride && (event.Action == "resume" || event.Action == "expire"):
+		return "resumed"
 	case event.Kind == api.EventAlert || event.Kind == api.EventOverride:
 		return string(event.Kind)
 	default:

@@ -63,7 +63,7 @@ export function createCharts(zoom, openCluster) {
     tip.hidden = byId("cursor").hidden = !visible;
     if (!visible) return;
 
-    const marks = cluster?.latest.slice(-marksInTip) ?? [];
+    const marks = cluster?.latest.slice(-marksInTip).reverse() ?? [];
     show(tip,
       !pointer.lane && readingsAt(timeAt(x)),
       marks.map((mark) => describeMark(mark, frame.now)),
@@ -136,7 +136,7 @@ export function createCharts(zoom, openCluster) {
   for (const type of ["pointermove", "pointerdown", "focusin"]) root.addEventListener(type, point);
   root.addEventListener("pointerleave", ({ pointerType }) => pointerType === "touch" || hideTip());
   root.addEventListener("pointercancel", hideTip);
-  root.addEventListener("focusout", () => drag || hideTip());
+  root.addEventListener("focusout", () => pointer?.lane && hideTip());
   addEventListener("pointerdown", ({ target }) => root.contains(target) || hideTip());
   addEventListener("keydown", ({ key }) => key === "Escape" && hideTip());
   addEventListener("resize", draw);

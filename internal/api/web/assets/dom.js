@@ -57,3 +57,9 @@ export const pills = (summary) => [summary, ...(summary.tags ?? [])].map(({ tone
 // ageMeter fills up as the oldest message nears its goal.
 export const ageMeter = (summary) =>
   el("progress", { class: summary.age_tone, max: 1, value: Math.min(1, summary.age_share), "aria-hidden": true });
+
+// A figure of more characters than this is set smaller, since it may not wrap.
+const longValue = 9;
+
+export const figure = ({ label, value, text, tone = "" }, meter) =>
+  el("div", `card figure ${tone}`, el("h2", null, label), el("b", value.length > longValue ? "long" : null, value), el("span", null, text), meter);

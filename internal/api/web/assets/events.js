@@ -14,7 +14,7 @@ export const describeMark = ({ time, symbol, title, text, detail = [] }, now, in
     el("b", `symbol ${symbol}`, title),
     el("time", { datetime: time }, moment(epochSeconds(time), now)),
     text && el("p", null, text),
-    (inFull || symbol === "override") && detail.map((line) => el("p", "quiet", line)));
+    (inFull || symbol === "override" || symbol === "resumed") && detail.map((line) => el("p", "quiet", line)));
 
 export function createEventList(zoom) {
   const dialog = byId("events");

@@ -5,6 +5,7 @@ import { byId, el, show } from "./dom.js";
 import { clock, duration } from "./format.js";
 import { overviewPage } from "./overview.js";
 import { poolPage } from "./pool.js";
+import { reportPage } from "./report.js";
 import { Refusal, request } from "./request.js";
 
 const refreshMs = 2000;
@@ -14,7 +15,8 @@ const scrollRestMs = 150;
 // A page has a section, open(address), path(), render(reply) and last(), which gives the newest reply it can still show.
 const overview = overviewPage(refresh);
 const pool = poolPage(refresh, overview.lastRow);
-let page, path, timer, scrollTimer, shownAt, lostBy;
+const report = reportPage();
+let page, place, timer, scrollTimer, shownAt, lostBy;
 // arriving holds what to restore once the page has something to show.
 let arriving;
 let latestRequest = 0;
@@ -22,16 +24,19 @@ let latestRequest = 0;
 function navigate() {
   const address = here();
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
-  page = address.pool ? pool : overview;
+  page = address.pool ? pool : address.path === "/report" ? report : overview;
   page.open(address);
   byId("back").hidden = page === overview;
   byId("back").href = overview.address();
-  if (address.path !== path) {
+  byId("report-link").hidden = page !== overview;
+  // A new range on the same page keeps the reader's place.
+  const opened = [address.path, address.params.pool].join();
+  if (opened !== place) {
     arriving = { scroll: 0, ...history.state };
     shownAt = undefined;
     reveal(null);
   }
-  path = address.path;
+  place = opened;
   const last = page.last();
   if (last && lostBy) present(last);
   if (lostBy) showLost(lostBy);

@@ -1,13 +1,12 @@
 // One pool's page.
 
-import { ageMeter, byId, el, pills, show } from "./dom.js";
+import { withQuery } from "./address.js";
+import { ageMeter, byId, el, figure, pills, show } from "./dom.js";
 import { clock, epochSeconds } from "./format.js";
 import { createControls } from "./override.js";
 import { createTimeline } from "./timeline.js";
 
 const poolsRemembered = 50;
-// A figure of more characters than this is set smaller, since it may not wrap.
-const longValue = 9;
 
 // lastRow gives what the list last said of a pool, for one whose own page has not been loaded.
 export function poolPage(refresh, lastRow) {
@@ -43,6 +42,7 @@ export function poolPage(refresh, lastRow) {
     section: "pool",
     open(address) {
       name = address.pool;
+      byId("pool-report").href = withQuery("#/report", { pool: name, since: address.params.since, until: address.params.until });
       timeline.open(address);
     },
     path: () => `dashboard/pool?${new URLSearchParams({ name })}`,
@@ -57,9 +57,6 @@ const figuresOfRow = (row) => ({
   workers: { label: "Workers", value: row.workers },
   cpu: { label: "CPU", value: "?" },
 });
-
-const figure = ({ label, value, text, tone = "" }, meter) =>
-  el("div", `card figure ${tone}`, el("h2", null, label), el("b", value.length > longValue ? "long" : null, value), el("span", null, text), meter);
 
 function why({ verdict, reason, override, problems = [], diagnosis = [], warnings = [] }) {
   const note = ({ label, value, text, tone = "" }, prefix = "") =>

@@ -6,7 +6,7 @@ import { compact, moment, plural } from "./format.js";
 // Events closer than this many pixels share a mark, so that a finger can hit it.
 export const markWidth = 26;
 // In a cluster, the first of these that is present gives the mark its look.
-const mostTelling = ["alert", "override", "outside", "daemon"];
+const mostTelling = ["alert", "override", "outside", "resumed", "daemon"];
 
 export function createRail(lane, label) {
   const element = el("div", { class: "rail", role: "toolbar", "aria-label": label });

@@ -1,4 +1,4 @@
-const timeoutMs = 8000;
+const usualTimeoutMs = 8000;
 
 // A Refusal is an answer from the daemon itself, as opposed to a proxy's or none.
 export class Refusal extends Error {
@@ -9,8 +9,9 @@ export class Refusal extends Error {
 }
 
 // request fetches JSON from a path relative to the page.
-export async function request(path, options) {
+export async function request(path, { timeoutMs = usualTimeoutMs, signal, ...options } = {}) {
   const controller = new AbortController();
+  signal?.addEventListener("abort", () => controller.abort());
   const timer = setTimeout(() => controller.abort(), timeoutMs);
   let response, text;
   try {
