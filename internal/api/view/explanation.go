@@ -211,6 +211,8 @@ func NoChanges(history api.History, now time.Time) string {
 		watchedSince = point.Time
 	}
 	switch watched := now.Sub(watchedSince).Seconds(); {
+	case history.Error != "":
+		return "Not known: " + history.Error
 	case watched < 1:
 		return "Not known: this pool has no recent readings."
 	case watched+longestStep < time.Hour.Seconds():

@@ -30,6 +30,14 @@ func TestOverrideDialog(t *testing.T) {
 		}
 	})
 
+	t.Run("sends the reason, and shows it with who gave it", func(t *testing.T) {
+		b := openTab(t, browser, serveSite(t, webtest.Quiet("mail")).url+"#/pools/mail", desktop)
+		b.click("[data-action=pause]")
+		b.fill("[name=reason]", "migrating the database")
+		b.fill("[name=token]", token+"\r")
+		b.sees("#why .note.held", "paused for another 1h", "127.0.0.1", "migrating the database")
+	})
+
 	t.Run("closes on Back", func(t *testing.T) {
 		b := openTab(t, browser, serveSite(t, webtest.Quiet("mail")).url, desktop)
 		b.click("#rows a")

@@ -57,7 +57,11 @@ func (s *server) timeline(r *http.Request) (timeline, error) {
 	if err != nil {
 		return timeline{}, err
 	}
-	reply := timeline{Now: s.Backend.Daemon().Time, Since: span.Since, Until: span.Until, Series: seriesOf(history)}
+	daemon := s.Backend.Daemon()
+	reply := timeline{Now: daemon.Time, Since: span.Since, Until: span.Until, Series: seriesOf(history)}
+	if daemon.HistoryDays == 0 && daemon.Time.Sub(span.Since) > time.Hour+time.Minute {
+		reply.Errors = append(reply.Errors, "This daemon keeps no history beyond the last hour. See history_days in its configuration.")
+	}
 	if history.Error != "" {
 		reply.Errors = append(reply.Errors, "Some readings are missing: "+history.Error)
 	}
@@ -70,10 +74,18 @@ func (s *server) timeline(r *http.Request) (timeline, error) {
 	return reply, nil
 }
 
-// inLane picks the changes of count or the other events. With no lane, it picks all.
+// inLane picks the changes of count, the other events, or of those just the overrides. With no lane, it picks all.
 func inLane(events []api.Event, lane string) []api.Event {
 	return slices.DeleteFunc(slices.Clone(events), func(event api.Event) bool {
-		return lane != "" && (event.Kind == api.EventScaled) != (lane == "changes")
+		switch lane {
+		case "changes":
+			return event.Kind != api.EventScaled
+		case "others":
+			return event.Kind == api.EventScaled
+		case "overrides":
+			return event.Kind != api.EventOverride
+		}
+		return false
 	})
 }
 

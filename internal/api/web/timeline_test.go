@@ -151,6 +151,9 @@ func TestTimeline(t *testing.T) {
 		})
 		b.click(`#ranges [value="21600"]`)
 		b.sees("#history-errors", "Some readings are missing: the store is damaged")
+		b.sees("#details", "Not known: the store is damaged")
+		site.Edit(func(state *webtest.State) { state.Daemon.HistoryDays = 0 })
+		b.sees("#history-errors", "no history beyond the last hour")
 	})
 
 	t.Run("fits a phone", func(t *testing.T) {

@@ -31,7 +31,7 @@ var _ api.Backend = (*Backend)(nil)
 // New returns an active daemon with these pools.
 func New(pools ...*api.Pool) *Backend {
 	return &Backend{state: State{
-		Daemon:    api.Daemon{Version: "v1.2.3", Time: Now, Role: api.RoleActive},
+		Daemon:    api.Daemon{Version: "v1.2.3", Time: Now, Role: api.RoleActive, HistoryDays: 35},
 		Pools:     pools,
 		Histories: map[string]api.History{"ingest": IncidentHistory()},
 		Events:    IncidentEvents(),

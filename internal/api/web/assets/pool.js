@@ -2,8 +2,9 @@
 
 import { withQuery } from "./address.js";
 import { ageMeter, byId, el, figure, pills, show } from "./dom.js";
-import { clock, epochSeconds } from "./format.js";
+import { clock, epochSeconds, moment } from "./format.js";
 import { createControls } from "./override.js";
+import { request } from "./request.js";
 import { createTimeline } from "./timeline.js";
 
 const poolsRemembered = 50;
@@ -13,7 +14,22 @@ export function poolPage(refresh, lastRow) {
   const timeline = createTimeline();
   const controls = createControls(refresh);
   const replies = new Map();
-  let name;
+  let name, author;
+
+  // Who made an override, and why, is in the history. That is a long read, so it is made once for each override.
+  function authorOf({ summary, override, daemon }) {
+    const key = JSON.stringify([summary.pool, override]);
+    if (author?.key !== key) {
+      const found = (author = { key });
+      const query = { name: summary.pool, lane: "overrides", limit: 1, since: `${daemon.history_days || 1}d` };
+      if (override) request(withQuery("dashboard/marks", query)).then(({ marks: [mark] }) => {
+        if (mark?.symbol !== "override") return;
+        found.text = [`${moment(epochSeconds(mark.time), epochSeconds(daemon.time), false)}: ${mark.text}`, ...(mark.detail ?? [])].join(". ");
+        refresh();
+      }, () => {}); // The note is whole without it, and the timeline says why events cannot be read.
+    }
+    return author.text;
+  }
 
   function render(pool) {
     const { summary, explanation, settings } = pool;
@@ -29,7 +45,7 @@ export function poolPage(refresh, lastRow) {
       replies.delete(name);
       replies.set(name, pool);
       if (replies.size > poolsRemembered) replies.delete(replies.keys().next().value);
-      show(byId("why"), why(explanation));
+      show(byId("why"), why(explanation, authorOf(pool)));
       show(byId("steps"), steps(explanation));
       byId("steps").hidden = !explanation.proposals && !explanation.limits;
       show(byId("details"), details(pool));
@@ -58,14 +74,14 @@ const figuresOfRow = (row) => ({
   cpu: { label: "CPU", value: "?" },
 });
 
-function why({ verdict, reason, override, problems = [], diagnosis = [], warnings = [] }) {
+function why({ verdict, reason, override, problems = [], diagnosis = [], warnings = [] }, author) {
   const note = ({ label, value, text, tone = "" }, prefix = "") =>
     el("div", `note ${tone}`, el("h3", null, prefix + label, value && el("span", null, ` ${value}`)), text && el("p", null, text));
   return [
     el("h2", null, "Decision"),
     el("p", "verdict", verdict),
     reason && el("p", null, reason),
-    override && note({ label: override, tone: "held" }),
+    override && note({ label: override, text: author, tone: "held" }),
     problems.map((line) => note(line)),
     diagnosis.map((line) => note(line, "Diagnosis: ")),
     warnings.map((line) => note(line, "Warning: ")),

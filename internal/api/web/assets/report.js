@@ -49,7 +49,7 @@ export function reportPage() {
     }
 
     show(byId("report-period"), period(epochSeconds(shown.since), epochSeconds(shown.until), now),
-      pool && [" · ", el("a", { href: withQuery("#/report", { since, until }) }, "All pools")]);
+      pool && [" · ", el("a", { href: withQuery("#/report", { since, until }) }, "Report on all pools")]);
     show(byId("report-totals"), shown.totals.map((line) => figure(line)));
     const pools = shown.pools.slice(0, limit);
     const link = (name) => (pool ? name : el("a", { href: withQuery("#/report", { pool: name, since, until }) }, name));
