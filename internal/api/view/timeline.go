@@ -7,6 +7,7 @@ import (
 
 	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/prose"
+	"github.com/qscaled/qscaled/scaler"
 )
 
 // A Mark is an event as a pool's timeline shows it.
@@ -18,11 +19,15 @@ type Mark struct {
 	Text   string `json:"text,omitempty"`
 	// Detail is what else was recorded: who and why, or the diagnosis and the readings.
 	Detail []string `json:"detail,omitempty"`
+	// Override is the pause or pin that the event made.
+	Override *scaler.Override `json:"override,omitempty"`
 }
 
 // MarkOf words an event.
 func MarkOf(event api.Event) Mark {
-	mark := Mark{Time: event.Time, Symbol: SymbolOf(event), Title: markTitle(event) + when(event.DryRun, " (dry run)"), Text: event.Message}
+	mark := Mark{Time: event.Time, Symbol: SymbolOf(event), Title: markTitle(event) + when(event.DryRun, " (dry run)"), Override: event.Override}
+	// The title names an alert and its status already.
+	mark.Text = strings.TrimPrefix(event.Message, string(event.Alert)+" "+event.Status+": ")
 	add := func(label, text string) {
 		if text != "" && !strings.Contains(event.Message, text) {
 			mark.Detail = append(mark.Detail, label+text)
@@ -30,7 +35,7 @@ func MarkOf(event api.Event) Mark {
 	}
 	add("By ", event.By)
 	add("Reason: ", event.Reason)
-	if event.Diagnosis != nil {
+	if event.Diagnosis != nil && mark.Symbol != "resolved" {
 		add("Diagnosis: ", event.Diagnosis.Message)
 	}
 	if event.Readings != nil {

@@ -38,6 +38,16 @@ func TestOverrideDialog(t *testing.T) {
 		b.sees("#why .note.held", "paused for another 1h", "127.0.0.1", "migrating the database")
 	})
 
+	t.Run("does not credit an override to the author of another", func(t *testing.T) {
+		site := serveSite(t, pinned(5, time.Time{}))
+		site.Edit(func(state *webtest.State) {
+			state.Events = []api.Event{{Time: webtest.Now, Pool: "mail", Kind: api.EventOverride, Override: &scaler.Override{}, Message: "paused by first"}}
+		})
+		b := openTab(t, browser, site.url+"#/pools/mail", desktop)
+		b.until(`performance.getEntriesByType('resource').filter(r => r.name.includes('lane=overrides')).length === 2`)
+		b.until(`document.querySelector('#why .note.held').textContent === 'pinned at 5 workers until resumed'`)
+	})
+
 	t.Run("closes on Back", func(t *testing.T) {
 		b := openTab(t, browser, serveSite(t, webtest.Quiet("mail")).url, desktop)
 		b.click("#rows a")

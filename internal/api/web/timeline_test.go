@@ -37,7 +37,7 @@ func serveMonth(t *testing.T) *site {
 	events := []api.Event{
 		{Time: webtest.Now.AddDate(0, 0, -6), Kind: api.EventStart, Message: "qscaled v1.2.3 started"},
 		{Time: webtest.Now.AddDate(0, 0, -5), Kind: api.EventReload, Status: "refused", Message: "max is below min"},
-		{Time: night, Pool: "ingest", Kind: api.EventAlert, Alert: api.AlertOldMessage, Status: "firing", Message: "the oldest message has waited 15m",
+		{Time: night, Pool: "ingest", Kind: api.EventAlert, Alert: api.AlertOldMessage, Status: "firing", Message: "old_message firing: the oldest message has waited 15m",
 			Diagnosis: webtest.Incident().Decision.Diagnosis, Readings: &api.Readings{Ready: new(int64(5000)), WorkersReady: new(30)}},
 		{Time: night.Add(time.Minute), Pool: "ingest", Kind: api.EventOverride, Action: "pin", Message: "pinned at 30 workers", Author: api.Author{By: "on-call", Reason: "the database is slow"}},
 		{Time: night.Add(time.Hour), Pool: "ingest", Kind: api.EventAlert, Alert: api.AlertOldMessage, Status: "resolved", Message: "the oldest message has waited 1m"},
@@ -100,7 +100,7 @@ func TestTimeline(t *testing.T) {
 		b.sees("#tip", "Pinned", "By on-call")
 		b.screenshot("week-light")
 		b.press(kb.Enter)
-		b.sees("#events", "3 events", "Alert: old message", "Diagnosis: all 64 slots", "5,000 waiting", "Reason: the database is slow", "Resolved: old message")
+		b.sees("#events", "3 events", ":00the oldest message has waited 15m", "Alert: old message", "Diagnosis: all 64 slots", "5,000 waiting", "Reason: the database is slow", "Resolved: old message")
 		b.prefer("dark")
 		b.screenshot("events-dark")
 		b.press(kb.Escape)

@@ -8,6 +8,9 @@ import { request } from "./request.js";
 import { createTimeline } from "./timeline.js";
 
 const poolsRemembered = 50;
+const authorTries = 3;
+
+const termsOf = (override) => JSON.stringify(override ? [override.pin, epochSeconds(override.until)] : null);
 
 // lastRow gives what the list last said of a pool, for one whose own page has not been loaded.
 export function poolPage(refresh, lastRow) {
@@ -17,18 +20,21 @@ export function poolPage(refresh, lastRow) {
   let name, author;
 
   // Who made an override, and why, is in the history. That is a long read, so it is made once for each override.
-  function authorOf({ summary, override, daemon }) {
-    const key = JSON.stringify([summary.pool, override]);
-    if (author?.key !== key) {
-      const found = (author = { key });
-      const query = { name: summary.pool, lane: "overrides", limit: 1, since: `${daemon.history_days || 1}d` };
-      if (override) request(withQuery("dashboard/marks", query)).then(({ marks: [mark] }) => {
-        if (mark?.symbol !== "override") return;
-        found.text = [`${moment(epochSeconds(mark.time), epochSeconds(daemon.time), false)}: ${mark.text}`, ...(mark.detail ?? [])].join(". ");
-        refresh();
-      }, () => {}); // The note is whole without it, and the timeline says why events cannot be read.
-    }
+  function authorOf(pool) {
+    const key = pool.summary.pool + termsOf(pool.override);
+    if (author?.key !== key) author = { key, tries: 0 };
+    // The first try can come before the event has been recorded.
+    if (pool.override && !author.text && author.tries++ < authorTries) findAuthor(pool, author);
     return author.text;
+  }
+
+  async function findAuthor({ summary, override, daemon }, wanted) {
+    const query = { name: summary.pool, lane: "overrides", limit: 1, since: `${daemon.history_days || 1}d` };
+    // The note is whole without an author, and the timeline says why events cannot be read.
+    const [mark] = (await request(withQuery("dashboard/marks", query)).catch(() => ({ marks: [] }))).marks;
+    if (termsOf(mark?.override) !== termsOf(override)) return;
+    wanted.text = [`At ${moment(epochSeconds(mark.time), epochSeconds(daemon.time), false)}`, mark.text, ...(mark.detail ?? [])].filter(Boolean).join(", ");
+    refresh();
   }
 
   function render(pool) {
