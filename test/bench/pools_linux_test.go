@@ -47,6 +47,7 @@ func measurePools(b *testing.B, pools int, rules string) {
 	process := procfs{b, fmt.Sprintf("/proc/%d", daemon.PID())}
 	began, cpuBefore := time.Now(), process.cpuSeconds()
 	order, landed, connections := rand.New(rand.NewPCG(1, 1)).Perm(pools), map[string]time.Time{}, 0
+	var anonymous float64
 	for elapsed := time.Duration(0); elapsed < measuredFor; elapsed += time.Second {
 		if elapsed%burstEvery == 0 {
 			pool := poolName(order[len(landed)])
@@ -57,12 +58,14 @@ func measurePools(b *testing.B, pools int, rules string) {
 				b.Fatal(err)
 			}
 		}
+		anonymous = max(anonymous, process.statusMiB("RssAnon"))
 		connections = max(connections, process.connectionsTo(f.nomad.Addr))
 		time.Sleep(time.Until(began.Add(elapsed + time.Second)))
 	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric((process.cpuSeconds()-cpuBefore)/time.Since(began).Minutes(), "cpu-s/min")
-	b.ReportMetric(process.peakResidentMiB(), "peak-MiB")
+	b.ReportMetric(process.statusMiB("VmHWM"), "peak-MiB")
+	b.ReportMetric(anonymous, "anonymous-MiB")
 	b.ReportMetric(float64(connections), "nomad-conns")
 	b.ReportMetric(percentile(f.reactions(b, landed), 100), "worst-reaction-s")
 
@@ -101,8 +104,8 @@ func (p procfs) cpuSeconds() float64 {
 	return (p.number(fields[userField]) + p.number(fields[systemField])) / ticksPerSecond
 }
 
-func (p procfs) peakResidentMiB() float64 {
-	return p.number(regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindStringSubmatch(p.read("status"))[1]) / 1024
+func (p procfs) statusMiB(field string) float64 {
+	return p.number(regexp.MustCompile(field + `:\s*(\d+) kB`).FindStringSubmatch(p.read("status"))[1]) / 1024
 }
 
 // connectionsTo counts the process's own sockets to a loopback address.

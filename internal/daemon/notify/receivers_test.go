@@ -22,6 +22,9 @@ func TestWebhookBodies(t *testing.T) {
 		`"alert":"old_message","status":"firing","message":"waited 1h"}`:                            {Transition: firing("", alert)},
 		`"alert":"old_message","status":"resolved","message":"waited 1h"}`:                          {Transition: resolved("", alert)},
 		`"alert":"old_message","status":"resolved","message":"[dry run] waited 1h","dry_run":true}`: {Transition: state.Transition{Alert: alert, DryRun: true}},
+		`"event":"override","action":"pause","by":"root","reason":"upgrade","message":"paused"}`: {
+			override: &api.Event{Action: "pause", Author: api.Author{By: "root", Reason: "upgrade"}, Message: "paused"},
+		},
 		`"event":"scaled","from":4,"to":30,"message":"scaled from 4 to 30 workers: wants 30"}`: {
 			change: &api.Change{From: 4, To: 30, Reason: "wants 30"},
 		},

@@ -20,7 +20,9 @@ const (
 	FileName = "history.db"
 
 	lockTimeout = time.Second
-	growBytes   = 256 << 10
+	growBytes   = 64 << 10
+	// An hour of one pool takes a kilobyte or two, which would leave the usual pages of 4 KiB half empty.
+	pageBytes = 1024
 )
 
 var (
@@ -65,7 +67,7 @@ func (f *file) use(readOnly bool, do func() error) (err error) {
 	}()
 	if f.db == nil {
 		f.db, err = bbolt.Open(f.path(), 0o600, &bbolt.Options{
-			ReadOnly: readOnly, Timeout: lockTimeout, PageSize: 4096, NoStatistics: true,
+			ReadOnly: readOnly, Timeout: lockTimeout, PageSize: pageBytes, NoStatistics: true,
 			OpenFile: func(path string, flag int, mode os.FileMode) (_ *os.File, err error) {
 				opened, err = os.OpenFile(path, flag, mode)
 				return opened, err

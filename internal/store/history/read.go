@@ -68,52 +68,68 @@ func inOrder(figures []figure.Figure, step time.Duration) []figure.Figure {
 // Events returns those of a pool and of the whole daemon or, given no pool, all of them, from since to until
 // and oldest first. It stops with api.ErrTooMany after limit. With any other error it returns what could be read.
 func (s *Store) Events(pool string, since, until time.Time, limit int) ([]api.Event, error) {
+	var events []api.Event
+	add := func(event api.Event) {
+		if !event.Time.Before(since) && !event.Time.After(until) && (pool == "" || event.Pool == "" || event.Pool == pool) {
+			events = append(events, event)
+		}
+	}
+	found, err := s.copyEvents(pool, hourOf(since), hourOf(until))
+	for i, lines := range slices.Concat(found.packed, found.plain) {
+		if i < len(found.packed) {
+			lines, _ = decompress(lines)
+		}
+		if len(lines) == 0 {
+			err = cmp.Or(err, s.damaged())
+		}
+		for line := range bytes.Lines(lines) {
+			var event api.Event
+			if json.Unmarshal(line, &event) == nil {
+				add(event)
+			}
+		}
+		if found.bytes > mostEventBytes || len(events) > limit {
+			return nil, fmt.Errorf("%w are in that range: name a pool, or a shorter time", api.ErrTooMany)
+		}
+	}
+	for _, event := range found.unwritten {
+		add(event)
+	}
+	slices.SortStableFunc(events, func(a, b api.Event) int { return a.Time.Compare(b.Time) })
+	return events, err
+}
+
+const mostEventBytes = 64 << 20
+
+// eventRecords are copied out as they are stored, so that no save waits for them to be decoded.
+type eventRecords struct {
+	packed, plain [][]byte
+	bytes         int
+	unwritten     []api.Event
+}
+
+func (s *Store) copyEvents(pool string, firstHour, lastHour uint64) (found eventRecords, err error) {
 	var pools []string
 	if pool != "" {
 		pools = []string{"", pool}
 	}
-	var events []api.Event
-	add := func(event api.Event) {
-		if !event.Time.Before(since) && !event.Time.After(until) && (pool == "" || slices.Contains(pools, event.Pool)) {
-			events = append(events, event)
-		}
-	}
-	var damaged error
-	decode := func(_, lines []byte) {
-		if lines == nil {
-			damaged = s.damaged()
-		}
-		for line := range bytes.Lines(lines) {
-			var event api.Event
-			if len(events) <= limit && json.Unmarshal(line, &event) == nil {
-				add(event)
+	copyTo := func(records *[][]byte) func(_, value []byte) {
+		return func(_, value []byte) {
+			if found.bytes += len(value); found.bytes <= mostEventBytes {
+				*records = append(*records, bytes.Clone(value))
 			}
 		}
 	}
 	s.file.mu.Lock()
 	defer s.file.mu.Unlock()
-	err := s.viewKept(func(tx *bbolt.Tx) {
-		scan(tx.Bucket(eventsBucket), hourOf(since), hourOf(until), pools, func(_, packed []byte) {
-			if len(events) <= limit {
-				lines, _ := decompress(packed)
-				if len(lines) == 0 {
-					lines = nil
-				}
-				decode(nil, lines)
-			}
-		})
-		scanRecent(tx, recentEvents, hourOf(since), hourOf(until), pools, decode)
+	err = s.viewKept(func(tx *bbolt.Tx) {
+		scan(tx.Bucket(eventsBucket), firstHour, lastHour, pools, copyTo(&found.packed))
+		scanRecent(tx, recentEvents, firstHour, lastHour, pools, copyTo(&found.plain))
 	})
 	s.mu.Lock()
-	for _, event := range s.events {
-		add(event)
-	}
-	s.mu.Unlock()
-	if len(events) > limit {
-		return nil, fmt.Errorf("%w: over %d are in that range, so name a pool or a shorter time", api.ErrTooMany, limit)
-	}
-	slices.SortStableFunc(events, func(a, b api.Event) int { return a.Time.Compare(b.Time) })
-	return events, cmp.Or(err, damaged)
+	defer s.mu.Unlock()
+	found.unwritten = slices.Clone(s.events)
+	return found, err
 }
 
 // States returns each pool's last saved state. One whose last is damaged has none, since an older one could let it shrink early.
