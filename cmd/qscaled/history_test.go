@@ -11,6 +11,7 @@ import (
 
 func TestHistoryCommand(t *testing.T) {
 	d := serveDaemon(t)
+	d.Edit(func(state *webtest.State) { state.Events, state.Daemon.HistoryDays = nil, 0 })
 	d.expect("history", 0, "No events from")
 	d.expect("history --json", 0, "[]")
 

@@ -203,7 +203,7 @@ func TestDryRunInAnotherDaemonsDirectoryKeepsToItself(t *testing.T) {
 	})
 }
 
-// The fixture is what a crash left of a daemon with a store, three hours after it began and two minutes into
+// The fixture is what a crash left of a daemon with a store, two hours after it began and two minutes into
 // the window of ingest. It must keep opening whole.
 func TestStoreFormat1(t *testing.T) {
 	const fixture = "testdata/store-1"
