@@ -118,8 +118,8 @@ func TestTimeline(t *testing.T) {
 		b.until(`location.hash.includes('until=')`)
 		_, query, _ := strings.Cut(evaluate[string](b, "location.hash"), "?")
 		values, _ := url.ParseQuery(query)
-		for name, hoursAgo := range map[string]time.Duration{"since": 12, "until": 6} {
-			if got, _ := time.Parse(time.RFC3339, values.Get(name)); got.Sub(webtest.Now.Add(-hoursAgo*time.Hour)).Abs() > 5*time.Minute {
+		for name, ago := range map[string]time.Duration{"since": 12 * time.Hour, "until": 6 * time.Hour} {
+			if got, _ := time.Parse(time.RFC3339, values.Get(name)); got.Sub(webtest.Now.Add(-ago)).Abs() > 5*time.Minute {
 				t.Errorf("%s is %v", name, got)
 			}
 		}
