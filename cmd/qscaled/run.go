@@ -17,6 +17,7 @@ import (
 
 	"github.com/qscaled/qscaled/internal/config"
 	"github.com/qscaled/qscaled/internal/daemon"
+	"github.com/qscaled/qscaled/internal/simulate/verdict"
 )
 
 // gcPercent trades a little CPU, which the daemon has to spare, for a smaller heap.
@@ -52,7 +53,7 @@ func (a *app) run(ctx context.Context, dryRun bool, stderr io.Writer) error {
 	level := new(slog.LevelVar)
 	log := newLogger(stderr, c.Daemon, level)
 	warned := logNewWarnings(log, c, nil)
-	options := daemon.Options{Config: c, Open: newRegistry(log).openPool, Log: log, Version: buildVersion()}
+	options := daemon.Options{Config: c, Open: newRegistry(log).openPool, Log: log, Version: buildVersion(), Verdict: verdict.Of}
 	if c.Lease != nil {
 		if options.Lease, err = adapters.openLease(c.Lease); err != nil {
 			return err

@@ -39,6 +39,8 @@ type Options struct {
 	Lease   lease.Store
 	Log     *slog.Logger
 	Version string
+	// Verdict judges a dry run. If it is nil, reports have no verdicts.
+	Verdict VerdictFunc
 }
 
 // A Daemon is one running copy of qscaled.

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/qscaled/qscaled/internal/api"
 )
@@ -23,6 +24,8 @@ type witness struct {
 	mu     sync.Mutex
 	reads  int
 	counts []int
+	// times holds when each of counts was written.
+	times []time.Time
 	// held, unless nil, keeps reads waiting until it is closed.
 	held chan struct{}
 }
@@ -66,7 +69,7 @@ func (w *witness) record(r *http.Request) (held <-chan struct{}) {
 	// A write that is not a scale is recorded too, as a count that no test expects.
 	write := struct{ Count int }{Count: -1}
 	_ = json.Unmarshal(body, &write)
-	w.counts = append(w.counts, write.Count)
+	w.counts, w.times = append(w.counts, write.Count), append(w.times, time.Now())
 	return nil
 }
 

@@ -38,7 +38,7 @@ var (
 	missedPolls    = counter("missed_polls_total", "Polls skipped because the previous poll ran late.", "pool")
 
 	workerSeconds     = counter("worker_seconds_total", "Workers multiplied by the time for which the pool had them.", "pool")
-	overTargetSeconds = counter("over_target_seconds_total", "Time in which the oldest message was older than target_age.", "pool")
+	overTargetSeconds = counter("over_target_seconds_total", "Time in which the oldest message was older than target_age, or alert_age without one.", "pool")
 )
 
 func collectPool(out output, p *api.Pool, now time.Time) {

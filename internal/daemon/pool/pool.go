@@ -2,6 +2,7 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"sync"
@@ -112,7 +113,7 @@ func New(options Options) (*Runner, error) {
 		scaler:  decider,
 		alerts:  alert.NewTracker(c.AlertAge),
 		recorder: figure.Recorder{
-			Step: figure.Step(min(max(c.Interval, options.LeastFigureStep), time.Minute)), TargetAge: c.TargetAge, DryRun: c.DryRun,
+			Step: figure.Step(min(max(c.Interval, options.LeastFigureStep), time.Minute)), TargetAge: cmp.Or(c.TargetAge, c.AlertAge), DryRun: c.DryRun,
 		},
 	}
 	r.adaptersFingerprint, r.policyFingerprint = c.Fingerprints()

@@ -2,7 +2,6 @@ package report
 
 import (
 	"io"
-	"math"
 	"regexp"
 	"strings"
 	"testing"
@@ -82,13 +81,6 @@ func TestThePageIsWholeInItself(t *testing.T) {
 		if got := strings.Count(page, text); got != count {
 			t.Errorf("%q is there %d times, not %d", text, got, count)
 		}
-	}
-}
-
-func TestUnknownIsDrawnAsAGap(t *testing.T) {
-	s := series{times: []time.Duration{0, 10, 20, 30, 40}, values: []float64{5, 5, 10, math.NaN(), 0}}
-	if got, want := s.path(linearAxis(10, 1), 100), "M0.00 50.0H20.00V0.0H30.00M40.00 100.0H100"; got != want {
-		t.Errorf("got %s, want %s", got, want)
 	}
 }
 

@@ -23,7 +23,7 @@ type Figure struct {
 type Sums struct {
 	// CoveredSeconds is the time in which the queue, its age and the workers were all known.
 	CoveredSeconds float64
-	// OverTargetSeconds is the covered time with an age above target_age. It is 0 in a pool that has none.
+	// OverTargetSeconds is the covered time with an age above target_age, or above alert_age in a pool that has none.
 	OverTargetSeconds float64
 	// AtMaxSeconds is the covered time with max workers or more.
 	AtMaxSeconds float64
