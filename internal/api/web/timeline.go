@@ -1,6 +1,7 @@
 package web
 
 import (
+	"math/bits"
 	"net/http"
 	"slices"
 	"time"
@@ -13,7 +14,7 @@ import (
 
 const (
 	// slotsPerTimeline makes a slot a few pixels wide. The page joins those that are too close to tell apart.
-	slotsPerTimeline = 200
+	slotsPerTimeline = 300
 	marksPerSlot     = 3
 	defaultMarks     = 100
 )
@@ -69,9 +70,28 @@ func (s *server) timeline(r *http.Request) (timeline, error) {
 	if err != nil {
 		reply.Errors = append(reply.Errors, "Some events are missing: "+err.Error())
 	}
-	width := max(1, span.Until.Sub(span.Since).Milliseconds()/slotsPerTimeline)
+	if query := r.URL.Query(); !query.Has("since") && !query.Has("until") {
+		reply.Since = firstRecorded(span, history.Points, events)
+	}
+	// A power of two stays the same while a young history grows.
+	width := int64(1) << bits.Len64(uint64(reply.Until.Sub(reply.Since).Milliseconds()/slotsPerTimeline))
 	reply.Changes, reply.Others = slotsOf(inLane(events, "changes"), width), slotsOf(inLane(events, "others"), width)
 	return reply, nil
+}
+
+// firstRecorded is where to begin so that a young pool's history fills the charts.
+func firstRecorded(span api.Range, points []api.Point, events []api.Event) time.Time {
+	first := span.Until.Add(-time.Minute)
+	if len(points) > 0 && points[0].Time.Before(first) {
+		first = points[0].Time
+	}
+	if len(events) > 0 && events[0].Time.Before(first) {
+		first = events[0].Time
+	}
+	if first.Before(span.Since) {
+		return span.Since
+	}
+	return first
 }
 
 // inLane picks the changes of count, the other events, or of those just the overrides. With no lane, it picks all.

@@ -131,6 +131,7 @@ func TestTimeline(t *testing.T) {
 		b.sees("#range-text", " to 08:")
 		b.back()
 		b.until(`document.querySelector('#ranges [aria-pressed=true]')?.textContent === '24h'`)
+		b.sees("#range-text", "to now")
 		b.click("#zoom-out")
 		b.until(`location.hash.endsWith('?since=2d')`)
 	})
@@ -154,6 +155,17 @@ func TestTimeline(t *testing.T) {
 		b.sees("#details", "Not known: the store is damaged")
 		site.Edit(func(state *webtest.State) { state.Daemon.HistoryDays = 0 })
 		b.sees("#history-errors", "no history beyond the last hour")
+	})
+
+	t.Run("tells apart the changes of a young pool", func(t *testing.T) {
+		site := serveSite(t, webtest.Quiet("mail"))
+		site.Edit(func(state *webtest.State) {
+			for i := range 5 {
+				at := webtest.Now.Add(time.Duration(i-5) * 4 * time.Second)
+				state.Events = append(state.Events, api.Event{Time: at, Pool: "mail", Kind: api.EventScaled, From: new(i), To: new(i + 1)})
+			}
+		})
+		openTab(t, browser, site.url+"#/pools/mail", desktop).until(`document.querySelectorAll('.marker.up').length === 5`)
 	})
 
 	t.Run("fits a phone", func(t *testing.T) {

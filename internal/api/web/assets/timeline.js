@@ -72,10 +72,8 @@ export function createTimeline() {
     }
     if (!reply || !settings) return;
 
-    const [now, since, to] = [reply.now, reply.since, reply.until].map(epochSeconds);
-    const earliest = Math.min(reply.series.time?.[0] ?? to, ...[...reply.changes, ...reply.others].map(({ first }) => first / 1000), to - 2 * shortestSpan);
-    // Unless a range was asked for, a young pool's history fills the width.
-    frame = { name, now, to, from: params.since || params.until ? since : Math.max(since, earliest) };
+    const [now, from, to] = [reply.now, reply.since, reply.until].map(epochSeconds);
+    frame = { name, now, from, to };
     byId("charts").hidden = byId("range-tools").hidden = false;
     show(byId("range-text"), period(frame.from, params.until ? to : undefined, now), reply.series.step >= 60 && ` · peaks of each ${duration(reply.series.step)}`);
     const total = [...reply.changes, ...reply.others].reduce((sum, { count }) => sum + count, 0);
@@ -94,7 +92,8 @@ export function createTimeline() {
     "all-events": () => events.open(name, frame),
   };
   for (const [id, act] of Object.entries(tools)) {
-    byId(id).addEventListener("click", () => byId(id).getAttribute("aria-disabled") === "true" || act());
+    // Until the range in the address has come, the frame is still the one before it.
+    byId(id).addEventListener("click", () => replies.has(path()) && byId(id).getAttribute("aria-disabled") !== "true" && act());
   }
 
   return {
