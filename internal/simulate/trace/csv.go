@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"slices"
 	"time"
@@ -47,8 +46,7 @@ func (e entry) since(other entry) time.Duration {
 	return time.Duration(e.micros-other.micros) * time.Microsecond
 }
 
-func readCSV(text io.Reader, separator rune, options Options) (*Trace, error) {
-	input := newRows(text, separator)
+func readCSV(input *rows, options Options) (*Trace, error) {
 	var sample []row
 	for len(sample) < sampleRows && input.csv.InputOffset() < sampleBytes && input.scan() {
 		sample = append(sample, input.row)
@@ -60,7 +58,7 @@ func readCSV(text io.Reader, separator rune, options Options) (*Trace, error) {
 	if !found {
 		return nil, errors.New(`has no row with a time: write rows such as "2026-01-05T09:00:00Z,120", or one time for each message`)
 	}
-	s, err := newSheet(t, separator, options)
+	s, err := newSheet(t, input.csv.Comma, options)
 	for i := 0; err == nil && i < len(t.data); i++ {
 		err = s.add(t.data[i])
 	}

@@ -9,6 +9,9 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"golang.org/x/text/runes"
+	"golang.org/x/text/transform"
 )
 
 const mostRowBytes = 1 << 20
@@ -59,14 +62,19 @@ func sniffSeparator(start string) rune {
 
 // rows reads a CSV, leaving out empty rows and decoration.
 type rows struct {
-	input *rowInput
+	input *io.LimitedReader
 	csv   *csv.Reader
 	row   row
 	err   error
 }
 
-func newRows(text io.Reader, separator rune) *rows {
-	r := &rows{input: &rowInput{from: text}}
+// newRows is given the start of the text as well, to find its separator and its line ending.
+func newRows(text io.Reader, start string) *rows {
+	separator := sniffSeparator(start)
+	if strings.Count(start, "\r") > 2*strings.Count(start, "\n") {
+		text = transform.NewReader(text, runes.If(runes.Predicate(func(r rune) bool { return r == '\r' }), runes.Map(func(rune) rune { return '\n' }), nil))
+	}
+	r := &rows{input: &io.LimitedReader{R: text}}
 	r.csv = csv.NewReader(r.input)
 	r.csv.Comma, r.csv.FieldsPerRecord = separator, -1
 	r.csv.TrimLeadingSpace = separator != '\t'
@@ -76,14 +84,16 @@ func newRows(text io.Reader, separator rune) *rows {
 // scan reads the next row. It returns false at the end, or after setting err.
 func (r *rows) scan() bool {
 	for {
-		r.input.sinceRow = 0
+		r.input.N = mostRowBytes
 		cells, err := r.csv.Read()
-		if bad, ok := errors.AsType[*csv.ParseError](err); ok {
-			r.err = row{line: bad.StartLine}.errorf("a quotation mark is not closed, or is in the middle of a cell")
-		} else if err != nil && !errors.Is(err, io.EOF) {
-			r.err = fmt.Errorf("after line %d: %w", r.row.line, err)
+		if r.input.N == 0 {
+			err = fmt.Errorf("the row after line %d is over 1 MiB: look for a quotation mark that is not closed", r.row.line)
+		} else if bad, ok := errors.AsType[*csv.ParseError](err); ok {
+			err = row{line: bad.StartLine}.errorf("a quotation mark is not closed, or is in the middle of a cell")
+		} else if errors.Is(err, io.EOF) {
+			return false
 		}
-		if err != nil {
+		if r.err = err; err != nil {
 			return false
 		}
 		for i, cell := range cells {
@@ -103,30 +113,4 @@ func (r *rows) scan() bool {
 // isPadding includes invisible characters, and what a spreadsheet puts round a value to keep it as text.
 func isPadding(r rune) bool {
 	return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) || r == '\'' || r == '"' || r == '=' || r == '\x1a'
-}
-
-// rowInput bounds a row's size, and turns every kind of line ending into \n.
-type rowInput struct {
-	from     io.Reader
-	sinceRow int
-	afterCR  bool
-}
-
-func (in *rowInput) Read(p []byte) (int, error) {
-	if in.sinceRow > mostRowBytes {
-		return 0, errors.New("a row is over 1 MiB: look for a quotation mark that is not closed")
-	}
-	n, err := in.from.Read(p)
-	in.sinceRow += n
-	kept := p[:0]
-	for _, b := range p[:n] {
-		switch {
-		case b == '\r':
-			kept = append(kept, '\n')
-		case b != '\n' || !in.afterCR:
-			kept = append(kept, b)
-		}
-		in.afterCR = b == '\r'
-	}
-	return len(kept), err
 }

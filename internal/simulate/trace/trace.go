@@ -89,7 +89,7 @@ func Read(from io.Reader, options Options) (*Trace, error) {
 	case bytes.IndexByte(start, 0) >= 0:
 		return nil, errors.New("is not text, or is UTF-16 with no byte-order mark: give a CSV of arrivals or a journal, saved as UTF-8")
 	}
-	return readCSV(text, sniffSeparator(string(start)), options)
+	return readCSV(newRows(text, string(start)), options)
 }
 
 // decompress unpacks gzip, and returns other input unchanged.
