@@ -224,3 +224,12 @@ func TestFingerprints(t *testing.T) {
 		}
 	}
 }
+
+func TestWorkerCost(t *testing.T) {
+	if got := mustLoad(t, sample, "QSCALED_POOLS__INGEST__WORKER_COST=0.05").Pools[0].WorkerCost; got != 0.05 {
+		t.Errorf("worker_cost is %g", got)
+	}
+	if _, err := load(sample, "QSCALED_POOLS__INGEST__WORKER_COST=-1"); err == nil || !strings.Contains(err.Error(), "the price of one worker") {
+		t.Errorf("a negative price gives %v", err)
+	}
+}

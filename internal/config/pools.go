@@ -12,7 +12,7 @@ import (
 	"github.com/qscaled/qscaled/internal/setting"
 )
 
-const maxPoolNameBytes = 200
+const maxPoolNameBytes, maxWorkerCost = 200, 1e9
 
 var poolKeys = append(keysOf(&Pool{}), "source", "target")
 
@@ -132,6 +132,9 @@ func (d *decoder) pool(path, name string, from table) Pool {
 		d.invalid[path+".backlog_per_worker"] = d.invalid[path+".backlog_per_worker"] || policy.BacklogPerWorker == 0
 	}
 	d.validate(path, policy.Validate())
+	if pool.WorkerCost < 0 || pool.WorkerCost > maxWorkerCost {
+		d.fail(path+".worker_cost", "must be the price of one worker for an hour, above 0 and at most %.0f", maxWorkerCost)
+	}
 	checkAtLeast(&d.problems, path+".interval", pool.Interval, minInterval)
 	return pool
 }

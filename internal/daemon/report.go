@@ -22,7 +22,7 @@ const (
 // A VerdictFunc simulates a pool's policy on its figures, given the last reading of its queue. It returns soon after ctx ends.
 type VerdictFunc func(ctx context.Context, pool config.Pool, queue *scaler.Queue, figures []figure.Figure) api.Verdict
 
-// Reports returns one pool's report or, given no name, every pool's. Only one request is worked on at a time, so that polls always have a core.
+// Reports returns one pool's report or, given no name, every pool's. Only one request is worked on at a time, which bounds the memory and CPU that reports take.
 func (d *Daemon) Reports(ctx context.Context, name string, span api.Range) ([]api.Report, error) {
 	runners := d.pools.Load().sorted
 	if name != "" {

@@ -103,7 +103,7 @@ func TestTheReportIsTrueAcrossAKill(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "report.html")
 	text := command(t, d, "report", "busy", "--since", "1h", "--html", file)
 	page, err := os.ReadFile(file)
-	if must(t, err); !strings.Contains(text, "at its max of 100") && !strings.Contains(text, "still starting") || !strings.Contains(string(page), "<path") {
+	if must(t, err); !strings.Contains(text, "50,000 waiting") || !strings.Contains(string(page), "<path") {
 		t.Errorf("no episode or no chart in:\n%s\n%s", text, page)
 	}
 }

@@ -57,7 +57,7 @@ func ReportOf(reports []api.Report) Report {
 	}
 	for i := range reports {
 		pool := &reports[i]
-		r.Pools = append(r.Pools, PoolReport{pool.Pool, onTimeTone(pool), reportCells(pool, 1, priced), reportSections(pool, len(reports) == 1)})
+		r.Pools = append(r.Pools, PoolReport{pool.Pool, onTimeTone(pool, 1), reportCells(pool, 1, priced), reportSections(pool, len(reports) == 1)})
 	}
 	r.Total = reportCells(&total, len(reports), priced)
 	return r
@@ -71,8 +71,8 @@ func lateShare(r *api.Report) float64 {
 	return r.OverTargetSeconds / r.CoveredSeconds
 }
 
-// onTimeTone is never Fine for a pool that was blind for much of the time in which its workers were counted.
-func onTimeTone(r *api.Report) Tone {
+// onTimeTone is Fine only if nearly all of the range was covered.
+func onTimeTone(r *api.Report, pools int) Tone {
 	switch share := lateShare(r); {
 	case r.CoveredSeconds == 0:
 		return Unpolled
@@ -80,6 +80,8 @@ func onTimeTone(r *api.Report) Tone {
 		return Alerting
 	case share > 0.01 || r.CoveredSeconds < 0.9*r.CountedSeconds || r.Error != "":
 		return Warning
+	case r.CoveredSeconds < 0.9*float64(pools)*r.Until.Sub(r.Since).Seconds():
+		return Plain
 	}
 	return Fine
 }
@@ -148,7 +150,7 @@ func reportCells(r *api.Report, pools int, priced bool) []string {
 	if r.CoveredSeconds > 0 {
 		over = when(r.AgeEstimated, "~") + prose.Seconds(r.OverTargetSeconds)
 	}
-	if r.PeakAgeSeconds != nil {
+	if r.PeakAgeSeconds != nil && r.CoveredSeconds > 0 {
 		longest = when(r.AgeEstimated, "~") + prose.Seconds(*r.PeakAgeSeconds)
 	}
 	if r.CountedSeconds > 0 {
@@ -167,8 +169,8 @@ func reportCells(r *api.Report, pools int, priced bool) []string {
 func totalLines(total *api.Report, reports []api.Report) []Line {
 	several := len(reports) > 1
 	lines := []Line{
-		{Label: "On time", Value: onTime(total), Tone: onTimeTone(total), Text: "nothing was recorded in this range"},
-		{Label: "Covered", Value: coverage(total, len(reports)), Text: prose.Seconds(total.CoveredSeconds/float64(max(1, len(reports)))) + when(several, " a pool") + " of " + prose.Duration(total.Until.Sub(total.Since))},
+		{Label: "On time", Value: onTime(total), Tone: onTimeTone(total, len(reports)), Text: "nothing was recorded in this range"},
+		{Label: "Covered", Value: coverage(total, len(reports)), Text: prose.Seconds(total.CoveredSeconds/float64(max(1, len(reports)))) + " of " + prose.Duration(total.Until.Sub(total.Since)) + when(several, ", on average")},
 	}
 	if total.CoveredSeconds > 0 {
 		lines[0].Text = "over target for " + prose.Seconds(total.OverTargetSeconds) + when(several, ", added up over the pools")

@@ -25,7 +25,7 @@ func TestAReportInTheTerminal(t *testing.T) {
 	words := view.ReportOf(reports)
 	got := strings.Join(strings.Fields(view.Terminal{}.Report(words, until)), " ")
 	for _, want := range []string{
-		"Covered 50% 5h a pool of 10h", "for the 1 pool with a worker_cost",
+		"Covered 50% 5h of 10h, on average", "for the 1 pool with a worker_cost",
 		"[2J 1m ? ? ? 0% ? ? ? ? - mail 15m* ~99.9% ~1s ~15m1s 100% 20 40 0% 0% 1,234.50 (total)",
 		"measured 2 worker-hours, and 1m30s over target. qscaled, simulated 1.5 worker-hours",
 		"judged by its alert_age", "qscaled estimated it",

@@ -16,6 +16,8 @@ const (
 	longestBridged = 2 * time.Minute
 	// serviceStep is how far the measured time of a message must move for the model to follow it.
 	serviceStep = 0.2
+	// A run rests this often. On one core, a goroutine that never sleeps delays each step of a poll by 10 ms or more.
+	restEvery, restFor = 2 * time.Millisecond, 100 * time.Microsecond
 )
 
 // A trial plays the figures' arrivals to a model of the workers.
@@ -137,7 +139,12 @@ func (t trial) score(s *simulate.Scenario, stretch []figure.Figure, outcome *api
 			seen.Override = override(f)
 		}
 	}
+	rested := time.Now()
 	s.Watch = func(_ time.Duration, _ scaler.Observation, d scaler.Decision) {
 		outcome.WorkerHours += float64(*d.Replicas) * seconds / 3600
+		if time.Since(rested) > restEvery {
+			time.Sleep(restFor)
+			rested = time.Now()
+		}
 	}
 }

@@ -20,7 +20,7 @@ import (
 
 const (
 	// These keep a verdict to a few seconds of one core. The latest part of the dry run that fits is used.
-	mostMessages, mostPolls = 5_000_000, 100_000
+	mostMessages, mostPolls = 3_000_000, 100_000
 
 	assumedStartup = 30 * time.Second
 	assumedSpread  = 0.5

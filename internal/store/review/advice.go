@@ -71,7 +71,7 @@ func (r *review) onMax(episodes []api.Episode) *api.Advice {
 	if i := slices.IndexFunc(episodes, func(e api.Episode) bool { return e.Cause == api.CauseMax }); i >= 0 {
 		if needed := r.workersFor(episodes[i]); needed > float64(r.Max) {
 			advice.Suggested, advice.Message = &needed, fmt.Sprintf("Raise max from %s to %s.", prose.Count(r.Max), prose.Number(needed))
-			advice.Evidence += " That many, once started, would have kept up with the arrivals of the worst such episode."
+			advice.Evidence += " Once started, " + prose.Number(needed) + " workers would have kept up with the worst such episode."
 		}
 	}
 	return advice

@@ -170,9 +170,9 @@ func explain(cause api.Cause, f *figure.Figure) string {
 		return fmt.Sprintf("the %s limit held the pool at %s", f.Limit, prose.Number(f.Workers))
 	case api.CauseStartup:
 		if f.StartupSeconds > 0 {
-			return "new workers were still starting, which takes about " + prose.Seconds(f.StartupSeconds)
+			return "new workers were not ready yet, and one usually takes " + prose.Seconds(f.StartupSeconds) + " to start"
 		}
-		return "new workers were still starting"
+		return "new workers were not ready yet"
 	case api.CauseConcurrency:
 		return "every slot was full while CPU was low"
 	case api.CauseCPU:
