@@ -24,7 +24,7 @@ func TestHistoryCommand(t *testing.T) {
 	d.expect("history ingest", 0, "No events from")
 	d.expect("history ingest --since 7d", 0, "4 -> 30: a rush", "(50,000 waiting, 4 workers ready)")
 	d.expect("history --until 47h --json", 0, `"kind":"scaled"`, `"from":4,"to":30`)
-	d.expect("history ingest --at 5m", 0, "reading", "the count had been")
+	d.expect("history ingest --at 5m", 0, "reading", "the last change, ")
 
 	testserver.WriteFile(t, d.stateDir, "token", servedToken)
 	d.expect("pause ingest --reason upgrade", 0)

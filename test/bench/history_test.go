@@ -35,13 +35,13 @@ type busyPool struct {
 
 const busyInterval = 5 * time.Second
 
-func newBusyPool(b *testing.B) *busyPool {
+func newBusyPool(b *testing.B, seed uint64) *busyPool {
 	decider, err := scaler.New(busyPolicy)
 	if err != nil {
 		b.Fatal(err)
 	}
 	return &busyPool{
-		scaler: decider, random: rand.New(rand.NewPCG(1, 1)), workers: 1,
+		scaler: decider, random: rand.New(rand.NewPCG(seed, 1)), workers: 1,
 		recorder: figure.Recorder{Step: busyInterval, TargetAge: busyPolicy.TargetAge},
 	}
 }
@@ -91,7 +91,7 @@ func (p *busyPool) poll(now time.Time, store *history.Store, names []string) (sc
 
 // fill runs the pools for length, and returns their store, the size of its file, and each pool's changes of count.
 func fill(b *testing.B, names []string, length, figureStep, saveEvery time.Duration) (store *history.Store, bytes int64, changes int) {
-	dir, pool := b.TempDir(), newBusyPool(b)
+	dir, pool := b.TempDir(), newBusyPool(b, 1)
 	store, pool.recorder.Step = history.NewStore(dir, 35*day), figureStep
 	b.Cleanup(store.Release)
 	for elapsed := busyInterval; elapsed <= length; elapsed += busyInterval {

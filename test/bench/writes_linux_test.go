@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/qscaled/qscaled/internal/store/history"
 	"github.com/qscaled/qscaled/internal/testkit/testserver"
 )
 
@@ -24,7 +25,7 @@ func BenchmarkWrites(b *testing.B) {
 		for _, pool := range daemon.Pools(b) {
 			changes += float64(pool.Counters.ScaleUps + pool.Counters.ScaleDowns)
 		}
-		return process.number(regexp.MustCompile(`\nwrite_bytes: (\d+)`).FindStringSubmatch(process.read("io"))[1]), changes
+		return process.bytesWritten(), changes
 	}
 	var bytesBefore, changesBefore float64
 	began := time.Now()
@@ -52,4 +53,52 @@ func BenchmarkWrites(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric((bytes-bytesBefore)/1e6/hours, "MB/h")
 	b.ReportMetric((changes-changesBefore)/pools/hours, "changes/pool/h")
+}
+
+// BenchmarkWritesOfTheFourthHour saves as the daemon does for 200 pools, in simulated time.
+// It shows the cost of thinning and of the list of free pages, which a young daemon does not have yet.
+func BenchmarkWritesOfTheFourthHour(b *testing.B) {
+	const pools, urgentGap, saveGap, hour = 200, 3, 40, 3600 // in seconds
+	store, process := history.NewStore(b.TempDir(), 35*day), procfs{b, "/proc/self"}
+	var all, changed []int
+	var fleet []*busyPool
+	for i := range pools {
+		all, fleet = append(all, i), append(fleet, newBusyPool(b, uint64(i)))
+	}
+	states := func(of []int) history.States {
+		return func(yield func(string, []byte) bool) {
+			for _, i := range of {
+				if state, err := fleet[i].scaler.Save(); err != nil || !yield(poolName(i), state) {
+					return
+				}
+			}
+		}
+	}
+	var before float64
+	for second := range 4 * hour {
+		if second == 3*hour {
+			before = process.bytesWritten()
+		}
+		now, interval := historyStart.Add(time.Duration(second)*time.Second), int(busyInterval.Seconds())
+		for i := second % interval; i < pools; i += interval {
+			if fleet[i].poll(now, store, []string{poolName(i)}) {
+				changed = append(changed, i)
+			}
+		}
+		var err error
+		if second%saveGap == 0 {
+			changed, err = nil, store.WriteAll(now, states(all))
+		} else if second%urgentGap == 0 && changed != nil {
+			changed, err = nil, store.WriteUrgent(states(changed))
+		}
+		if err != nil {
+			b.Fatal(err)
+		}
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric((process.bytesWritten()-before)/1e6, "MB/h")
+}
+
+func (p procfs) bytesWritten() float64 {
+	return p.number(regexp.MustCompile(`\nwrite_bytes: (\d+)`).FindStringSubmatch(p.read("io"))[1])
 }

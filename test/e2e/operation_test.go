@@ -46,6 +46,7 @@ func TestOperation(t *testing.T) {
 		"an alert outlives a broken receiver": testUndeliveredAlert,
 		"probes and metrics":                  testProbesAndMetrics,
 		"pause, pin and resume":               testOverrides,
+		"history":                             testHistory,
 		"SIGHUP":                              testSIGHUP,
 		"environment alone":                   testEnvironmentAlone,
 		"systemd":                             testSystemd,

@@ -105,7 +105,7 @@ func ReadingAt(pool string, at time.Time, points []api.Point, changes []api.Chan
 	}
 	if len(changes) > 0 {
 		last := changes[len(changes)-1]
-		event.Message += fmt.Sprintf("; the count had been %s for %s: %s", prose.Count(last.To), prose.Duration(at.Sub(last.Time)), last.Reason)
+		event.Message += fmt.Sprintf("; the last change, %s earlier, was to %s: %s", prose.Duration(at.Sub(last.Time)), prose.Count(last.To), last.Reason)
 	}
 	return event
 }

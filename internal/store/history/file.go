@@ -78,7 +78,10 @@ func (f *file) use(readOnly bool, do func() error) (err error) {
 		}
 		f.db.AllocSize = growBytes
 	}
-	return do()
+	if err = do(); errors.Is(err, bolterrors.ErrIncompatibleValue) {
+		return fmt.Errorf("%s %w (%w)", f.path(), errCorrupt, err)
+	}
+	return err
 }
 
 // explain names the cause of a failure to open. What the system did not refuse, bbolt found wrong with the contents.

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -137,10 +138,19 @@ func TestExpiry(t *testing.T) {
 }
 
 func TestClockSetBackLosesNothing(t *testing.T) {
-	s := open(t, t.TempDir(), day)
+	dir := t.TempDir()
+	s := open(t, dir, day)
 	run(t, s, 4*time.Hour)
 	run(t, s, 4*time.Hour)
 	events, _ := s.Events("a", start, start.Add(day), 100)
+	db, err := bbolt.Open(filepath.Join(dir, history.FileName), 0o600, &bbolt.Options{ReadOnly: true})
+	must(t, err)
+	must(t, errors.Join(db.View(func(tx *bbolt.Tx) (err error) {
+		for problem := range tx.Check() {
+			err = errors.Join(err, problem)
+		}
+		return err
+	}), db.Close()))
 	if got := covered(t, s, "a", 0, day, time.Hour); got != 8*3600 || len(events) != 32 {
 		t.Errorf("%v s and %d events", got, len(events))
 	}
@@ -238,5 +248,28 @@ func TestDamage(t *testing.T) {
 	}
 	if setAside < 4 {
 		t.Errorf("only %d of %d were set aside", setAside, len(damaged))
+	}
+}
+
+// A limit on the size of files fails the same writes that a full disk would.
+func TestFullDiskLosesNothing(t *testing.T) {
+	dir := t.TempDir()
+	s := open(t, dir, day)
+	run(t, s, time.Hour)
+	s.AddEvent(api.Event{Time: start.Add(time.Hour), Pool: "a"})
+
+	var limit syscall.Rlimit
+	must(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit))
+	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 4096, Max: limit.Max}))
+	err := s.WriteAll(start.Add(time.Hour), nil)
+	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit))
+	if err == nil || errors.Is(err, history.ErrSetAside) || covered(t, s, "a", 0, day, 0) != 3600 {
+		t.Fatalf("error %v, with %v s to be read", err, covered(t, s, "a", 0, day, 0))
+	}
+
+	must(t, s.WriteAll(start.Add(time.Hour), nil))
+	s = open(t, dir, day)
+	if events, _ := s.Events("a", start, start.Add(day), 100); len(events) != 5 || covered(t, s, "a", 0, day, 0) != 3600 {
+		t.Errorf("%d events and %v s", len(events), covered(t, s, "a", 0, day, 0))
 	}
 }

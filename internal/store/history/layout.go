@@ -29,6 +29,8 @@ var (
 	// Each recent hour has two buckets of its own, named by a prefix and the hour, and stamped with a serial number.
 	recentFigures = []byte("recent-figures-") // a block of fine figures
 	recentEvents  = []byte("recent-events-")  // a line of JSON
+	// spentBucket holds such buckets from when they are folded until they have been deleted.
+	spentBucket = []byte("spent")
 )
 
 const stampBytes = 8

@@ -1,6 +1,8 @@
 package history
 
 import (
+	"bytes"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"iter"
@@ -39,7 +41,7 @@ func (s *Store) WriteAll(now time.Time, states States) error {
 		if keep == 0 {
 			return nil
 		}
-		return errors.Join(fold(tx, recentFigures, now, foldFigures), fold(tx, recentEvents, now, foldEvents), expire(tx, now.Add(-keep)))
+		return errors.Join(fold(tx, recentFigures, now, foldFigures), fold(tx, recentEvents, now, foldEvents), sweep(tx, now), expire(tx, now.Add(-keep)))
 	})
 }
 
@@ -135,7 +137,52 @@ func fold(tx *bbolt.Tx, prefix []byte, now time.Time, foldPool func(tx *bbolt.Tx
 			return err
 		}
 	}
-	return tx.DeleteBucket(bucket)
+	spent, err := tx.CreateBucketIfNotExists(spentBucket)
+	if err == nil && spent.Bucket(bucket) != nil {
+		err = spent.DeleteBucket(bucket)
+	}
+	if err != nil {
+		return err
+	}
+	return tx.MoveBucket(bucket, nil, spent)
+}
+
+// sweep deletes folded hours at about the pace at which new ones grow. Every commit rewrites the list
+// of free pages, so freeing an hour at once would cost more than all else that is written.
+func sweep(tx *bbolt.Tx, now time.Time) error {
+	spent := tx.Bucket(spentBucket)
+	if spent == nil {
+		return nil
+	}
+	var names [][]byte
+	err := spent.ForEachBucket(func(name []byte) error {
+		names = append(names, bytes.Clone(name))
+		return nil
+	})
+	for _, name := range names {
+		hour := binary.BigEndian.Uint64(name[len(name)-stampBytes:])
+		if hourOf(now) != hour+recentHoursKept+1 {
+			err = errors.Join(err, spent.DeleteBucket(name))
+			continue
+		}
+		b := spent.Bucket(name)
+		err = errors.Join(err, deleteThrough(b, uint64(float64(b.Sequence())*now.Sub(now.Truncate(time.Hour)).Hours())))
+	}
+	return err
+}
+
+func deleteThrough(b *bbolt.Bucket, lastStamp uint64) error {
+	var keys [][]byte
+	cursor, end := b.Cursor(), key(lastStamp+1, "")
+	for k, _ := cursor.First(); k != nil && bytes.Compare(k, end) < 0; k, _ = cursor.Next() {
+		keys = append(keys, k)
+	}
+	for _, k := range keys {
+		if err := b.Delete(k); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // folded returns what an hour already holds, as it does after the clock has been set back.
@@ -175,12 +222,8 @@ func expire(tx *bbolt.Tx, before time.Time) error {
 		if first == nil {
 			continue
 		}
-		var keys [][]byte
 		if hour, _ := splitKey(first); hour < hourOf(before) {
-			scan(b, hour, hour, nil, func(pool, _ []byte) { keys = append(keys, key(hour, string(pool))) })
-		}
-		for _, k := range keys {
-			if err := b.Delete(k); err != nil {
+			if err := deleteThrough(b, hour); err != nil {
 				return err
 			}
 		}
