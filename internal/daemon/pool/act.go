@@ -51,7 +51,7 @@ func (r *Runner) scale(ctx context.Context, o *outcome) {
 	r.logged.refusal = noRefusal
 	r.target.accepted++
 	o.scaledTo = &change.To
-	r.reportOwnChange(change, &o.seen)
+	r.reportOwnChange(change, o.shown())
 }
 
 func (r *Runner) reportOwnChange(change api.Change, seen *scaler.Observation) {

@@ -17,7 +17,7 @@ func (r *Runner) FigureStep() time.Duration { return r.recorder.Step }
 
 // measure adds a poll to the figures and the counters.
 func (r *Runner) measure(o *outcome) {
-	poll := figure.Poll{Seen: &o.seen, Decision: &o.decision, ScaledTo: o.scaledTo}
+	poll := figure.Poll{Seen: o.shown(), Decision: &o.decision, ScaledTo: o.scaledTo}
 	sums := r.recorder.Record(poll, func(f *figure.Figure) { r.host.Measured(r.config.Name, f) })
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -35,7 +35,7 @@ func (r *Runner) recordChange(c api.Change, seen *scaler.Observation) {
 
 func (r *Runner) recordAlert(t state.Transition, o *outcome) {
 	event := AlertEvent(t)
-	event.Readings, event.Diagnosis = readingsOf(&o.seen), o.decision.Diagnosis
+	event.Readings, event.Diagnosis = readingsOf(o.shown()), o.decision.Diagnosis
 	r.host.Happened(event)
 }
 

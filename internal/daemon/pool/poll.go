@@ -96,6 +96,9 @@ func (r *Runner) commit(o *outcome, next *scaler.Scaler) {
 	r.host.Decided(&o.seen, &o.decision)
 }
 
+// shown is the observation as people see it, and as the history keeps it.
+func (o *outcome) shown() *scaler.Observation { return &o.seen }
+
 // record makes o the pool's last outcome, and hands the alerts that it fires or resolves to report.
 func (r *Runner) record(o *outcome, ageIsLowerBound bool, report func(state.Transition)) (reported []state.Transition) {
 	r.mu.Lock()

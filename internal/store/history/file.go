@@ -22,7 +22,8 @@ const (
 	lockTimeout = time.Second
 	growBytes   = 64 << 10
 	// An hour of one pool takes a kilobyte or two, which would leave the usual pages of 4 KiB half empty.
-	pageBytes = 1024
+	// Smaller ones still would scatter each write over more of the disk's own pages.
+	pageBytes = 2048
 )
 
 var (

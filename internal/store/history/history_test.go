@@ -212,7 +212,7 @@ func TestDamage(t *testing.T) {
 	run(t, open(t, whole, day), 5*time.Hour)
 	good, err := os.ReadFile(filepath.Join(whole, history.FileName))
 	must(t, err)
-	const page = 1024
+	const page = 2048
 	used := len(bytes.TrimRight(good, "\x00"))
 	random := rand.NewChaCha8([32]byte{})
 	damaged := [][]byte{good[:100], good[:2*page], good[:used/2], []byte("not a database")}

@@ -114,9 +114,15 @@ func scan(b *bbolt.Bucket, first, last uint64, pools []string, visit func(pool, 
 	}
 }
 
+// dictionary saves each hour of events from spelling out what they all have. It is part of the format, so never change it.
+var dictionary = []byte(`"kind":"alert","status":"firing","status":"resolved","diagnosis":{"constraint":"outside":true,"oldest_age_estimated":true,` +
+	` in flight at  per worker (target  is , limited to max , raised to min /s arriving, a worker clears  to keep up, with  waiting to start within : wants ` +
+	`","from":1,"to":2,"readings":{"ready":0,"in_flight":0,"oldest_age_seconds":0,"workers_ready":1,"cpu_percent":0}}` + "\n" +
+	`{"time":"2026-01-01T00:00:00.000Z","pool":"","kind":"scaled","message":"`)
+
 var (
 	compressors = sync.Pool{New: func() any {
-		writer, _ := flate.NewWriter(nil, 7) // Only an invalid level gives an error.
+		writer, _ := flate.NewWriterDict(nil, 7, dictionary) // Only an invalid level gives an error.
 		return writer
 	}}
 	decompressors = sync.Pool{New: func() any { return flate.NewReader(nil) }}
@@ -135,7 +141,7 @@ func compress(data []byte) []byte {
 func decompress(packed []byte) ([]byte, error) {
 	reader := decompressors.Get().(io.Reader)
 	defer decompressors.Put(reader)
-	if err := reader.(flate.Resetter).Reset(bytes.NewReader(packed), nil); err != nil {
+	if err := reader.(flate.Resetter).Reset(bytes.NewReader(packed), dictionary); err != nil {
 		return nil, err
 	}
 	return io.ReadAll(reader)
