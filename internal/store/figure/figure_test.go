@@ -99,9 +99,9 @@ func TestArrivals(t *testing.T) {
 func TestEveryFieldSurvivesEncoding(t *testing.T) {
 	want := []figure.Figure{{
 		Start: start, Length: time.Minute,
-		Sums:         figure.Sums{1.01, 2.02, 3.03, 4.04, 5.05, 6.06, 7.07, 8.08},          //nolint:govet // A new field must be added here.
-		Peaks:        figure.Peaks{9, 10, 11.3, 5e9, 13, 14.4},                             //nolint:govet // As above.
-		Context:      figure.Context{"stalled", "busy", "pin", 15, 16, 0.25, 0.018, 19, 2}, //nolint:govet // As above.
+		Sums:         figure.Sums{1.01, 2.02, 3.03, 4.04, 5.05, 6.06, 7.07, 8.08},
+		Peaks:        figure.Peaks{9, 10, 11.3, 5e9, 13, 14.4},
+		Context:      figure.Context{"stalled", "busy", "pin", 15, 16, 0.25, 0.018, 19, 2},
 		AgeEstimated: true, DryRun: true,
 	}, figure.Empty(start.Add(-time.Hour), time.Second)}
 	var got []figure.Figure

@@ -100,7 +100,7 @@ func (f *file) explain(err error) error {
 func (f *file) abandon(opened *os.File) {
 	if db := f.db; db != nil {
 		f.db = nil
-		go db.Close() //nolint:errcheck // Nothing more can be done for it.
+		go func() { _ = db.Close() }()
 	} else if opened != nil {
 		// The mapping outlives the descriptor, and would keep the lock.
 		_ = syscall.Flock(int(opened.Fd()), syscall.LOCK_UN)
