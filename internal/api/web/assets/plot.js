@@ -8,7 +8,7 @@ export const rightPadding = 8;
 const timeAxisHeight = 26;
 const headroom = 1.15;
 // More lines than this would hide the figures. The marks above the chart still show every change.
-const mostChangeLines = 30;
+const mostChangeLines = 12;
 const color = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 
 // frame() returns what all panels share: the times at the edges, and the series and events between them.
