@@ -16,6 +16,6 @@ lint:
 	go vet ./...
 	PATH="$(TOOLS)/tools/bin:$$PATH" golangci-lint run ./...
 
-# Takes about 20 minutes, and wants an idle machine. See docs/reference/benchmarks.md.
+# Takes about 30 minutes, and wants an idle machine. See docs/reference/benchmarks.md.
 bench: build
 	go test -run '^$$' -bench . -benchtime 1x -timeout 1h ./test/bench
