@@ -14,7 +14,7 @@ import (
 	"github.com/qscaled/qscaled/internal/store/state"
 )
 
-func demoCommand() *cobra.Command {
+func (a *app) demoCommand() *cobra.Command {
 	var (
 		options = demo.Options{Version: buildVersion()}
 		listen  string
@@ -22,7 +22,7 @@ func demoCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Watch the daemon handle a batch of 50,000 messages",
-		Long:  "Runs the real daemon on a simulated queue and workers, with timings shortened to about 80 seconds.\nIt needs no server and no configuration.",
+		Long:  "Runs the real daemon on a simulated queue and workers, with timings shortened to about 80 seconds, and ends on its report.\nIt needs no server and no configuration.",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if !(options.Speed >= 0.1 && options.Speed <= 10) {
@@ -42,7 +42,8 @@ func demoCommand() *cobra.Command {
 			defer os.RemoveAll(options.StateDir)
 
 			options.Out = cmd.OutOrStdout()
-			fmt.Fprintf(options.Out, "Document workers, 4 to 30 of them, spend their time waiting on a conversion service.\n"+
+			options.Terminal, _ = a.terminalOf(cmd)
+			fmt.Fprintf(options.Out, "Document workers, 4 to 100 of them, spend their time waiting on a conversion service.\n"+
 				"Dashboard: http://%[1]s\nAlso try:  qscaled explain ingest --addr %[1]s\nThe token for pause and pin is in %[2]s\n",
 				options.Listener.Addr(), filepath.Join(options.StateDir, state.TokenFileName))
 			return demo.Run(cmd.Context(), options)

@@ -94,7 +94,7 @@ func (a *app) rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.PersistentFlags().StringArrayVarP(&a.configPaths, "config", "c", nil, configFlagHelp)
-	root.AddCommand(a.runCommand(), a.checkCommand(), demoCommand(), a.initCommand(), a.replayCommand(), a.simulateCommand(), versionCommand())
+	root.AddCommand(a.runCommand(), a.checkCommand(), a.demoCommand(), a.initCommand(), a.replayCommand(), a.simulateCommand(), versionCommand())
 	root.AddCommand(a.statusCommand(), a.explainCommand(), a.historyCommand(), a.reportCommand(), a.pauseCommand(), a.pinCommand(), a.resumeCommand(), a.healthCommand())
 	return root
 }

@@ -79,5 +79,5 @@ func TestDemoLivesThroughTheIncident(t *testing.T) {
 	}
 	t.Parallel()
 	invocation{}.run(t, "demo --speed 8 --listen 127.0.0.1:0", 0,
-		"Dashboard: http://127.0.0.1:", "batch of 50,000", "-> 30:", "old_message firing", "old_message resolved", "Settled at 4 workers", "never passed 11%")
+		"Dashboard: http://127.0.0.1:", "batch of 50,000", "target_age is 7.5s", "Scaled 4 -> ", "The backlog is gone", "The longest wait was", "never passed 11%", "On time", "if fixed at the peak")
 }

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/qscaled/qscaled/internal/api/view"
 	"github.com/qscaled/qscaled/internal/config"
 	"github.com/qscaled/qscaled/internal/daemon"
 	"github.com/qscaled/qscaled/internal/daemon/pool"
@@ -20,20 +21,21 @@ import (
 
 const (
 	poolName               = "ingest"
-	minWorkers, maxWorkers = 4, 30
+	minWorkers, maxWorkers = 4, 100
 	concurrency            = 16
 	batchSize              = 50_000
 	// fullCPU is the percentage that a full worker uses. Its jobs mostly wait for the conversion service.
 	fullCPU = 11.0
 
 	// Times are at speed 1.
-	jobTime      = 400 * time.Millisecond
-	arrivalEvery = 10 * time.Millisecond
+	jobTime = 400 * time.Millisecond
+	// This is a little more than minWorkers can do, so that qscaled sees a worker start before the batch comes.
+	arrivalEvery = 5 * time.Millisecond
 	startupTime  = 3 * time.Second
 	pollEvery    = 500 * time.Millisecond
-	calmFor      = 8 * time.Second
-	alertAge     = 20 * time.Second
-	downWindow   = 15 * time.Second
+	calmFor      = 10 * time.Second
+	targetAge    = time.Minute
+	downWindow   = 5 * time.Second
 )
 
 // A pace is how many times faster than usual the demo runs.
@@ -46,13 +48,14 @@ type Options struct {
 	Listener net.Listener
 	StateDir string
 	Out      io.Writer
+	Terminal view.Terminal
 	Speed    float64
 	// Repeat adds batch after batch until the context ends.
 	Repeat  bool
 	Version string
 }
 
-// Run runs the demo and returns when the pool has settled, or ctx ends.
+// Run runs the demo and returns when the pool has shrunk again, or ctx ends.
 func Run(ctx context.Context, options Options) error {
 	p := pace(options.Speed)
 	model := simulate.WorkerModel{Service: p.of(jobTime), Spread: 0.3, Concurrency: concurrency, Startup: p.of(startupTime), MessageCPU: fullCPU / concurrency}
@@ -78,7 +81,7 @@ func Run(ctx context.Context, options Options) error {
 	err = d.Run(ctx, options.Listener, func() {
 		story.Go(func() {
 			defer stop()
-			n := &narrator{out: options.Out, backend: d, pace: p, began: time.Now()}
+			n := &narrator{out: options.Out, terminal: options.Terminal, backend: d, pace: p, began: time.Now()}
 			for once := true; ctx.Err() == nil && storyErr == nil && (once || options.Repeat); once = false {
 				storyErr = n.narrate(ctx, func() { live.Add(batchSize) }, options.Repeat)
 			}
@@ -93,12 +96,11 @@ func configuration(stateDir string, p pace) *config.Config {
 	ingest := config.Pool{
 		Name: poolName,
 		Policy: scaler.Policy{
-			Min: minWorkers, Max: maxWorkers, BacklogPerWorker: 30, CPUPercent: 70, Concurrency: concurrency,
+			Min: minWorkers, Max: maxWorkers, TargetAge: p.of(targetAge), Concurrency: concurrency,
 			ScaleDownWindow: new(p.of(downWindow)),
 		},
 		TargetInterval: p.of(pollEvery),
-		AlertAge:       p.of(alertAge),
 	}
 	ingest.FillDefaults(p.of(pollEvery))
-	return &config.Config{Daemon: config.Daemon{StateDir: stateDir}, Pools: []config.Pool{ingest}}
+	return &config.Config{Daemon: config.Daemon{StateDir: stateDir, HistoryDays: 1}, Pools: []config.Pool{ingest}}
 }

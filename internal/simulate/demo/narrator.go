@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/qscaled/qscaled/internal/api"
+	"github.com/qscaled/qscaled/internal/api/view"
 	"github.com/qscaled/qscaled/internal/prose"
 )
 
@@ -19,10 +20,11 @@ const (
 
 // A narrator watches the daemon as any client could, and says what it sees.
 type narrator struct {
-	out     io.Writer
-	backend api.Backend
-	pace    pace
-	began   time.Time
+	out      io.Writer
+	terminal view.Terminal
+	backend  api.Backend
+	pace     pace
+	began    time.Time
 
 	lastRow, lastChange time.Time
 	progress            progress
@@ -30,13 +32,13 @@ type narrator struct {
 
 // progress is what has happened so far with one batch.
 type progress struct {
-	peak             int
-	peakCPU          float64
-	longestWait      float64
-	alerting, warned bool
+	peak              int
+	peakCPU           float64
+	longestWait       float64
+	sawBatch, drained bool
 }
 
-// narrate follows one batch until the pool is back at its minimum. With noTimeout it waits for ever, in case somebody has paused the pool.
+// narrate follows one batch until it is done and half of the workers have gone. With noTimeout it waits for ever, in case somebody has paused the pool.
 func (n *narrator) narrate(ctx context.Context, addBatch func(), noTimeout bool) error {
 	n.progress = progress{}
 	fmt.Fprintf(n.out, "\n%5s  %8s  %7s  %8s  %4s\n", "time", "waiting", "oldest", "workers", "CPU")
@@ -49,7 +51,7 @@ func (n *narrator) narrate(ctx context.Context, addBatch func(), noTimeout bool)
 		case <-ticker.C:
 		}
 		if !added && time.Since(began) >= n.pace.of(calmFor) {
-			n.say("A customer uploads a batch of %s documents.", prose.Count(batchSize))
+			n.say("A customer uploads a batch of %s documents. The target_age is %s, so all must be started within that time.", prose.Count(batchSize), prose.Duration(n.pace.of(targetAge)))
 			addBatch()
 			added = true
 		}
@@ -59,12 +61,25 @@ func (n *narrator) narrate(ctx context.Context, addBatch func(), noTimeout bool)
 		}
 		if p.Queue != nil && p.Workers != nil && n.follow(p) {
 			n.row(p)
-			n.say("Settled at %d workers. The longest wait was %s. CPU never passed %.0f%%, so scaling on CPU alone would have added no worker.",
-				p.Workers.Desired, prose.Seconds(n.progress.longestWait), n.progress.peakCPU)
-			return nil
+			n.say("Down to %d workers. The longest wait was %s, and it took at most %d workers of the %d allowed. CPU never passed %.0f%%, so scaling on CPU alone would have added none.",
+				p.Workers.Desired, prose.Seconds(n.progress.longestWait), n.progress.peak, maxWorkers, n.progress.peakCPU)
+			return n.report(ctx)
 		}
 	}
-	return errors.New("the pool did not rise, alert and settle as it should")
+	return errors.New("the pool did not grow and shrink as it should")
+}
+
+// report prints what `qscaled report` would for the time since the demo began.
+func (n *narrator) report(ctx context.Context) error {
+	now := time.Now()
+	reports, err := n.backend.Reports(ctx, poolName, api.Range{Since: n.began, Until: now})
+	if err == nil {
+		fmt.Fprintf(n.out, "\nThis is what `qscaled report` says about it.\n\n%s", n.terminal.Report(view.ReportOf(reports), now))
+	}
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
 }
 
 // follow reports what is new, and whether the pool has settled.
@@ -77,21 +92,15 @@ func (n *narrator) follow(p *api.Pool) (settled bool) {
 			}
 		}
 	}
-	alerting := false
-	for _, alert := range p.Alerts {
-		if alerting = alerting || alert.Name == api.AlertOldMessage; alerting && !n.progress.alerting {
-			n.progress.alerting, n.progress.warned = true, true
-			n.say("Alert %s firing: %s.", alert.Name, alert.Message)
-		}
-	}
-	if n.progress.alerting && !alerting {
-		n.progress.alerting = false
-		n.say("Alert %s resolved. The workers stay for the %s scale-down window.", api.AlertOldMessage, prose.Duration(n.pace.of(downWindow)))
+	n.progress.sawBatch = n.progress.sawBatch || p.Queue.Ready > batchSize/2
+	if n.progress.sawBatch && !n.progress.drained && *p.Queue.OldestAgeSeconds < n.pace.of(targetAge).Seconds()/10 && p.Queue.Ready < batchSize/100 {
+		n.progress.drained = true
+		n.say("The backlog is gone.")
 	}
 	n.progress.peak = max(n.progress.peak, p.Workers.Desired)
 	n.progress.peakCPU = max(n.progress.peakCPU, cpu(p))
 	n.progress.longestWait = max(n.progress.longestWait, *p.Queue.OldestAgeSeconds)
-	if settled = n.progress.peak == maxWorkers && n.progress.warned && !alerting && p.Workers.Desired == minWorkers; !settled && time.Since(n.lastRow) >= n.pace.of(rowEvery) {
+	if settled = n.progress.drained && p.Workers.Desired <= max(minWorkers, n.progress.peak/2); !settled && time.Since(n.lastRow) >= n.pace.of(rowEvery) {
 		n.row(p)
 	}
 	return settled

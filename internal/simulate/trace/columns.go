@@ -144,7 +144,7 @@ func (t table) timeColumns(choice string) ([]int, error) {
 	clocks := t.holding(clockOnly.MatchString, stamps)
 	dates := t.holding(func(cell string) bool { return isDate(cell) && !strings.Contains(cell, ":") }, stamps)
 	chosen, err := t.chosen("--time-column", cmp.Or(choice, "1"))
-	if pair := append(dates, clocks...); len(dates) == 1 && len(clocks) == 1 && (choice == "" || slices.Contains(pair, chosen)) {
+	if pair := slices.Concat(dates, clocks); len(dates) == 1 && len(clocks) == 1 && (choice == "" || slices.Contains(pair, chosen)) {
 		return pair, err
 	} else if choice != "" {
 		return []int{chosen}, err
