@@ -57,6 +57,10 @@ func compare(ctx context.Context, pool config.Pool, queue *scaler.Queue, figures
 		v.Measured.WorkerHours += meanWorkers(&figures[i]) * figures[i].CoveredSeconds / 3600
 		v.Measured.OverTargetSeconds += figures[i].OverTargetSeconds
 	}
+	if slowed := lateWhileSlow(figures, model.Service); slowed > 0.02*v.ComparedSeconds {
+		return v, fmt.Errorf("for %s the pool was over target while messages took much longer than usual. If something that the workers call was overloaded, "+
+			"that time depends on their number, which the simulation cannot know", prose.Seconds(slowed))
+	}
 	trial := trial{figures: figures, model: model, target: target, visibility: visibilityOf(pool, queue)}
 
 	// A model that cannot explain what did happen says nothing about what would have.
@@ -85,6 +89,16 @@ func compare(ctx context.Context, pool config.Pool, queue *scaler.Queue, figures
 			prose.Number(v.Simulated.WorkerHours), prose.Seconds(v.Simulated.OverTargetSeconds), prose.Number(sudden.WorkerHours), prose.Seconds(sudden.OverTargetSeconds))
 	}
 	return v, err
+}
+
+// lateWhileSlow is the time over target that shows the signs of a dependency at its limit.
+func lateWhileSlow(figures []figure.Figure, usual time.Duration) (seconds float64) {
+	for i := range figures {
+		if f := &figures[i]; f.Constraint == scaler.ConstraintDependency || f.ServiceSeconds > 1.5*usual.Seconds() {
+			seconds += f.OverTargetSeconds
+		}
+	}
+	return seconds
 }
 
 func meanWorkers(f *figure.Figure) float64 { return f.WorkerSeconds / f.CountedSeconds }

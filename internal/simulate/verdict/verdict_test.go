@@ -71,7 +71,7 @@ func TestTheVerdictMatchesARealRun(t *testing.T) {
 		world, trait string
 		change       func(*simulate.Scenario, *config.Pool)
 	}{
-		{world: "steady"}, {world: "ramp"}, {world: "bursts"}, {world: "long-jobs"}, {world: "slower-jobs"}, {world: "incident"}, {world: "slow-dependency"},
+		{world: "steady"}, {world: "ramp"}, {world: "bursts"}, {world: "long-jobs"}, {world: "slower-jobs"}, {world: "incident"},
 		{"ramp", "max too low", func(_ *simulate.Scenario, p *config.Pool) { p.Max = 26 }},
 		{"incident", "max too low", func(_ *simulate.Scenario, p *config.Pool) { p.Max = 10 }},
 		{"bursts", "target too short", func(_ *simulate.Scenario, p *config.Pool) { p.TargetAge = 30 * time.Second }},
@@ -107,6 +107,18 @@ func TestTheVerdictMatchesARealRun(t *testing.T) {
 					t.Error("the time over target is over 30% out, and by over 1% of the whole")
 				}
 			})
+		}
+	}
+}
+
+func TestThereIsNoVerdictBehindAnOverloadedDependency(t *testing.T) {
+	world, pool := builtin(t, "slow-dependency")
+	for _, least := range []int{pool.Min, pool.Max} {
+		acting := byBacklog(pool)
+		acting.Min = least
+		dry := record(t, world, pool, acting)
+		if v := Of(t.Context(), pool, dry.queue, dry.figures); !strings.Contains(v.Unavailable, "overloaded") {
+			t.Errorf("beside a min of %d: got %+v", least, v)
 		}
 	}
 }
