@@ -29,8 +29,10 @@ const (
 type Config struct {
 	Daemon
 	// Pools is sorted by name.
-	Pools  []Pool
-	Notify []Adapter
+	Pools   []Pool
+	Notify  []Notifier
+	Tokens  []Token
+	Budgets map[string]Budget
 	// Lease is nil if only one copy runs.
 	Lease *Lease
 }
@@ -65,6 +67,13 @@ type Pool struct {
 	DryRun   bool          `koanf:"dry_run"`
 	// WorkerCost is the price of one worker for an hour, or zero if it is not known.
 	WorkerCost float64 `koanf:"worker_cost,positive"`
+	Labels     Labels  `koanf:"labels"`
+	// Budgets gives the units of each budget that one worker uses.
+	Budgets map[string]int `koanf:"budgets"`
+	// Priority orders the pools that share a budget. The highest is served first.
+	Priority int `koanf:"priority"`
+	// File is the included file that holds the pool, or "" for the main one.
+	File string
 
 	Sources []Adapter
 	// Target is the zero Adapter only where Options.PolicyOnly is set.
@@ -94,6 +103,8 @@ type Kinds map[string]func() Settings
 // A Catalog lists the adapters that the program has.
 type Catalog struct {
 	Sources, Targets, Notifiers, Leases Kinds
+	// Alerts names the alerts that a notifier may ask for.
+	Alerts []string
 }
 
 // TargetID identifies the workers that a pool scales. Two pools with the same ID would scale the same workers.

@@ -38,18 +38,19 @@ func Load(options Options) (*Config, error) {
 		return nil, err
 	}
 	if options.PolicyOnly {
-		for _, key := range []string{"token", "token_file", "state_dir", "listen", "notify", "lease"} {
+		for _, key := range []string{"token", "token_file", "state_dir", "listen", "notify", "lease", "tokens"} {
 			delete(root, key)
 		}
 	}
 	c := &Config{Daemon: d.daemon(root)}
-	for i, node := range asList(root["notify"]) {
-		c.Notify = append(c.Notify, d.adapter(setting.Index("notify", i), node, options.Catalog.Notifiers))
-	}
+	c.Notify = d.notifiers(root["notify"], options.Catalog)
+	c.Tokens = d.tokens(root["tokens"], c.Daemon)
+	c.Budgets = d.budgets(root)
 	if node, isSet := root["lease"]; isSet {
 		c.Lease = d.lease(node, options.Catalog.Leases)
 	}
 	d.pools(root["pools"], c, options)
+	d.checkMinimums(c.Pools, c.Budgets)
 	if err := d.problems.Err(); err != nil {
 		return nil, err
 	}
@@ -85,7 +86,7 @@ func open(options Options) (d *decoder, root table, err error) {
 
 func (d *decoder) daemon(root table) Daemon {
 	daemon := defaultDaemon()
-	d.fill("", root, &daemon, "pools", "notify", "lease")
+	d.fill("", root, &daemon, "pools", "notify", "lease", "tokens", "budgets")
 	daemon.fillStateDir(d.env)
 
 	var problems setting.Problems

@@ -87,6 +87,7 @@ func (d *decoder) pools(node any, c *Config, options Options) {
 		}
 		pool := d.pool(path, name, from)
 		pool.FillDefaults(c.Interval)
+		d.checkBudgetUse(path, pool, c.Budgets)
 		if !options.PolicyOnly {
 			before := len(d.problems)
 			d.connections(path, from, &pool, options.Catalog)
@@ -135,6 +136,7 @@ func (d *decoder) pool(path, name string, from table) Pool {
 	if pool.WorkerCost < 0 || pool.WorkerCost > maxWorkerCost {
 		d.fail(path+".worker_cost", "must be the price of one worker for an hour, above 0 and at most %.0f", maxWorkerCost)
 	}
+	d.checkLabels(path+".labels", pool.Labels)
 	checkAtLeast(&d.problems, path+".interval", pool.Interval, minInterval)
 	return pool
 }
