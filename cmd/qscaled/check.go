@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,30 +19,78 @@ import (
 const leaseCheckTimeout = 5 * time.Second
 
 func (a *app) checkCommand() *cobra.Command {
-	var offline bool
+	var offline, settings bool
 	cmd := &cobra.Command{
-		Use:   "check",
+		Use:   "check [POOL]",
 		Short: "Check the configuration and show what the daemon would do",
 		Long: "Validates the configuration, reads every source and target once, and prints the decision. It changes nothing.\n" +
 			"It exits with 1 if something cannot be read, or if it can tell that the change it wants cannot be made.",
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
 			c, err := a.loadConfig()
 			if err != nil {
 				return err
 			}
-			for _, warning := range c.Warnings() {
-				fmt.Fprintf(cmd.OutOrStdout(), "Warning: %s\n", warning)
+			out := cmd.OutOrStdout()
+			var mistakes error
+			if len(c.Failed) > 0 {
+				mistakes = usageError{c.IncludeErr()}
 			}
-			if offline {
-				fmt.Fprintf(cmd.OutOrStdout(), "The configuration is valid: %s.\n", prose.Plural(len(c.Pools), "pool"))
+			if len(args) == 1 {
+				if err := keepOnly(c, args[0]); err != nil {
+					return errors.Join(err, mistakes)
+				}
+			} else if settings {
+				return usageError{errors.New("--settings needs a pool's name")}
+			}
+			if settings {
+				return errors.Join(a.printSettings(out, args[0]), mistakes)
+			}
+			for _, warning := range c.Warnings() {
+				fmt.Fprintf(out, "Warning: %s\n", warning)
+			}
+			switch {
+			case mistakes != nil:
+				return mistakes
+			case offline:
+				fmt.Fprintf(out, "The configuration is valid: %s.\n", prose.Plural(len(c.Pools), "pool"))
 				return nil
 			}
-			return a.checkOnline(cmd.Context(), c, cmd.OutOrStdout())
+			return a.checkOnline(cmd.Context(), c, out)
 		},
 	}
 	cmd.Flags().BoolVar(&offline, "offline", false, "check the configuration only, and connect to nothing")
+	cmd.Flags().BoolVar(&settings, "settings", false, "print the pool's settings and where each came from, and connect to nothing")
 	return cmd
+}
+
+func keepOnly(c *config.Config, name string) error {
+	var names []string
+	for _, pool := range c.Pools {
+		if pool.Name == name {
+			c.Pools = []config.Pool{pool}
+			return nil
+		}
+		names = append(names, pool.Name)
+	}
+	if near := setting.Nearest(name, names); near != "" {
+		return usageError{fmt.Errorf("no pool is named %q: did you mean %q?", name, near)}
+	}
+	return usageError{fmt.Errorf("no pool is named %q", name)}
+}
+
+func (a *app) printSettings(out io.Writer, pool string) error {
+	path := a.findConfig()
+	settings, err := config.Effective(config.Options{Path: path, Environ: a.environ, Catalog: adapters.catalog}, pool)
+	if err != nil {
+		return configError(path, err)
+	}
+	columns := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(columns, "KEY\tVALUE\tFROM")
+	for _, s := range settings {
+		fmt.Fprintf(columns, "%s\t%s\t%s\n", s.Key, s.Value, s.From)
+	}
+	return columns.Flush()
 }
 
 func (a *app) checkOnline(ctx context.Context, c *config.Config, out io.Writer) error {
@@ -54,6 +103,9 @@ func (a *app) checkOnline(ctx context.Context, c *config.Config, out io.Writer) 
 		opened, err := adapters.openPool(pool)
 		if err != nil {
 			problems.Nest("pools."+pool.Name, err)
+			if pool.File != "" {
+				problems[len(problems)-1].Message += " (in " + pool.File + ")"
+			}
 			continue
 		}
 		subjects = append(subjects, check.Subject{Config: pool, Adapters: opened})

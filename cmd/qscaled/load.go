@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -9,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/qscaled/qscaled/internal/config"
-	"github.com/qscaled/qscaled/internal/prose"
 	"github.com/qscaled/qscaled/internal/setting"
 )
 
@@ -29,7 +29,7 @@ func (a *app) configPath() string {
 func (a *app) warnOfIgnoredConfigs(stderr io.Writer) {
 	for _, path := range a.configPaths {
 		if path != a.configPath() {
-			fmt.Fprintf(stderr, "qscaled: warning: %s is ignored, since only the last --config is read: put all the pools in one file\n", path)
+			fmt.Fprintf(stderr, "qscaled: warning: %s is ignored, since only the last --config is read: put all the pools in one file, or name the others in its `include`\n", path)
 		}
 	}
 }
@@ -61,6 +61,9 @@ func (a *app) loadConfig() (*config.Config, error) {
 // loadPolicies reads only the pools' scaling settings from a file.
 func (a *app) loadPolicies(path string) (*config.Config, error) {
 	loaded, err := config.Load(config.Options{Path: path, Environ: a.environ, PolicyOnly: true})
+	if err == nil && len(loaded.Failed) > 0 {
+		return nil, usageError{loaded.IncludeErr()}
+	}
 	return loaded, configError(path, err)
 }
 
@@ -82,11 +85,8 @@ func configError(path string, err error) error {
 	if err == nil {
 		return nil
 	}
-	if problems, ok := errors.AsType[setting.Problems](err); ok {
-		if path == "" {
-			path = "the configuration"
-		}
-		err = fmt.Errorf("%s has %s:\n  %s", path, prose.Plural(len(problems), "mistake"), strings.ReplaceAll(err.Error(), "\n", "\n  "))
+	if _, ok := errors.AsType[setting.Problems](err); ok {
+		err = config.FileError{File: cmp.Or(path, "the configuration"), Err: err}
 	} else if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("%w; `qscaled init` writes a configuration", err)
 	}

@@ -65,6 +65,7 @@ func newRegistry(log *slog.Logger) *registry {
 	for _, row := range adapterTable(log) {
 		row.addTo(r)
 	}
+	r.catalog.Alerts = []string{string(api.AlertConfig)}
 	for _, name := range api.AlertNames {
 		r.catalog.Alerts = append(r.catalog.Alerts, string(name))
 	}

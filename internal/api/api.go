@@ -132,6 +132,8 @@ const (
 	AlertBlocked    AlertName = "blocked"
 	AlertAtMax      AlertName = "at_max"
 	AlertBottleneck AlertName = "bottleneck"
+	// AlertConfig is about the daemon, so no pool has it and AlertNames leaves it out.
+	AlertConfig AlertName = "config"
 )
 
 // AlertNames lists every alert.

@@ -43,9 +43,8 @@ func (d *decoder) checkBudgetUse(path string, pool Pool, budgets map[string]Budg
 	}
 }
 
-// checkMinimums reports each budget that is too small for the pools' minimums.
-func (d *decoder) checkMinimums(pools []Pool, budgets map[string]Budget) {
-	needed := map[string]int{}
+// checkMinimums adds the pools' minimums to the units already needed, and reports each budget that is then too small.
+func (d *decoder) checkMinimums(needed map[string]int, pools []Pool, budgets map[string]Budget) {
 	for _, pool := range pools {
 		for name, units := range pool.Budgets {
 			needed[name] += units * pool.Min

@@ -35,6 +35,8 @@ type Config struct {
 	Budgets map[string]Budget
 	// Lease is nil if only one copy runs.
 	Lease *Lease
+	// Failed lists the included files that cannot be used.
+	Failed []FileError
 }
 
 // Daemon holds the top-level keys.

@@ -18,7 +18,14 @@ import (
 // A tag's options are: required; positive (zero is a mistake, not "off"); percent ("70%" is 70);
 // fraction ("10%" is 0.1); and lower (a keyword, in any case).
 type decoder struct {
-	env      environment
+	*loading
+	// file is the one being read, and defaults is what its pools inherit.
+	file     string
+	defaults table
+	// origins is by the path of each value that a pool inherited.
+	origins map[string]origin
+	// partial is set for a table that a pool will complete, so that nothing is required of it.
+	partial  bool
 	problems setting.Problems
 	// invalid holds the paths whose values could not be read. Further mistakes under them are not reported.
 	invalid map[string]bool
@@ -93,7 +100,7 @@ func (d *decoder) fill(path string, from table, pointer any, otherKeys ...string
 		keyPath := setting.Join(path, f.key)
 		if node, isSet := from[f.key]; isSet {
 			d.set(keyPath, node, f)
-		} else if f.has("required") && !d.invalid[keyPath] {
+		} else if f.has("required") && !d.partial && !d.invalid[keyPath] {
 			d.fail(keyPath, "is required")
 		}
 	}

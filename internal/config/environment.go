@@ -34,6 +34,10 @@ type literal string
 // override applies the QSCALED_ variables to the file's table. It is hand-written because koanf's
 // merge cannot address a list entry: QSCALED_NOTIFY__0__URL would silently replace every notifier.
 func (env environment) override(root table, problems *setting.Problems) {
+	spellings := map[string][]string{}
+	for name := range asTable(root["pools"]) {
+		spellings[inVariable(name)] = append(spellings[inVariable(name)], name)
+	}
 	for _, name := range slices.SortedFunc(maps.Keys(env), compareNaturally) {
 		rest, ours := strings.CutPrefix(name, envPrefix)
 		if !ours {
@@ -50,7 +54,7 @@ func (env environment) override(root table, problems *setting.Problems) {
 		if path[0] == "pools" && len(path) > 2 {
 			pools, _ := root["pools"].(table)
 			var err error
-			if path[1], err = matchPool(pools, path[1]); err != nil {
+			if path[1], err = matchPool(pools, spellings, path[1]); err != nil {
 				problems.Add(name, "%v", err)
 				continue
 			}
@@ -86,19 +90,18 @@ func compareNaturally(a, b string) int {
 
 var notInVariableNames = strings.NewReplacer(".", "_", "-", "_")
 
-// matchPool finds the pool that a variable names. Shells allow no dot or hyphen in a name, so an underscore matches both.
-func matchPool(pools table, word string) (string, error) {
+// inVariable spells a pool's name as a variable does. Shells allow no dot or hyphen in a name, so an underscore matches both.
+func inVariable(name string) string { return notInVariableNames.Replace(strings.ToLower(name)) }
+
+// matchPool finds the pool that a variable names. A name that matches none is a new pool's, and joins the spellings.
+func matchPool(pools table, spellings map[string][]string, word string) (string, error) {
 	if _, exact := pools[word]; exact {
 		return word, nil
 	}
-	var matches []string
-	for _, name := range slices.Sorted(maps.Keys(pools)) {
-		if notInVariableNames.Replace(strings.ToLower(name)) == notInVariableNames.Replace(word) {
-			matches = append(matches, name)
-		}
-	}
+	matches := slices.Sorted(slices.Values(spellings[inVariable(word)]))
 	switch len(matches) {
 	case 0:
+		spellings[inVariable(word)] = []string{word}
 		return word, nil
 	case 1:
 		return matches[0], nil
@@ -173,21 +176,26 @@ func asList(node any) []any {
 
 var reference = regexp.MustCompile(`\$\$\{|\$\{[^}]*\}?`)
 
-// expand replaces each ${VAR}. $${ is the escape for a literal ${.
+// expand replaces each ${VAR}, and each ${VAR:-default} as a shell does. $${ is the escape for a literal ${.
 func (env environment) expand(text string) (string, error) {
 	if !strings.Contains(text, "${") {
 		return text, nil
 	}
 	var (
-		unset    []string
-		unclosed bool
+		unset            []string
+		unclosed, nested bool
 	)
 	expanded := reference.ReplaceAllStringFunc(text, func(match string) string {
 		if match == "$${" {
 			return "${"
 		}
 		name, closed := strings.CutSuffix(match[2:], "}")
+		name, fallback, hasFallback := strings.Cut(name, ":-")
 		value, ok := env[name]
+		if hasFallback && value == "" {
+			value, ok = fallback, true
+		}
+		nested = nested || strings.Contains(fallback, "${")
 		if unclosed = unclosed || !closed; !ok {
 			unset = append(unset, match)
 		}
@@ -195,6 +203,9 @@ func (env environment) expand(text string) (string, error) {
 	})
 	if unclosed {
 		return "", errors.New("has a ${ with no closing }; write $${ for a plain ${")
+	}
+	if nested {
+		return "", errors.New("has a ${ inside a default, which must be plain text")
 	}
 	if unset != nil {
 		return "", fmt.Errorf("%s is not set in the environment", strings.Join(unset, " and "))

@@ -39,6 +39,10 @@ func parse(text []byte) (table, error) {
 	// The manual allows any line ending. TOML refuses a lone CR, and would keep CRLF inside a multi-line string.
 	text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
 
+	if root, ok := build(text); ok {
+		return root, nil
+	}
+	// The library says what is wrong, and where.
 	root := table{}
 	err := toml.Unmarshal(text, &root)
 	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {

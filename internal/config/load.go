@@ -31,29 +31,75 @@ type Options struct {
 	PolicyOnly bool
 }
 
-// Load reads and checks a configuration. Mistakes in its keys are returned as setting.Problems.
+// loading is what the decoders of the main file and the included ones have in common.
+type loading struct {
+	options Options
+	env     environment
+	config  *Config
+	// named holds the [connections] tables.
+	named map[string]table
+	// fileOf is by the name of each pool in an included file.
+	fileOf  map[string]string
+	targets targets
+	// minimums is the units of each budget that the pools so far need.
+	minimums map[string]int
+	// inspect, if set, is shown each pool with all its keys.
+	inspect func(d *decoder, pool Pool, from table)
+}
+
+func (l *loading) forFile(path string) *decoder {
+	return &decoder{loading: l, file: path, invalid: map[string]bool{}, origins: map[string]origin{}}
+}
+
+// Load reads and checks a configuration. Mistakes in the main file's keys are returned as setting.Problems.
+// Those of an included file are no error: the file is left out, and listed in Failed.
 func Load(options Options) (*Config, error) {
 	d, root, err := open(options)
 	if err != nil {
 		return nil, err
 	}
-	if options.PolicyOnly {
-		for _, key := range []string{"token", "token_file", "state_dir", "listen", "notify", "lease", "tokens"} {
+	return d.load(root)
+}
+
+func (d *decoder) load(root table) (*Config, error) {
+	inMain := maps.Clone(asTable(root["pools"]))
+	files := d.openIncluded(root)
+	d.env.override(root, &d.problems)
+	if d.options.PolicyOnly {
+		for _, key := range []string{"token", "token_file", "state_dir", "listen", "notify", "lease", "tokens", "connections"} {
 			delete(root, key)
 		}
 	}
 	c := &Config{Daemon: d.daemon(root)}
-	c.Notify = d.notifiers(root["notify"], options.Catalog)
+	d.config = c
+	c.Notify = d.notifiers(root["notify"], d.options.Catalog)
 	c.Tokens = d.tokens(root["tokens"], c.Daemon)
 	c.Budgets = d.budgets(root)
 	if node, isSet := root["lease"]; isSet {
-		c.Lease = d.lease(node, options.Catalog.Leases)
+		c.Lease = d.lease(node, d.options.Catalog.Leases)
 	}
-	d.pools(root["pools"], c, options)
-	d.checkMinimums(c.Pools, c.Budgets)
-	if err := d.problems.Err(); err != nil {
+	d.readConnections(root["connections"])
+	d.readDefaults(root["defaults"])
+
+	all := asTable(root["pools"])
+	if len(all) == 0 && len(files) == 0 && !d.invalid["pools"] {
+		d.fail("pools", "none is configured: give a file with --config, or run `qscaled init` to write one")
+	}
+	someUnread := slices.ContainsFunc(files, func(f included) bool { return f.err != nil })
+	own := maps.Clone(all)
+	maps.DeleteFunc(own, func(name string, pool any) bool {
+		// A variable that names no target may be meant for a pool in the file that could not be read.
+		return d.fileOf[name] != "" || someUnread && inMain[name] == nil && asTable(pool)["target"] == nil
+	})
+	c.Pools = d.readPools(own)
+	d.checkMinimums(d.minimums, c.Pools, c.Budgets)
+	if err := d.mistakes().Err(); err != nil {
 		return nil, err
 	}
+	for _, file := range files {
+		d.include(file, all)
+	}
+	sortPools(c.Pools)
 	return c, nil
 }
 
@@ -63,6 +109,7 @@ func LoadDaemon(options Options) (Daemon, error) {
 	if err != nil {
 		return Daemon{}, err
 	}
+	d.env.override(root, &d.problems)
 	daemon := d.daemon(root)
 	return daemon, d.problems.Err()
 }
@@ -78,15 +125,15 @@ func open(options Options) (d *decoder, root table, err error) {
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", cmp.Or(options.Path, "the configuration"), err)
 	}
-	d = &decoder{env: newEnvironment(options.Environ), invalid: map[string]bool{}}
+	l := &loading{options: options, env: newEnvironment(options.Environ), named: map[string]table{}, fileOf: map[string]string{}, targets: newTargets(), minimums: map[string]int{}}
+	d = l.forFile(options.Path)
 	root["pools"] = d.poolsByName(root["pools"])
-	d.env.override(root, &d.problems)
 	return d, root, nil
 }
 
 func (d *decoder) daemon(root table) Daemon {
 	daemon := defaultDaemon()
-	d.fill("", root, &daemon, "pools", "notify", "lease", "tokens", "budgets")
+	d.fill("", root, &daemon, "pools", "notify", "lease", "tokens", "budgets", "include", "defaults", "connections")
 	daemon.fillStateDir(d.env)
 
 	var problems setting.Problems
@@ -147,6 +194,8 @@ func (d *decoder) adapter(path string, node any, kinds Kinds, otherKeys ...strin
 	}
 	settings := kinds[head.Type]()
 	d.fill(path, from, settings, append(otherKeys, "type")...)
-	d.validate(path, settings.Validate())
+	if !d.partial {
+		d.validate(path, settings.Validate())
+	}
 	return Adapter{head.Type, settings}
 }

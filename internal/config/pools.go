@@ -71,40 +71,42 @@ func poolPath(name string) string {
 	return "pools." + name
 }
 
-func (d *decoder) pools(node any, c *Config, options Options) {
-	byName := asTable(node)
-	if len(byName) == 0 && !d.invalid["pools"] {
-		d.fail("pools", "none is configured: give a file with --config, or run `qscaled init` to write one")
-	}
-	type workers struct{ platform, id string }
-	// partScaledBy is for workers of which a pool scales one part, as a Nomad job's group is.
-	scaledBy, partScaledBy := map[workers]string{}, map[workers]string{}
+func sortPools(pools []Pool) {
+	slices.SortFunc(pools, func(a, b Pool) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+func (d *decoder) readPools(byName table) (pools []Pool) {
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		path := poolPath(name)
-		from, ok := d.table(path, byName[name])
+		own, ok := d.table(path, byName[name])
 		if !ok {
 			continue
 		}
+		from := d.effective(path, own)
 		pool := d.pool(path, name, from)
-		pool.FillDefaults(c.Interval)
-		d.checkBudgetUse(path, pool, c.Budgets)
-		if !options.PolicyOnly {
+		pool.File = d.fileOf[name]
+		pool.FillDefaults(d.config.Interval)
+		d.checkBudgetUse(path, pool, d.config.Budgets)
+		if !d.options.PolicyOnly {
 			before := len(d.problems)
-			d.connections(path, from, &pool, options.Catalog)
-			d.checkRunnable(path, pool, c.Lease)
-			target := workers{pool.Target.Type, pool.TargetID()}
-			parent := target
-			if part, ok := pool.Target.Settings.(interface{ ParentID() string }); ok {
-				parent.id = part.ParentID()
-			}
-			if other := cmp.Or(scaledBy[target], scaledBy[parent], partScaledBy[target]); other != "" {
-				d.problems.Add(path+".target", "is also the target of %s: two pools would fight over its count; give one pool both sources, or name different workers in each", other)
-			} else if target.id != "" && !d.failedSince(before, path+".target") {
-				scaledBy[target], partScaledBy[parent] = path, path
+			d.connections(path, from, &pool, d.options.Catalog)
+			d.checkRunnable(path, pool, d.config.Lease)
+			if other := d.targets.holder(pool); other != "" {
+				where := poolPath(other)
+				if d.fileOf[other] != pool.File {
+					where += " in " + cmp.Or(d.fileOf[other], d.options.Path)
+				}
+				d.problems.Add(path+".target", "is also the target of %s: two pools would fight over its count; give one pool both sources, or name different workers in each", where)
+			} else if !d.failedSince(before, path+".target") {
+				d.targets.claim(pool)
 			}
 		}
-		c.Pools = append(c.Pools, pool)
+		if d.inspect != nil {
+			d.inspect(d, pool, from)
+		}
+		pools = append(pools, pool)
 	}
+	return pools
 }
 
 // failedSince reports whether any mistake from index first onwards is under path.
@@ -149,21 +151,41 @@ func (d *decoder) connections(path string, from table, pool *Pool, catalog Catal
 		if _, isList := from["source"].([]any); isList {
 			sourcePath = setting.Index(sourcePath, i)
 		}
-		source := d.adapter(sourcePath, node, catalog.Sources)
-		if source.Settings != nil && slices.ContainsFunc(pool.Sources, func(other Adapter) bool { return reflect.DeepEqual(other, source) }) {
-			d.problems.Add(sourcePath, "repeats an earlier source, so its messages would count twice")
+		if !d.connected(sourcePath, asTable(node)) {
+			continue
 		}
-		pool.Sources = append(pool.Sources, source)
+		for _, one := range d.eachQueue(sourcePath, node) {
+			source := d.adapter(sourcePath, one, catalog.Sources, "connection")
+			if source.Settings != nil && slices.ContainsFunc(pool.Sources, func(other Adapter) bool { return reflect.DeepEqual(other, source) }) {
+				d.problems.Add(sourcePath, "repeats an earlier source, so its messages would count twice")
+			}
+			pool.Sources = append(pool.Sources, source)
+		}
 	}
 	if len(sources) == 0 {
 		problems.Add("source", "is required: add a [%s.source] table naming the queue", path)
 	}
-	if node, isSet := from["target"]; isSet {
-		pool.Target = d.adapter(path+".target", node, catalog.Targets)
-	} else {
+	if node, isSet := from["target"]; !isSet {
 		problems.Add("target", "is required: add a [%s.target] table naming the workers", path)
+	} else if d.connected(path+".target", asTable(node)) {
+		pool.Target = d.adapter(path+".target", node, catalog.Targets, "connection")
 	}
 	d.validate(path, problems.Err())
+}
+
+// eachQueue returns one source for each entry in a list of queues.
+func (d *decoder) eachQueue(path string, source any) (sources []any) {
+	queues, isList := asTable(source)["queue"].([]any)
+	if !isList {
+		return []any{source}
+	}
+	if len(queues) == 0 {
+		d.fail(path+".queue", "must name at least one queue")
+	}
+	for _, queue := range queues {
+		sources = append(sources, overlay(asTable(source), table{"queue": queue}))
+	}
+	return sources
 }
 
 // checkRunnable reports settings that are fine in a replay, but unsafe in the daemon.

@@ -61,6 +61,7 @@ type Daemon struct {
 	reloadError   atomic.Pointer[string]
 	restartNeeded atomic.Pointer[[]string]
 	leaseTerm     atomic.Int64
+	configAlarm   atomic.Pointer[api.Alert]
 	leaseAlarm    atomic.Pointer[api.Alert]
 
 	// changing is held to start, reload or stop, and guards config and running.
@@ -81,11 +82,12 @@ type Daemon struct {
 // New opens the pools. Nothing is polled before Run.
 func New(options Options) (*Daemon, error) {
 	c := options.Config
-	d := &Daemon{options: options, adviceLimiter: pool.NewAdviceLimiter(), log: options.Log, started: wallclock.Now(), config: c, unconfiguredOverrides: lease.Handovers{}}
-	pools, err := d.openPools(c, &poolSet{})
+	d := &Daemon{options: options, adviceLimiter: pool.NewAdviceLimiter(), log: options.Log, started: wallclock.Now(), unconfiguredOverrides: lease.Handovers{}}
+	c, pools, err := d.openConfig(c, &config.Config{}, &poolSet{})
 	if err != nil {
 		return nil, err
 	}
+	d.config = c
 	d.pools.Store(pools)
 	d.reporting = make(chan struct{}, 1)
 	d.disk = newDisk(c.Daemon, options.Lease != nil, d.log)
@@ -119,6 +121,7 @@ func (d *Daemon) Run(ctx context.Context, listener net.Listener, started func())
 	d.configureNotifiers(d.config)
 	d.restore(d.disk.load(!slices.ContainsFunc(d.config.Pools, func(p config.Pool) bool { return !p.DryRun })))
 	d.recordStart(d.disk.loss)
+	d.reportIncluded()
 	startSpread(d.pools.Load().sorted)
 	d.running = true
 	d.changing.Unlock()

@@ -38,6 +38,9 @@ func (d *Daemon) firing() (firing []state.Transition) {
 	if alarm := d.leaseAlarm.Load(); alarm != nil {
 		firing = append(firing, state.Transition{Pool: notify.AllPools, Alert: *alarm, Firing: true, Time: now})
 	}
+	if alarm := d.configAlarm.Load(); alarm != nil {
+		firing = append(firing, state.Transition{Pool: notify.AllPools, Alert: *alarm, Firing: true, Time: now})
+	}
 	if d.standingBy() {
 		return firing
 	}

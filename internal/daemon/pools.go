@@ -46,6 +46,12 @@ func (d *Daemon) openPools(c *config.Config, old *poolSet) (*poolSet, error) {
 		if runner == nil || runner.HasStuckAdapter() || !reflect.DeepEqual(runner.Config(), poolConfig) {
 			var err error
 			if runner, err = d.openPool(poolConfig, time.Duration(len(c.Pools))*figureStepPerPool); err != nil {
+				if poolConfig.File != "" {
+					var own setting.Problems
+					own.Nest("pools."+poolConfig.Name, err)
+					d.closeAll(set.without(old))
+					return nil, config.FileError{File: poolConfig.File, Err: own}
+				}
 				problems.Nest("pools."+poolConfig.Name, err)
 				continue
 			}

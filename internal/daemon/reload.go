@@ -11,7 +11,7 @@ import (
 )
 
 // Reload switches to the configuration that load returns. Unchanged pools run on undisturbed.
-// If anything is wrong with it, that is reported and the old one stays.
+// If anything is wrong with it, that is reported and the old one stays. An included file fails alone.
 func (d *Daemon) Reload(load func() (*config.Config, error)) error {
 	next, err := load()
 	if err == nil {
@@ -23,7 +23,6 @@ func (d *Daemon) Reload(load func() (*config.Config, error)) error {
 		d.record(api.Event{Kind: api.EventReload, Status: "refused", Message: "reload refused; the old configuration stays: " + err.Error()})
 		return err
 	}
-	d.reloadError.Store(nil)
 	return nil
 }
 
@@ -34,7 +33,7 @@ func (d *Daemon) switchTo(next *config.Config) error {
 		return errors.New("the daemon is not running")
 	}
 	before := d.pools.Load()
-	after, err := d.openPools(next, before)
+	next, after, err := d.openConfig(next, d.config, before)
 	if err != nil {
 		return err
 	}
@@ -50,6 +49,7 @@ func (d *Daemon) switchTo(next *config.Config) error {
 	d.warnOfStartOnlyKeys(next)
 	d.config = next
 	d.recordReload(before, after)
+	d.reportIncluded()
 	d.disk.saveEverythingSoon()
 	d.storeSoon()
 	d.log.Info("reloaded", "pools", len(after.sorted), "unchanged", len(after.sorted)-len(joining))

@@ -8,6 +8,7 @@ import (
 	"io"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -53,6 +54,8 @@ func (t Tally) Err(pools int) (err error) {
 type finding struct {
 	pool     *api.Pool
 	warnings []string
+	// labels are those of the sources and the target.
+	labels []string
 	preflight.Result
 }
 
@@ -65,7 +68,7 @@ func Close(subjects []Subject) {
 	closing.Wait()
 }
 
-// Pools reports on each pool in turn.
+// Pools reports on one pool in full, or on several with a line each.
 func Pools(ctx context.Context, out io.Writer, subjects []Subject) (tally Tally, err error) {
 	findings := make([]finding, len(subjects))
 	var group errgroup.Group
@@ -81,12 +84,12 @@ func Pools(ctx context.Context, out io.Writer, subjects []Subject) (tally Tally,
 	if err := group.Wait(); err != nil {
 		return tally, err
 	}
+	if len(findings) == 1 {
+		findings[0].printInFull(out)
+	} else {
+		printBriefly(out, findings)
+	}
 	for _, f := range findings {
-		fmt.Fprintln(out, view.Terminal{}.Explain(f.pool, nil, f.pool.Time))
-		for _, warning := range f.warnings {
-			fmt.Fprintf(out, "Warning: %s\n", view.Clean(secret.ScrubText(warning)))
-		}
-		fmt.Fprintf(out, "%s: %s\n\n", f.pool.Pool, f.verdict())
 		switch {
 		case f.pool.QueueError != "" || f.pool.WorkersError != "":
 			tally.Unreadable++
@@ -99,6 +102,58 @@ func Pools(ctx context.Context, out io.Writer, subjects []Subject) (tally Tally,
 	return tally, nil
 }
 
+func (f *finding) printInFull(out io.Writer) {
+	fmt.Fprintln(out, view.Terminal{}.Explain(f.pool, nil, f.pool.Time))
+	for _, warning := range f.warnings {
+		fmt.Fprintf(out, "Warning: %s\n", view.Clean(secret.ScrubText(warning)))
+	}
+	fmt.Fprintf(out, "%s: %s\n\n", f.pool.Pool, f.verdict())
+}
+
+// printBriefly gives each pool a line, and then each distinct error and warning once.
+func printBriefly(out io.Writer, findings []finding) {
+	const mostNamed = 3
+	var notes []string
+	poolsOf := map[string][]string{}
+	for _, f := range findings {
+		note := func(kind, text string) {
+			if text == "" {
+				return
+			}
+			// Labels name the pool's own queue and workers, which would make every note distinct.
+			for _, label := range f.labels {
+				text = strings.TrimPrefix(text, label+": ")
+			}
+			text = kind + view.Clean(secret.ScrubText(text))
+			if poolsOf[text] == nil {
+				notes = append(notes, text)
+			}
+			if pools := poolsOf[text]; len(pools) == 0 || pools[len(pools)-1] != f.pool.Pool {
+				poolsOf[text] = append(pools, f.pool.Pool)
+			}
+		}
+		verdict := f.verdict()
+		if f.pool.QueueError != "" {
+			verdict += "; a queue cannot be read"
+		}
+		fmt.Fprintf(out, "%s: %s\n", f.pool.Pool, verdict)
+		note("Cannot read a queue: ", f.pool.QueueError)
+		note("Cannot read the target: ", f.pool.WorkersError)
+		for _, warning := range f.warnings {
+			note("Warning: ", warning)
+		}
+	}
+	fmt.Fprintln(out)
+	for _, text := range notes {
+		pools := poolsOf[text]
+		if len(pools) > mostNamed {
+			pools = append(pools[:mostNamed:mostNamed], prose.Plural(len(pools)-mostNamed, "other pool"))
+		}
+		fmt.Fprintf(out, "%s (%s)\n", text, prose.List(pools, "and"))
+	}
+	fmt.Fprintln(out, "`qscaled check POOL` shows one pool in full.")
+}
+
 func examine(ctx context.Context, s Subject) (f finding, err error) {
 	options := pool.Options{Config: s.Config, Adapters: s.Adapters, Log: slog.New(slog.DiscardHandler)}
 	if f.pool, err = pool.Preview(ctx, options); err != nil {
@@ -106,6 +161,10 @@ func examine(ctx context.Context, s Subject) (f finding, err error) {
 	}
 	// They are printed last, next to the verdict.
 	f.warnings, f.pool.Warnings = f.pool.Warnings, nil
+	f.labels = []string{s.Adapters.TargetLabel}
+	for _, source := range s.Adapters.Sources {
+		f.labels = append(f.labels, source.Label)
+	}
 	f.preflight(ctx, s)
 	return f, nil
 }
