@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/qscaled/qscaled/internal/adapter/connect"
 	"github.com/qscaled/qscaled/internal/config/starter"
 	"github.com/qscaled/qscaled/internal/daemon/lease/dynamostore"
 	"github.com/qscaled/qscaled/internal/daemon/lease/filestore"
@@ -87,6 +88,7 @@ func adapterTable(log *slog.Logger) []row {
 			label: func(c postgres.Config) string { return joinNames(c.Layout, c.Queue) },
 			init: starter.Source{
 				Schemes: []string{"postgres", "postgresql"}, Ports: map[string]string{"5432": "postgres"}, Layouts: postgresLayouts,
+				Respell: connect.PostgresURL,
 				Write: func(f *starter.Form) {
 					f.Set("url", f.URL)
 					f.Set("layout", f.NeedLayout("the job library: "+prose.List(postgresLayouts, "or")))

@@ -31,3 +31,16 @@ func TestFleetExampleIsShort(t *testing.T) {
 		t.Errorf("the URL is shown:\n%s", out)
 	}
 }
+
+func TestInitAddsAPool(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "q.toml")
+	invocation{}.run(t, "init redis://localhost nomad:a --queue a --layout list --config "+path, 0)
+	first, _ := os.ReadFile(path)
+	add := "init --add postgresql+psycopg2://localhost/app nomad:b --queue b --layout river --config " + path
+	invocation{}.run(t, add, 0, "Added")
+	invocation{}.run(t, add, 2, "nothing was added")
+	invocation{}.run(t, "check --offline --config "+path, 0, "2 pools")
+	if both, _ := os.ReadFile(path); !strings.HasPrefix(string(both), string(first)) {
+		t.Errorf("the old text has changed:\n%s", both)
+	}
+}

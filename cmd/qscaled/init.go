@@ -17,8 +17,8 @@ import (
 
 func (a *app) initCommand() *cobra.Command {
 	var (
-		answers starter.Answers
-		force   bool
+		answers    starter.Answers
+		force, add bool
 	)
 	cmd := &cobra.Command{
 		Use:   "init [QUEUE_URL [TARGET]]",
@@ -32,10 +32,10 @@ func (a *app) initCommand() *cobra.Command {
 			args = append(args, "", "")
 			answers.URL, answers.Target = cmp.Or(args[0], answers.URL), cmp.Or(args[1], answers.Target)
 			path := cmp.Or(a.configPath(), localConfigPath)
-			if _, err := os.Lstat(path); path != "-" && !force && !errors.Is(err, fs.ErrNotExist) {
-				return usageError{fmt.Errorf("%s already exists: name another file with --config, or replace it with --force", path)}
+			if _, err := os.Lstat(path); path != "-" && !force && !add && !errors.Is(err, fs.ErrNotExist) {
+				return usageError{fmt.Errorf("%s already exists: add a pool to it with --add, name another file with --config, or replace it with --force", path)}
 			}
-			return untilInterrupted(cmd.Context(), func() error { return a.writeStarter(cmd, answers, path) })
+			return untilInterrupted(cmd.Context(), func() error { return a.writeStarter(cmd, answers, path, add) })
 		},
 	}
 	flags := cmd.Flags()
@@ -52,6 +52,8 @@ func (a *app) initCommand() *cobra.Command {
 	flags.IntVar(&answers.Min, "min", 1, "the fewest workers")
 	flags.IntVar(&answers.Max, "max", 10, "the most workers")
 	flags.BoolVar(&force, "force", false, "replace the file if it exists")
+	flags.BoolVar(&add, "add", false, "add the pool to the end of an existing file")
+	cmd.MarkFlagsMutuallyExclusive("add", "force")
 	var types, layouts []string
 	for _, source := range adapters.starter.Sources {
 		types, layouts = append(types, source.Type), append(layouts, source.Layouts...)
@@ -61,7 +63,7 @@ func (a *app) initCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) writeStarter(cmd *cobra.Command, answers starter.Answers, path string) error {
+func (a *app) writeStarter(cmd *cobra.Command, answers starter.Answers, path string, add bool) error {
 	draft, err := adapters.starter.Write(answers, askOnTerminal(cmd))
 	if err != nil {
 		return usageError{err}
@@ -77,11 +79,17 @@ func (a *app) writeStarter(cmd *cobra.Command, answers starter.Answers, path str
 		return err
 	}
 
-	if err := draft.Save(path); err != nil {
+	did := "Wrote"
+	if add {
+		if err := a.addPool(draft, path); err != nil {
+			return err
+		}
+		did = "Added a pool to"
+	} else if err := draft.Save(path); err != nil {
 		return fmt.Errorf("%w: name a file that you can write with --config", err)
 	}
 	out := cmd.OutOrStdout()
-	fmt.Fprintf(out, "Wrote %s with min = %d, max = %d and target_age = %q; edit it to change them.\n", path, answers.Min, answers.Max, answers.TargetAge)
+	fmt.Fprintf(out, "%s %s with min = %d, max = %d and target_age = %q; edit it to change them.\n", did, path, answers.Min, answers.Max, answers.TargetAge)
 	if draft.HoldsSecret {
 		fmt.Fprintln(out, "The URL may hold a secret, so only you can read the file.")
 	}

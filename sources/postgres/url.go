@@ -3,16 +3,12 @@ package postgres
 import (
 	"errors"
 	"net/url"
-	"regexp"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/qscaled/qscaled/internal/adapter/connect"
 )
-
-// otherScheme matches the ways in which JDBC, SQLAlchemy, Django and Ecto begin a URL.
-var otherScheme = regexp.MustCompile(`(?i)^(jdbc:)?(postgres(ql)?|postgis|ecto)(\+\w+)?://`)
 
 // clientParameters tune some other program's connections. The driver would send them to the server, which
 // refuses them. None is about TLS or the login: dropping one of those could make a connection less safe.
@@ -33,7 +29,7 @@ func libpqURL(raw string) (string, error) {
 	if raw == "" {
 		return "", errors.New("is required, such as postgres://USER@HOST/DATABASE")
 	}
-	raw = otherScheme.ReplaceAllString(strings.TrimSpace(raw), "postgres://")
+	raw = connect.PostgresURL(strings.TrimSpace(raw))
 	// A Unix socket is named by a parameter: postgres:///jobs?host=/run/postgresql.
 	if address, err := url.Parse(raw); err == nil && address.Scheme == "postgres" && address.Hostname() == "" && address.Query().Has("host") {
 		return raw, nil

@@ -16,6 +16,8 @@ import (
 type Source struct {
 	Type    string
 	Schemes []string
+	// Respell, if set, rewrites the other spellings of a URL that the source takes.
+	Respell func(url string) string
 	// Ports gives the scheme that is served on each of its usual ports.
 	Ports map[string]string
 	// Matches, if set, recognises an HTTP URL that is not on one of those ports.
@@ -64,6 +66,9 @@ func (a Adapters) parseURL(f *Form, answer string) (err error) {
 	var schemes []string
 	bare, likelyScheme := bareAddress.FindStringSubmatch(answer), a.Sources[0].Schemes[0]
 	for _, s := range a.Sources {
+		if s.Respell != nil {
+			answer = s.Respell(answer)
+		}
 		if scheme, rest, found := strings.Cut(answer, "://"); found && s.HostList && slices.Contains(s.Schemes, scheme) {
 			hosts, queue, _ := strings.Cut(rest, "/")
 			f.Address, f.Queue = &url.URL{Scheme: scheme, Host: hosts}, cmp.Or(f.Queue, queue)

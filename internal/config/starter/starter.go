@@ -31,6 +31,8 @@ type Ask func(question string) (string, error)
 // A Draft is a configuration ready to be saved.
 type Draft struct {
 	Text string
+	// Pool is the pool's tables alone, for adding to a file.
+	Pool string
 	// HoldsSecret says that the queue's URL has a credential in it, or may have.
 	HoldsSecret bool
 }
@@ -45,9 +47,9 @@ type Adapters struct {
 // A Notifier is mentioned in a comment, with an example if it has an ExampleURL.
 type Notifier struct{ Type, ExampleURL string }
 
-const outline = `# Try this with ` + "`qscaled check`, which changes nothing, then start `qscaled run`" + `.
+const preamble = "# Try this with `qscaled check`, which changes nothing, then start `qscaled run`.\n\n"
 
-[pools.%[1]s]
+const outline = `[pools.%[1]s]
 # The fewest and the most workers. With min = 0 an idle pool stops altogether.
 min = %[2]d
 max = %[3]d
@@ -55,16 +57,14 @@ max = %[3]d
 target_age = %[4]s
 # How many messages one worker runs at once: its threads or processes, not its prefetch.
 # Set it if workers fetch messages ahead, or those that wait inside a worker can look started.
-%[8]s
+%[7]s
 # Or scale on a fixed number of waiting messages for each worker.
 # backlog_per_worker = 30
 
 [pools.%[1]s.source]
 %[5]s
 [pools.%[1]s.target]
-%[6]s
-# Alerts always go to the log. To be told as well (%[7]s):
-`
+%[6]s`
 
 // Write drafts the configuration, asking for whatever is missing.
 func (a Adapters) Write(answers Answers, ask Ask) (Draft, error) {
@@ -76,15 +76,17 @@ func (a Adapters) Write(answers Answers, ask Ask) (Draft, error) {
 	if target.err != nil {
 		return Draft{}, target.err
 	}
-	text := fmt.Sprintf(outline, bareOrQuoted(cmp.Or(answers.Name, workers)), answers.Min, answers.Max, quote(answers.TargetAge),
-		source.lines, target.lines, prose.List(collect(a.Notifiers, func(n Notifier) string { return n.Type }), "or"), concurrency)
+	pool := fmt.Sprintf(outline, bareOrQuoted(cmp.Or(answers.Name, workers)), answers.Min, answers.Max, quote(answers.TargetAge),
+		source.lines, target.lines, concurrency)
+	text := fmt.Sprintf("%s%s\n# Alerts always go to the log. To be told as well (%s):\n", preamble, pool,
+		prose.List(collect(a.Notifiers, func(n Notifier) string { return n.Type }), "or"))
 	for _, n := range a.Notifiers {
 		if n.ExampleURL != "" {
 			text += fmt.Sprintf("# [[notify]]\n# type = %s\n# url = %s\n", quote(n.Type), quote(n.ExampleURL))
 		}
 	}
 	// A token can be in the user's place, or in the query.
-	return Draft{text, source.Address.User != nil || source.Address.RawQuery != ""}, nil
+	return Draft{text, pool, source.Address.User != nil || source.Address.RawQuery != ""}, nil
 }
 
 // concurrencyLine asks a question that may be left unanswered.
