@@ -55,7 +55,7 @@ func TestIncludedFileFailsAlone(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for text, want := range map[string]string{"[pools.b": "b.toml: line 1", "pools.b.mx = 1": "did you mean max?", "[pools.a]": "also defined in a.toml", "listen = 1": "holds only pools"} {
+	for text, want := range map[string]string{"": "is empty", "[pools.b": "b.toml: line 1", "pools.b.mx = 1": "did you mean max?", "[pools.a]": "also defined in a.toml", "listen = 1": "holds only pools"} {
 		c, err := loadFiles(t, map[string]string{"main": mainFile, "a": "pools.a.max = 7", "b": text})
 		if err != nil || len(c.Pools) != 1 || !strings.Contains(fmt.Sprint(c.IncludeErr()), want) {
 			t.Fatalf("%s: %v, %+v", text, err, c)

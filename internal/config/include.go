@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -82,6 +83,10 @@ func (d *decoder) openIncluded(root table) (files []included) {
 		text, err := readFile(path)
 		if err == nil {
 			file.root, err = parse(text)
+		}
+		if err == nil && len(bytes.TrimSpace(text)) == 0 {
+			// A failed export leaves an empty file, which must not remove a team's pools.
+			err = errors.New("the file is empty: if it is meant to hold no pools, delete it or put a comment in it")
 		}
 		file.err = err
 		own := file.poolsByName(file.root["pools"])
