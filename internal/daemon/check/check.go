@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -110,6 +111,9 @@ func (f *finding) printInFull(out io.Writer) {
 	fmt.Fprintf(out, "%s: %s\n\n", f.pool.Pool, f.verdict())
 }
 
+// namedRead matches the start of a target's error, where it names the pool's own workers.
+var namedRead = regexp.MustCompile(`^read \w+ "[^"]*": `)
+
 // printBriefly gives each pool a line, and then each distinct error and warning once.
 func printBriefly(out io.Writer, findings []finding) {
 	const mostNamed = 3
@@ -137,8 +141,14 @@ func printBriefly(out io.Writer, findings []finding) {
 			verdict += "; a queue cannot be read"
 		}
 		fmt.Fprintf(out, "%s: %s\n", f.pool.Pool, verdict)
-		note("Cannot read a queue: ", f.pool.QueueError)
-		note("Cannot read the target: ", f.pool.WorkersError)
+		queueErrors := f.pool.QueueError
+		for _, label := range f.labels {
+			queueErrors = strings.ReplaceAll(queueErrors, "; "+label+": ", "\x00")
+		}
+		for text := range strings.SplitSeq(queueErrors, "\x00") {
+			note("Cannot read a queue: ", text)
+		}
+		note("Cannot read the target: ", namedRead.ReplaceAllString(f.pool.WorkersError, ""))
 		for _, warning := range f.warnings {
 			note("Warning: ", warning)
 		}
