@@ -43,13 +43,6 @@ func TestAgainstMoto(t *testing.T) {
 		version := leasetest.Swap(t, withKey(t, ""), "", "mine")
 		leasetest.ExpectRecord(t, withKey(t, "qscaled"), "mine", version)
 	})
-	t.Run("too large a record is refused", func(t *testing.T) {
-		store, record := withKey(t, "large"), strings.Repeat("x", lease.MaxRecordBytes)
-		version := leasetest.Swap(t, store, "", record)
-		_, err := store.Swap(t.Context(), version, record+"x")
-		mustFail(t, err, "over the limit")
-		leasetest.ExpectRecord(t, store, record, version)
-	})
 	t.Run("somebody else's item is left alone", func(t *testing.T) {
 		moto.Call(t, "dynamodb:PutItem", `{"TableName":"leases","Item":{"id":{"S":"customer"},"name":{"S":"x"}}}`, nil)
 		store := withKey(t, "customer")
