@@ -190,9 +190,12 @@ func TestHangingNeighbours(t *testing.T) {
 				return n.rideOut(t, n.source, c.fromStart)
 			}
 			// One late reaction could be the machine's doing. Queueing behind the neighbours is late every time.
-			if run() != nil && run() != nil {
-				must(t, run())
+			for range 2 {
+				if run() == nil {
+					return
+				}
 			}
+			must(t, run())
 		})
 	}
 }
