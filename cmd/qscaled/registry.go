@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/config"
 	"github.com/qscaled/qscaled/internal/config/starter"
 	"github.com/qscaled/qscaled/internal/daemon/lease"
@@ -64,10 +63,6 @@ func newRegistry(log *slog.Logger) *registry {
 	}
 	for _, row := range adapterTable(log) {
 		row.addTo(r)
-	}
-	r.catalog.Alerts = []string{string(api.AlertConfig)}
-	for _, name := range api.AlertNames {
-		r.catalog.Alerts = append(r.catalog.Alerts, string(name))
 	}
 	return r
 }

@@ -29,10 +29,8 @@ const (
 type Config struct {
 	Daemon
 	// Pools is sorted by name.
-	Pools   []Pool
-	Notify  []Notifier
-	Tokens  []Token
-	Budgets map[string]Budget
+	Pools  []Pool
+	Notify []Notifier
 	// Lease is nil if only one copy runs.
 	Lease *Lease
 	// Failed lists the included files that cannot be used.
@@ -69,11 +67,6 @@ type Pool struct {
 	DryRun   bool          `koanf:"dry_run"`
 	// WorkerCost is the price of one worker for an hour, or zero if it is not known.
 	WorkerCost float64 `koanf:"worker_cost,positive"`
-	Labels     Labels  `koanf:"labels"`
-	// Budgets gives the units of each budget that one worker uses.
-	Budgets map[string]int `koanf:"budgets"`
-	// Priority orders the pools that share a budget. The highest is served first.
-	Priority int `koanf:"priority"`
 	// File is the included file that holds the pool, or "" for the main one.
 	File string
 
@@ -81,6 +74,16 @@ type Pool struct {
 	// Target is the zero Adapter only where Options.PolicyOnly is set.
 	Target Adapter
 }
+
+// A Notifier is one [[notify]] table.
+type Notifier struct {
+	Adapter
+	// File is the included file that holds it, or "" for the main one.
+	File string
+}
+
+// Covers reports whether the notifier is told about a pool. One in an included file hears of that file's pools only.
+func (n Notifier) Covers(pool Pool) bool { return n.File == "" || n.File == pool.File }
 
 // Lease is the [lease] table.
 type Lease struct {
@@ -105,8 +108,6 @@ type Kinds map[string]func() Settings
 // A Catalog lists the adapters that the program has.
 type Catalog struct {
 	Sources, Targets, Notifiers, Leases Kinds
-	// Alerts names the alerts that a notifier may ask for.
-	Alerts []string
 }
 
 // TargetID identifies the workers that a pool scales. Two pools with the same ID would scale the same workers.

@@ -120,8 +120,6 @@ func (d *decoder) set(path string, node any, f field) {
 		}
 	case kind == reflect.Slice:
 		d.setList(path, node, f)
-	case kind == reflect.Map:
-		d.setMap(path, node, f)
 	default:
 		text, err := d.text(node)
 		if err == nil {
@@ -130,19 +128,6 @@ func (d *decoder) set(path string, node any, f field) {
 		if err != nil {
 			d.fail(path, "%v", err)
 		}
-	}
-}
-
-func (d *decoder) setMap(path string, node any, f field) {
-	from, _ := d.table(path, node)
-	if len(from) == 0 {
-		return
-	}
-	f.value.Set(reflect.MakeMap(f.value.Type()))
-	for _, key := range slices.Sorted(maps.Keys(from)) {
-		entry := reflect.New(f.value.Type().Elem()).Elem()
-		d.set(setting.Join(path, key), from[key], field{key, f.options, entry})
-		f.value.SetMapIndex(reflect.ValueOf(key), entry)
 	}
 }
 

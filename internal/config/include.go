@@ -73,6 +73,17 @@ func (d *decoder) includedPaths(root table) (paths []string) {
 	return paths
 }
 
+// only returns the part of a table that has these keys.
+func only(from table, keys ...string) table {
+	part := table{}
+	for _, key := range keys {
+		if node, isSet := from[key]; isSet {
+			part[key] = node
+		}
+	}
+	return part
+}
+
 var globEscaper = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`)
 
 // openIncluded parses the included files and adds their pools to the main file's, where the environment can reach them.
@@ -118,11 +129,9 @@ func (d *decoder) include(file included, all table) {
 	file.readDefaults(file.root["defaults"])
 	var notifiers []Notifier
 	if !d.options.PolicyOnly {
-		notifiers = file.notifiers(file.root["notify"], d.options.Catalog)
+		notifiers = file.notifiers(file.root["notify"])
 	}
 	pools := file.readPools(only(all, file.pools...))
-	used := maps.Clone(d.minimums)
-	file.checkMinimums(used, pools, c.Budgets)
 	if err := file.mistakes().Err(); err != nil {
 		for _, pool := range pools {
 			d.targets.release(pool)
@@ -133,7 +142,7 @@ func (d *decoder) include(file included, all table) {
 	for i := range notifiers {
 		notifiers[i].File = file.file
 	}
-	d.minimums, c.Pools, c.Notify = used, append(c.Pools, pools...), append(c.Notify, notifiers...)
+	c.Pools, c.Notify = append(c.Pools, pools...), append(c.Notify, notifiers...)
 }
 
 // IncludeErr says what is wrong with each included file that failed, if any did.
@@ -167,11 +176,10 @@ func (c *Config) Keeping(old *Config) (*Config, error) {
 	}
 	next := *c
 	next.Pools = slices.DeleteFunc(slices.Clone(old.Pools), func(p Pool) bool { return !c.HasFailed(p.File) })
-	d, taken, keptIn := (&loading{}).forFile(""), newTargets(), map[string]string{}
+	taken, keptIn := newTargets(), map[string]string{}
 	for _, pool := range next.Pools {
 		taken.claim(pool)
 		keptIn[pool.Name] = pool.File
-		d.checkBudgetUse(poolPath(pool.Name), pool, c.Budgets)
 	}
 	for _, pool := range c.Pools {
 		other := taken.holder(pool)
@@ -190,9 +198,6 @@ func (c *Config) Keeping(old *Config) (*Config, error) {
 	}
 	next.Pools = append(next.Pools, c.Pools...)
 	sortPools(next.Pools)
-	if d.checkMinimums(map[string]int{}, next.Pools, c.Budgets); len(d.problems) > 0 {
-		return nil, errors.Join(d.problems, c.IncludeErr())
-	}
 	kept := slices.DeleteFunc(slices.Clone(old.Notify), func(n Notifier) bool { return !c.HasFailed(n.File) })
 	next.Notify = slices.Concat(c.Notify, kept)
 	return &next, nil

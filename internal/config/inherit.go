@@ -142,16 +142,12 @@ func (d *decoder) typeOf(adapter table) string {
 }
 
 // clearable lists the keys that do nothing when unset. For any other, "off" would bring back a built-in default.
-var clearable = []string{"target_age", "backlog_per_worker", "cpu_percent", "concurrency", "max_up_per_minute", "max_down_per_minute", "fallback", "schedule", "worker_cost", "budgets"}
+var clearable = []string{"target_age", "backlog_per_worker", "cpu_percent", "concurrency", "max_up_per_minute", "max_down_per_minute", "fallback", "schedule", "worker_cost"}
 
 func (d *decoder) clearOff(pool table) {
-	isOff := func(_ string, node any) bool { return strings.EqualFold(d.word(node), "off") }
-	maps.DeleteFunc(pool, func(key string, node any) bool { return slices.Contains(clearable, key) && isOff(key, node) })
-	if budgets, isSet := pool["budgets"].(table); isSet {
-		budgets = maps.Clone(budgets)
-		maps.DeleteFunc(budgets, isOff)
-		pool["budgets"] = budgets
-	}
+	maps.DeleteFunc(pool, func(key string, node any) bool {
+		return slices.Contains(clearable, key) && strings.EqualFold(d.word(node), "off")
+	})
 }
 
 // effective returns all of a pool's keys: its own, the defaults', and its connections'.
@@ -236,8 +232,6 @@ func (d *decoder) readDefaults(node any) {
 	d.partial = true
 	d.fill("defaults", rules, &pool, "source", "target")
 	d.partial = false
-	d.checkLabels("defaults.labels", pool.Labels)
-	d.checkBudgetUse("defaults", pool, d.config.Budgets)
 	for _, key := range []string{"source", "target"} {
 		if own[key] == nil || d.options.PolicyOnly {
 			continue

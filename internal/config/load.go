@@ -41,8 +41,6 @@ type loading struct {
 	// fileOf is by the name of each pool in an included file.
 	fileOf  map[string]string
 	targets targets
-	// minimums is the units of each budget that the pools so far need.
-	minimums map[string]int
 	// inspect, if set, is shown each pool with all its keys.
 	inspect func(d *decoder, pool Pool, from table)
 }
@@ -66,15 +64,13 @@ func (d *decoder) load(root table) (*Config, error) {
 	files := d.openIncluded(root)
 	d.env.override(root, &d.problems)
 	if d.options.PolicyOnly {
-		for _, key := range []string{"token", "token_file", "state_dir", "listen", "notify", "lease", "tokens", "connections"} {
+		for _, key := range []string{"token", "token_file", "state_dir", "listen", "notify", "lease", "connections"} {
 			delete(root, key)
 		}
 	}
 	c := &Config{Daemon: d.daemon(root)}
 	d.config = c
-	c.Notify = d.notifiers(root["notify"], d.options.Catalog)
-	c.Tokens = d.tokens(root["tokens"], c.Daemon)
-	c.Budgets = d.budgets(root)
+	c.Notify = d.notifiers(root["notify"])
 	if node, isSet := root["lease"]; isSet {
 		c.Lease = d.lease(node, d.options.Catalog.Leases)
 	}
@@ -92,7 +88,6 @@ func (d *decoder) load(root table) (*Config, error) {
 		return d.fileOf[name] != "" || someUnread && inMain[name] == nil && asTable(pool)["target"] == nil
 	})
 	c.Pools = d.readPools(own)
-	d.checkMinimums(d.minimums, c.Pools, c.Budgets)
 	if err := d.mistakes().Err(); err != nil {
 		return nil, err
 	}
@@ -125,7 +120,7 @@ func open(options Options) (d *decoder, root table, err error) {
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", cmp.Or(options.Path, "the configuration"), err)
 	}
-	l := &loading{options: options, env: newEnvironment(options.Environ), named: map[string]table{}, fileOf: map[string]string{}, targets: newTargets(), minimums: map[string]int{}}
+	l := &loading{options: options, env: newEnvironment(options.Environ), named: map[string]table{}, fileOf: map[string]string{}, targets: newTargets()}
 	d = l.forFile(options.Path)
 	root["pools"] = d.poolsByName(root["pools"])
 	return d, root, nil
@@ -133,7 +128,7 @@ func open(options Options) (d *decoder, root table, err error) {
 
 func (d *decoder) daemon(root table) Daemon {
 	daemon := defaultDaemon()
-	d.fill("", root, &daemon, "pools", "notify", "lease", "tokens", "budgets", "include", "defaults", "connections")
+	d.fill("", root, &daemon, "pools", "notify", "lease", "include", "defaults", "connections")
 	daemon.fillStateDir(d.env)
 
 	var problems setting.Problems
@@ -160,6 +155,13 @@ func checkAtLeast(problems *setting.Problems, key string, value, least time.Dura
 	if value != 0 && value < least {
 		problems.Add(key, "must be at least %s", least)
 	}
+}
+
+func (d *decoder) notifiers(node any) (notifiers []Notifier) {
+	for i, entry := range asList(node) {
+		notifiers = append(notifiers, Notifier{Adapter: d.adapter(setting.Index("notify", i), entry, d.options.Catalog.Notifiers)})
+	}
+	return notifiers
 }
 
 func (d *decoder) lease(node any, kinds Kinds) *Lease {

@@ -86,7 +86,6 @@ func (d *decoder) readPools(byName table) (pools []Pool) {
 		pool := d.pool(path, name, from)
 		pool.File = d.fileOf[name]
 		pool.FillDefaults(d.config.Interval)
-		d.checkBudgetUse(path, pool, d.config.Budgets)
 		if !d.options.PolicyOnly {
 			before := len(d.problems)
 			d.connections(path, from, &pool, d.options.Catalog)
@@ -138,7 +137,6 @@ func (d *decoder) pool(path, name string, from table) Pool {
 	if pool.WorkerCost < 0 || pool.WorkerCost > maxWorkerCost {
 		d.fail(path+".worker_cost", "must be the price of one worker for an hour, above 0 and at most %.0f", maxWorkerCost)
 	}
-	d.checkLabels(path+".labels", pool.Labels)
 	checkAtLeast(&d.problems, path+".interval", pool.Interval, minInterval)
 	return pool
 }
