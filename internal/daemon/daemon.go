@@ -51,6 +51,7 @@ type Daemon struct {
 	disk     *disk
 	elector  *lease.Elector
 	notifier *notify.Dispatcher
+	audience audience
 	// adviceLimiter is shared by all the pools.
 	adviceLimiter *rate.Limiter
 	// reporting has room for the one request for reports that is being worked on.
@@ -89,6 +90,7 @@ func New(options Options) (*Daemon, error) {
 	}
 	d.config = c
 	d.pools.Store(pools)
+	d.audience.setPools(c.Pools)
 	d.reporting = make(chan struct{}, 1)
 	d.disk = newDisk(c.Daemon, options.Lease != nil, d.log)
 	d.notifier = notify.New(host{d}, d.log)

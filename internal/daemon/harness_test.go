@@ -163,7 +163,8 @@ type world struct {
 	sites map[string]*site
 	lease *memoryLease
 	// jobs holds the target of each pool that does not scale the site of its own name. If it is nil, targets have no ID.
-	jobs map[string]job
+	jobs      map[string]job
+	notifiers []config.Notifier
 }
 
 func inWorld(t *testing.T, test func(t *testing.T, w *world, ingest *site)) {
@@ -195,6 +196,11 @@ func (w *world) load(text, dir string) (*config.Config, error) {
 	for i, p := range c.Pools {
 		if w.jobs != nil {
 			c.Pools[i].Target.Settings = new(cmp.Or(w.jobs[p.Name], job{site: p.Name}))
+		}
+	}
+	for _, n := range w.notifiers {
+		if !c.HasFailed(n.File) {
+			c.Notify = append(c.Notify, n)
 		}
 	}
 	if c.StateDir = dir; w.lease != nil {

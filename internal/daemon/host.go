@@ -35,7 +35,9 @@ func (h host) Decided(seen *scaler.Observation, decision *scaler.Decision) {
 func (h host) Changed(pool string, change api.Change) { h.d.notifier.Scaled(pool, change) }
 
 func (h host) Alerted(transition state.Transition) {
-	h.d.notifier.Alert(transition)
+	if h.d.notifier.Alert(transition); !transition.Firing {
+		h.d.audience.resolved(alertID{transition.Pool, transition.Name})
+	}
 	h.d.storeSoon()
 }
 

@@ -41,6 +41,9 @@ func (d *Daemon) reportIncluded() {
 	next := api.Alert{Name: api.AlertConfig, Since: now,
 		Message: "an included file cannot be used, so its pools keep their old settings, or are not scaled if they were not running: " + secret.ScrubText(err.Error())}
 	d.reloadError.Store(&next.Message)
+	for _, failed := range d.config.Failed {
+		d.audience.follow(alertID{notify.AllPools, api.AlertConfig}, failed.File)
+	}
 	if alarm != nil {
 		next.Since = alarm.Since
 	}

@@ -14,10 +14,15 @@ import (
 
 func (d *Daemon) configureNotifiers(c *config.Config) {
 	var configs []notify.Config
-	for _, adapter := range c.Notify {
-		if notifier, ok := adapter.Settings.(notify.Config); ok {
-			configs = append(configs, notifier)
+	for _, n := range c.Notify {
+		notifier, ok := n.Settings.(notify.Config)
+		if !ok {
+			continue
 		}
+		if n.File != "" {
+			notifier = notify.Scoped{Config: notifier, Scope: n.File, Hears: func(t state.Transition) bool { return d.audience.hears(n, t) }}
+		}
+		configs = append(configs, notifier)
 	}
 	withStepTimeout(func(ctx context.Context) { d.notifier.Configure(ctx, configs) })
 }

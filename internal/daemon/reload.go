@@ -39,6 +39,12 @@ func (d *Daemon) switchTo(next *config.Config) error {
 	}
 	leaving, joining := before.without(after), after.without(before)
 	stopAll(leaving)
+	for _, runner := range leaving {
+		for _, alert := range runner.Handover().Alerts {
+			d.audience.follow(alertID{runner.Name(), alert.Name}, runner.Config().File)
+		}
+	}
+	d.audience.setPools(next.Pools)
 	d.replacePools(before, after, joining)
 	d.closeAll(leaving)
 

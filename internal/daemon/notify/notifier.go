@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync/atomic"
 	"time"
+
+	"github.com/qscaled/qscaled/internal/store/state"
 )
 
 const (
@@ -45,6 +47,7 @@ type notifier struct {
 	receiver
 	id      string
 	config  Config
+	hears   func(state.Transition) bool
 	poster  poster
 	host    Host
 	log     *slog.Logger
@@ -62,9 +65,9 @@ type notifier struct {
 	warnedAt time.Time
 }
 
-func newNotifier(id string, config Config, p poster, host Host, log *slog.Logger) *notifier {
+func newNotifier(id string, config Scoped, p poster, host Host, log *slog.Logger) *notifier {
 	return &notifier{
-		receiver: config.receiver(), id: id, config: config, poster: p, host: host, log: log,
+		receiver: config.receiver(), id: id, config: config.Config, hears: config.Hears, poster: p, host: host, log: log,
 		own:     queue{capacity: mostAlerts},
 		alerts:  queue{capacity: mostAlerts},
 		changes: queue{capacity: mostScaleEvents, patience: scaleEventPatience},
@@ -165,7 +168,9 @@ func (n *notifier) repeatFiring(ctx context.Context) (sent bool, err error) {
 	}
 	var events []event
 	for _, t := range n.host.Firing() {
-		events = append(events, event{Transition: t})
+		if n.hears(t) {
+			events = append(events, event{Transition: t})
+		}
 	}
 	for batch := range slices.Chunk(events, n.batch) {
 		if err := n.send(ctx, batch); err != nil {

@@ -35,7 +35,7 @@ type Host interface {
 	Delivered()
 }
 
-// A Dispatcher hands each event to every notifier. It is safe for concurrent use.
+// A Dispatcher hands each event to every notifier that hears of it. It is safe for concurrent use.
 type Dispatcher struct {
 	host Host
 	log  *slog.Logger
@@ -56,12 +56,13 @@ func (d *Dispatcher) Configure(ctx context.Context, configs []Config) {
 	leaving := slices.Clone(d.notifiers)
 	var next, joining []*notifier
 	for i, id := range receiverIDs(configs) {
-		if i < len(leaving) && leaving[i].id == id && reflect.DeepEqual(leaving[i].config, configs[i]) {
+		c := scoped(configs[i])
+		if i < len(leaving) && leaving[i].id == id && reflect.DeepEqual(leaving[i].config, c.Config) {
 			next, leaving[i] = append(next, leaving[i]), nil
 			continue
 		}
-		r := configs[i].receiver()
-		n := newNotifier(id, configs[i], d.open(r), d.host, d.log.With("notifier", setting.Index("notify", i), "type", r.kind))
+		r := c.receiver()
+		n := newNotifier(id, c, d.open(r), d.host, d.log.With("notifier", setting.Index("notify", i), "type", r.kind))
 		next, joining = append(next, n), append(joining, n)
 	}
 	leaving = slices.DeleteFunc(leaving, func(n *notifier) bool { return n == nil })
@@ -86,7 +87,11 @@ func (d *Dispatcher) each(do func(*notifier)) {
 
 // Alert reports that an alert began to fire, or resolved.
 func (d *Dispatcher) Alert(t state.Transition) {
-	d.each(func(n *notifier) { n.add(event{Transition: t}) })
+	d.each(func(n *notifier) {
+		if n.hears(t) {
+			n.add(event{Transition: t})
+		}
+	})
 }
 
 // Scaled reports a change of count to the notifiers that asked for scale events.
@@ -101,7 +106,7 @@ func (d *Dispatcher) Overridden(e api.Event) {
 
 func (d *Dispatcher) addScaleEvent(e event) {
 	d.each(func(n *notifier) {
-		if n.scaleEvents {
+		if n.scaleEvents && n.hears(e.Transition) {
 			n.add(e)
 		}
 	})

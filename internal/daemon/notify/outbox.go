@@ -11,12 +11,12 @@ import (
 	"github.com/qscaled/qscaled/internal/store/state"
 )
 
-// receiverIDs names each receiver by its type and address, so that its place in the file and its login can change.
+// receiverIDs names each receiver by its scope, type and address, so that its place in the file and its login can change.
 func receiverIDs(configs []Config) []string {
 	ids, count := make([]string, len(configs)), map[string]int{}
 	for i, config := range configs {
 		r := config.receiver()
-		name := r.kind + " " + r.address.urlFile
+		name := scoped(config).Scope + r.kind + " " + r.address.urlFile
 		if to, err := url.Parse(r.address.url); err == nil {
 			to.User = nil
 			name += to.String()
@@ -51,7 +51,7 @@ func (d *Dispatcher) Restore(outbox state.Outbox) {
 }
 
 // handOn gives each notifier its part of outbox. The part of a receiver that has gone
-// goes to any that is new, since that is how a corrected address looks.
+// goes to any that is new and hears of it, since that is how a corrected address looks.
 func (d *Dispatcher) handOn(outbox state.Outbox, to []*notifier) {
 	gone := maps.Clone(outbox)
 	for _, n := range to {
@@ -62,7 +62,8 @@ func (d *Dispatcher) handOn(outbox state.Outbox, to []*notifier) {
 	for _, n := range to {
 		waiting, known := outbox[n.id]
 		if !known {
-			waiting, dropped = orphans, 0
+			waiting = slices.DeleteFunc(slices.Clone(orphans), func(t state.Transition) bool { return !n.hears(t) })
+			dropped = min(dropped, len(orphans)-len(waiting))
 		}
 		n.alerts.removeAll()
 		own := n.own.transitions()
