@@ -2,6 +2,7 @@ package lease
 
 import (
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"os"
 	"sort"
@@ -97,5 +98,16 @@ func TestRecordHoldsNoTextButItsWriterGetsThemBack(t *testing.T) {
 	read, err := decode(text)
 	if got := (Inheritance{read.Pools, read.Outbox}).withTextsFrom(own); err != nil || strings.Contains(text, "private") || !cmp.Equal(got, own) {
 		t.Errorf("%v, %+v from %s", err, got, text)
+	}
+}
+
+func TestRecordThatNoStoreTakesIsRefused(t *testing.T) {
+	pools := Handovers{}
+	// A random name takes at least 16 bytes, however it is packed.
+	for range MaxRecordBytes / 16 {
+		pools[rand.Text()] = state.Handover{Override: &scaler.Override{}}
+	}
+	if text, err := (record{Pools: pools}).encode(); !errors.Is(err, errFull) || text != "" {
+		t.Errorf("%d bytes, %v", len(text), err)
 	}
 }
