@@ -38,3 +38,12 @@ func TestAReportInTheTerminal(t *testing.T) {
 		t.Error("a pool with no figures looks fine")
 	}
 }
+
+func TestOnTimeIsFineOnlyIfTheRangeIsCovered(t *testing.T) {
+	for covered, want := range map[float64]view.Tone{60: view.Plain, 3600: view.Fine} {
+		words := view.ReportOf([]api.Report{{Since: now.Add(-time.Hour), Until: now, CoveredSeconds: covered, CountedSeconds: covered}})
+		if total, pool := words.Totals[0].Tone, words.Pools[0].Tone; total != want || pool != want {
+			t.Errorf("%v seconds: the total is %q and the pool %q, want %q", covered, total, pool, want)
+		}
+	}
+}
