@@ -117,7 +117,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.instance }} refused its new configuration, and would not start with it"
+          summary: "{{ $labels.instance }} cannot use some or all of its new configuration"
 
       - alert: QscaledStateUnwritable
         expr: qscaled_state_error == 1

@@ -54,8 +54,10 @@ type Daemon struct {
 	// LeaseHolder names the copy that holds the lease, if there is a lease.
 	LeaseHolder string `json:"lease_holder,omitempty"`
 	LeaseError  string `json:"lease_error,omitempty"`
-	// ReloadError is why the last reload was refused.
+	// ReloadError is why the last reload was refused, or else the same as IncludeError.
 	ReloadError string `json:"reload_error,omitempty"`
+	// IncludeError is why an included file cannot be used.
+	IncludeError string `json:"include_error,omitempty"`
 	// HistoryDays is how long figures and events are kept. At 0 the last hour is held in memory.
 	HistoryDays int `json:"history_days"`
 	// RestartNeeded lists the keys that a reload found changed, but that are read only at the start.

@@ -35,6 +35,9 @@ func (d *Daemon) Daemon() api.Daemon {
 	if text := d.reloadError.Load(); text != nil {
 		about.ReloadError = *text
 	}
+	if alarm := d.configAlarm.Load(); alarm != nil {
+		about.IncludeError = alarm.Message
+	}
 	if text := d.disk.failure.Load(); text != nil {
 		about.StateError = *text
 	}

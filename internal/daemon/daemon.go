@@ -76,6 +76,8 @@ type Daemon struct {
 	// unconfiguredOverrides holds the overrides of pools that are not in the configuration.
 	unconfiguredOverrides lease.Handovers
 	pending               *pendingOverride
+	// skipped holds what pools that are not running had learnt, for as long as a failed included file may be the reason.
+	skipped map[string]state.Pool
 	// beforeLease is what the state file held, until this copy first wins the lease.
 	beforeLease *lease.Inheritance
 }

@@ -21,9 +21,13 @@ func (d *Daemon) restore(saved state.State) {
 	d.adopting.Lock()
 	defer d.adopting.Unlock()
 	own := lease.Inheritance{Pools: lease.Handovers{}, Outbox: saved.Outbox}
+	d.skipped = map[string]state.Pool{}
 	for name, savedPool := range saved.Pools {
 		if own.Pools[name] = savedPool.Handover; d.pools.Load().byName[name] != nil {
 			d.pools.Load().byName[name].Restore(savedPool)
+		} else if len(d.config.Failed) > 0 && savedPool.History != nil {
+			savedPool.Handover = state.Handover{}
+			d.skipped[name] = savedPool
 		}
 	}
 	if d.elector == nil {
@@ -49,6 +53,13 @@ func (d *Daemon) takeOver(inherited lease.Inheritance, fromAnotherCopy bool) {
 	runners := d.pools.Load().sorted
 	for _, runner := range runners {
 		runner.Adopt(inherited.Pools[runner.Name()], fromAnotherCopy)
+	}
+	if fromAnotherCopy {
+		for name, saved := range d.skipped {
+			// With no policy to match, its windows start over as the others' do.
+			saved.Policy = ""
+			d.skipped[name] = saved
+		}
 	}
 	d.placeOverrides(inherited.Pools, runners, fromAnotherCopy)
 	d.notifier.Restore(outboxOf(inherited))
@@ -99,6 +110,9 @@ func (d *Daemon) snapshot(due unsaved) *state.State {
 			pool.Handover = state.Handover{}
 			saved.Pools[runner.Name()] = pool
 		}
+	}
+	if due.everything {
+		maps.Copy(saved.Pools, d.skipped)
 	}
 	all := d.collect(nil)
 	for name, handover := range all.Pools {

@@ -4,9 +4,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/qscaled/qscaled/internal/api"
+	"github.com/qscaled/qscaled/internal/api/view"
 	"github.com/qscaled/qscaled/scaler"
 )
 
@@ -29,6 +32,9 @@ func TestBrokenIncludedFileFailsAlone(t *testing.T) {
 		pass(10 * time.Second)
 		ingest.has(t, 10)
 		p.logged(1, "an included file cannot be used")
+		if shown := fmt.Sprint(view.Notices(p.Daemon.Daemon(), nil)); !strings.Contains(shown, "Included file failed") || strings.Contains(shown, "Reload refused") {
+			t.Error(shown)
+		}
 
 		p.override(&scaler.Override{})
 		p.stop()
@@ -42,5 +48,32 @@ func TestBrokenIncludedFileFailsAlone(t *testing.T) {
 			t.Fatal(err, p.ingest())
 		}
 		p.logged(1, "every included file can be used again")
+	})
+}
+
+func TestSkippedPoolKeepsItsWindowAndHistory(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world, ingest *site) {
+		dir, began := t.TempDir(), time.Now()
+		main := fmt.Sprintf("include = [%q]\n", teamFile(t, dir, "team", ingestPool)) + otherPool
+		p := twoMinutesIntoTheWindow(w, main)
+		p.stop()
+		span := api.Range{Since: began, Until: time.Now()}
+
+		teamFile(t, dir, "team", "oops")
+		p = w.startIn(p.dir, main)
+		pass(time.Minute)
+		p.stop()
+		p = w.startIn(p.dir, main)
+		pass(time.Minute)
+		p = w.startIn(whatACrashLeaves(t, p), main)
+
+		teamFile(t, dir, "team", ingestPool)
+		if err := w.reload(p, main); err != nil {
+			t.Fatal(err)
+		}
+		shrinksAfter(t, ingest, 3*time.Minute)
+		if past, err := p.History("ingest", span); err != nil || len(past.Points) == 0 || len(past.Changes) != 1 {
+			t.Errorf("%v, %+v", err, past)
+		}
 	})
 }

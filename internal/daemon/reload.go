@@ -45,7 +45,7 @@ func (d *Daemon) switchTo(next *config.Config) error {
 		}
 	}
 	d.audience.setPools(next.Pools)
-	d.replacePools(before, after, joining)
+	d.replacePools(before, after, joining, len(next.Failed) > 0)
 	d.closeAll(leaving)
 
 	d.configureNotifiers(next)
@@ -62,7 +62,7 @@ func (d *Daemon) switchTo(next *config.Config) error {
 	return nil
 }
 
-func (d *Daemon) replacePools(before, after *poolSet, joining []*pool.Runner) {
+func (d *Daemon) replacePools(before, after *poolSet, joining []*pool.Runner, someFileFailed bool) {
 	d.overriding.Lock()
 	defer d.overriding.Unlock()
 	d.adopting.Lock()
@@ -70,7 +70,13 @@ func (d *Daemon) replacePools(before, after *poolSet, joining []*pool.Runner) {
 	for _, runner := range joining {
 		if old := before.byName[runner.Name()]; old != nil {
 			runner.InheritFrom(old)
+		} else if saved, wasSkipped := d.skipped[runner.Name()]; wasSkipped {
+			runner.Restore(saved)
+			delete(d.skipped, runner.Name())
 		}
+	}
+	if !someFileFailed {
+		clear(d.skipped)
 	}
 	left := maps.Clone(d.unconfiguredOverrides)
 	for _, runner := range before.without(after) {

@@ -152,7 +152,10 @@ func Notices(daemon api.Daemon, pools []*api.Pool) []Notice {
 	if daemon.LeaseError != "" {
 		notices = append(notices, Notice{Alerting, "Lease failing", daemon.LeaseError})
 	}
-	if daemon.ReloadError != "" {
+	if daemon.IncludeError != "" {
+		notices = append(notices, Notice{Warning, "Included file failed", daemon.IncludeError})
+	}
+	if daemon.ReloadError != "" && daemon.ReloadError != daemon.IncludeError {
 		notices = append(notices, Notice{Warning, "Reload refused, old configuration still in use", daemon.ReloadError})
 	}
 	if len(daemon.RestartNeeded) > 0 {
