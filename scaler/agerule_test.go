@@ -73,8 +73,8 @@ func TestAgeRuleExplainsItself(t *testing.T) {
 		reason   string
 	}{
 		{10 * time.Second, 400, 12, "24/s arriving, a worker clears 2/s: 12 to keep up, with 400 waiting to start within 1m"},
-		{10 * time.Second, 1250, 15, "24/s arriving, a worker clears 2/s: 12 to keep up, 3 more to clear 1,250 waiting within 1m"},
-		{3 * time.Minute, 0, 13, "24/s arriving, a worker clears 2/s: 12 to keep up, 1 more in reserve, as a new one takes 3m to start"},
+		{10 * time.Second, 1250, 19, "24/s arriving, a worker clears 2/s: 12 to keep up, 7 more to clear 1,250 waiting within 1m"},
+		{3 * time.Minute, 0, 12, "24/s arriving, a worker clears 2/s: 12 to keep up, with nothing waiting"},
 	} {
 		f := newAgeFeed(t, agePolicy())
 		f.waiting = c.waiting
@@ -125,7 +125,7 @@ func TestWhichDownWindowHolds(t *testing.T) {
 		change func(*scaler.Policy)
 		want   string
 	}{
-		"the age rule picks a start and a job": {func(*scaler.Policy) {}, "by the 38s scale-down window"},
+		"the age rule picks a short one":       {func(*scaler.Policy) {}, "by the 30s scale-down window"},
 		"one that is set holds everything":     {func(p *scaler.Policy) { p.ScaleDownWindow = new(10 * time.Minute) }, "by the 10m scale-down window"},
 		"beside another rule, busy keeps five": {func(p *scaler.Policy) { p.BacklogPerWorker = 30 }, "by the 5m scale-down window"},
 	} {
@@ -169,7 +169,7 @@ func TestWhatHappenedUnwatchedIsNotARate(t *testing.T) {
 
 func TestImplausibleLearningIsForgotten(t *testing.T) {
 	f := newAgeFeed(t, agePolicy())
-	if err := f.scaler.Restore([]byte(`{"learnt":{"service":{"work":-5,"completed":10},"slots":{"holders":-1}}}`)); err != nil {
+	if err := f.scaler.Restore([]byte(`{"model":{"service":{"all":{"work":-5},"completed":10},"workers":{"holders":-1}}}`)); err != nil {
 		t.Fatal(err)
 	}
 	if l := f.run(time.Minute).Learnt; *l.ServiceSeconds != 8 {
@@ -220,9 +220,23 @@ func TestAgeRulePlansForABatch(t *testing.T) {
 	f.workers, f.inFlight, f.arriving, f.completing = scaler.Workers{Desired: 4, Ready: 4}, 64, 8, 8
 	f.startOne(20 * time.Second)
 	f.run(10 * time.Minute)
-	// The 4 start 882 in the time left, and each new worker 188.
+	// With their margins, the 4 start about 830 in the time left, and each new worker about 170.
 	f.waiting = 3000
-	if d := f.run(0); *d.Replicas != 16 {
+	if d := f.run(0); *d.Replicas != 17 {
 		t.Errorf("%d: %s", *d.Replicas, d.Reason)
+	}
+}
+
+func TestATimeThatRepeatsOrGoesBackIsNotARate(t *testing.T) {
+	for name, step := range map[string]time.Duration{"repeated": 0, "backward": -time.Minute} {
+		f := newAgeFeed(t, agePolicy())
+		f.run(10 * time.Minute)
+		stopped := f.now
+		f.alter = func(seen *scaler.Observation) { stopped = stopped.Add(step); seen.Time = stopped }
+		f.run(10 * time.Minute)
+		f.alter, f.now = nil, stopped.Add(f.interval)
+		if l := f.run(10 * time.Second).Learnt; math.Abs(*l.ArrivalsPerSecond-24) > 1 || math.Abs(*l.ServiceSeconds-8) > 0.1 {
+			t.Errorf("%s: %g/s of %gs each", name, *l.ArrivalsPerSecond, *l.ServiceSeconds)
+		}
 	}
 }

@@ -3,20 +3,21 @@ package scaler
 import (
 	"math"
 	"time"
+
+	"github.com/qscaled/qscaled/scaler/internal/learn"
+	"github.com/qscaled/qscaled/scaler/internal/plan"
 )
 
 // shortestAgeWindow, in seconds, spares a platform from starting and stopping workers many times a minute.
 const shortestAgeWindow = 30.0
 
-// ageWindow is the down window that the age rule picks for its own proposals. With no count
-// in flight, nothing else protects a job in hand, so it is the usual one.
-func (s *Scaler) ageWindow(seen Observation) time.Duration {
-	if q := seen.Queue; q == nil || q.InFlight == nil {
+// ageWindow is the down window that the age rule picks for its own proposals. Where running
+// messages cannot all be seen, nothing else protects a job in hand, so it is the usual one.
+func ageWindow(seen Observation, e *learn.Estimate) time.Duration {
+	if seen.Queue == nil || e.Unseen {
 		return defaultDownWindow
 	}
-	// Stopping a worker and starting another wastes a drain and a start, so an idle one is kept until it has wasted as much.
-	pool, set := &s.memory.Learnt, s.settings()
-	hold := max(pool.StartupTime(set)+pool.ServiceTime(set), 2*pool.Interval, min(set.Target, shortestAgeWindow))
+	hold := max(plan.Hold(e), 2*e.Interval, min(e.Target, shortestAgeWindow))
 	return time.Duration(math.Ceil(min(hold, defaultDownWindow.Seconds()))) * time.Second
 }
 
@@ -30,7 +31,7 @@ func (s *Scaler) advanceAgeWindow(w *working, capped int) time.Duration {
 		m.AgeDown = nil
 		return 0
 	}
-	length := s.ageWindow(w.seen)
+	length := ageWindow(w.seen, w.estimate)
 	// Above max, one proposal holds as many as another, and keeping each would let the window grow.
 	m.AgeDown.addHigh(m.Clock, min(capped, max(w.current, s.bounds.Max)))
 	m.AgeDown.expire(m.Clock, length)
@@ -38,7 +39,7 @@ func (s *Scaler) advanceAgeWindow(w *working, capped int) time.Duration {
 }
 
 // underDownWindow is how much of the capped proposal the pool's own down window holds. Where the age
-// rule is the only one set, busy shares its window: a standing queue keeps every worker busy, so
+// rule is the only one set, busy shares its window: a lasting backlog keeps every worker busy, so
 // five minutes of busy would hold every peak for that long, whatever window the age rule picked.
 func (s *Scaler) underDownWindow(proposals []Proposal, capped int) int {
 	if !s.picksWindow() {

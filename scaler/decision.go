@@ -52,6 +52,9 @@ type Decision struct {
 	// DrainSeconds is how long the backlog will take to clear at that rate. It is nil unless it is shrinking.
 	DrainSeconds *float64 `json:"drain_seconds,omitempty"`
 
+	// Prefetch is nil unless messages are waiting inside workers.
+	Prefetch *Prefetch `json:"prefetch,omitempty"`
+
 	// Blind says what could not be read, if anything.
 	Blind     string     `json:"blind,omitempty"`
 	Learnt    *Learnt    `json:"learnt,omitempty"`
@@ -76,6 +79,13 @@ type Step struct {
 	Until time.Time `json:"until,omitzero"`
 }
 
+// Prefetch is the messages in flight that no worker has started.
+type Prefetch struct {
+	Messages int64 `json:"messages"`
+	// OldestAgeSeconds is how long the oldest has waited since it joined the queue, estimated from the counts.
+	OldestAgeSeconds float64 `json:"oldest_age_seconds"`
+}
+
 // Learnt holds the figures estimated from a pool's observations. Nil is not yet known.
 type Learnt struct {
 	ArrivalsPerSecond    *float64 `json:"arrivals_per_second,omitempty"`
@@ -83,6 +93,8 @@ type Learnt struct {
 	ServiceSeconds       *float64 `json:"service_seconds,omitempty"`
 	StartupSeconds       *float64 `json:"startup_seconds,omitempty"`
 	Concurrency          *float64 `json:"concurrency,omitempty"`
+	// Margin is how many times more cautious the age rule has become after waits that it did not foresee. It is nil while there were none.
+	Margin *float64 `json:"margin,omitempty"`
 	// DrainSeconds repeats Decision.DrainSeconds.
 	DrainSeconds *float64 `json:"drain_seconds,omitempty"`
 }
@@ -98,7 +110,8 @@ const (
 	ConstraintCPU         Constraint = "cpu"
 	ConstraintMax         Constraint = "max"
 	ConstraintDependency  Constraint = "dependency" // more work in flight brings no more throughput
-	ConstraintStalled     Constraint = "stalled"    // workers are up and nothing completes
+	ConstraintStalled     Constraint = "stalled"    // workers never become ready, or complete nothing
+	ConstraintOverride    Constraint = "override"   // a pause or a pin holds the count
 )
 
 // A Diagnosis names what runs out first, with the numbers that show it.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/qscaled/qscaled/internal/prose"
 	"github.com/qscaled/qscaled/scaler/internal/learn"
+	"github.com/qscaled/qscaled/scaler/internal/plan"
 )
 
 const (
@@ -14,44 +15,16 @@ const (
 	lowCPU, usualCPU, highCPU = 35.0, 70.0, 85.0
 	// nearlyFull allows for the moment between one message and the next.
 	nearlyFull = 0.9
+	// mattersForTarget is the share of the target that a message must spend in flight for a wait inside a worker to matter.
+	mattersForTarget = 0.5
 )
 
-// learnt gives the figures that have been measured. A guess or a bound is left out.
-func (s *Scaler) learnt(seen Observation, set learn.Settings) *Learnt {
-	pool := &s.memory.Learnt
-	var l Learnt
-	if seconds, ok := pool.MeasuredService(); ok {
-		l.ServiceSeconds = rounded(seconds)
-	}
-	if pool.Startup.Seconds > 0 {
-		l.StartupSeconds = rounded(pool.Startup.Seconds)
-	}
-	if set.Concurrency > 0 || pool.Slots.Full {
-		l.Concurrency = rounded(pool.Concurrency(set))
-	}
-	if !readsWhole(seen) {
-		return &l
-	}
-	if arrivals, completions, ok := pool.Flow(set); ok {
-		l.ArrivalsPerSecond, l.CompletionsPerSecond = rounded(arrivals), rounded(completions)
-	}
-	return &l
-}
-
-// rounded keeps three decimals, or three digits of a small figure, as more would only swell the journal.
-func rounded(x float64) *float64 {
-	scale := 1e3
-	for math.Abs(x)*scale < 100 && scale < 1e6 {
-		scale *= 10
-	}
-	return new(math.Round(x*scale) / scale)
-}
+const askForConcurrency = "set concurrency to the messages that a worker runs at once"
 
 // diagnose names what runs out first. d holds the rest of the decision.
-func (s *Scaler) diagnose(seen Observation, set learn.Settings, d *Decision) Diagnosis {
-	pool := &s.memory.Learnt
-	switch ceiling := pool.Bottleneck.Ceiling; {
-	case ceiling != nil && ceiling.Sure:
+func (s *Scaler) diagnose(seen Observation, e *learn.Estimate, d *Decision) Diagnosis {
+	switch ceiling := e.Ceiling; {
+	case ceiling.Sure():
 		// This comes before blindness, so that a lost poll does not resolve its alert.
 		return Diagnosis{ConstraintDependency, fmt.Sprintf(
 			"something the workers depend on is the limit: %s busy workers finished %s/s, and about %s can do %s/s; more workers will not help until it is faster",
@@ -60,95 +33,127 @@ func (s *Scaler) diagnose(seen Observation, set learn.Settings, d *Decision) Dia
 		return Diagnosis{ConstraintUnknown, d.Blind}
 	case seen.Queue.Paused:
 		return Diagnosis{ConstraintNone, "the queue is paused"}
-	case pool.Silence.Stalled(set.Target) && seen.Workers.Ready > 0:
-		return Diagnosis{ConstraintStalled, fmt.Sprintf("nothing has completed for %s, with %s ready and %s: look at the workers' logs and at what they call",
-			prose.Seconds(pool.Silence.Seconds), prose.Plural(seen.Workers.Ready, "worker"), outstanding(seen.Queue))}
-	case seen.Queue.Ready == 0:
+	case e.Stall != learn.NotStalled:
+		return Diagnosis{ConstraintStalled, describeStall(seen, e)}
+	}
+	found := s.diagnoseWaiting(seen, e, d)
+	if s.policy.TargetAge > 0 && (e.Slots.Basis == learn.SlotsOnTrial || e.Slots.MayPrefetch && e.Service.Mean > mattersForTarget*e.Target && e.Running > 0) {
+		if found.Constraint == ConstraintNone {
+			found.Constraint = ConstraintUnknown
+		}
+		found.Message += "; some messages in flight may only be prefetched, and still waiting: " + askForConcurrency
+	}
+	return found
+}
+
+func (s *Scaler) diagnoseWaiting(seen Observation, e *learn.Estimate, d *Decision) Diagnosis {
+	waiting := d.waiting(seen.Queue)
+	if waiting == 0 {
 		return Diagnosis{ConstraintNone, "nothing is waiting"}
 	}
-
-	atMax := s.describeMax(seen, d)
-	if found, ok := s.diagnoseWorkers(seen, set); ok {
-		if atMax != "" {
-			found.Message += "; " + atMax
+	limit := s.describeLimit(seen, e, d, waiting)
+	if found, ok := s.diagnoseWorkers(seen, e, waiting); ok {
+		if limit.Message != "" {
+			found.Message += "; " + limit.Message
 		}
 		return found
 	}
-	if atMax != "" {
-		return Diagnosis{ConstraintMax, atMax}
+	if limit.Message != "" {
+		return limit
 	}
-	return s.diagnoseBacklog(seen, d)
+	return diagnoseBacklog(seen, e, d)
 }
 
-func outstanding(q *Queue) string {
-	if q.InFlight == nil {
-		return prose.Count(q.Ready) + " waiting"
+func describeStall(seen Observation, e *learn.Estimate) string {
+	q, w := seen.Queue, seen.Workers
+	outstanding := prose.Count(q.Ready) + " waiting"
+	if q.InFlight != nil {
+		outstanding += ", " + prose.Count(*q.InFlight) + " in flight"
 	}
-	return prose.Count(q.Ready) + " waiting, " + prose.Count(*q.InFlight) + " in flight"
+	if e.Stall == learn.NeverReady {
+		return fmt.Sprintf("workers are not becoming ready: %s of %s after %s, with %s: look at the platform's events and at the workers' logs",
+			prose.Count(w.Ready), prose.Count(w.Desired), prose.Seconds(e.StalledFor), outstanding)
+	}
+	return fmt.Sprintf("nothing has completed for %s, with %s ready and %s: look at the workers' logs and at what they call",
+		prose.Seconds(e.StalledFor), prose.Plural(w.Ready, "worker"), outstanding)
 }
 
-// diagnoseWorkers looks for what runs out inside each worker while a queue stands.
-func (s *Scaler) diagnoseWorkers(seen Observation, set learn.Settings) (Diagnosis, bool) {
-	pool, q, w := &s.memory.Learnt, seen.Queue, seen.Workers
-	if w.CPUPercent == nil || w.Ready == 0 || !pool.Standing() {
+// diagnoseWorkers looks for what runs out inside each worker while there is a backlog.
+func (s *Scaler) diagnoseWorkers(seen Observation, e *learn.Estimate, waiting int64) (Diagnosis, bool) {
+	w := seen.Workers
+	if w.CPUPercent == nil || w.Ready == 0 || !e.Backlogged && waiting < int64(w.Ready) {
 		return Diagnosis{}, false
 	}
-	cpu, slots := *w.CPUPercent, pool.Concurrency(set)
-	switch {
+	switch cpu := *w.CPUPercent; {
 	case cpu >= highCPU || s.policy.CPUPercent > 0 && cpu >= max(usualCPU, s.policy.CPUPercent):
 		return Diagnosis{ConstraintCPU, fmt.Sprintf("workers are CPU-bound, at %s%% with %s waiting: more workers or more CPU will help, and more concurrency will not",
-			prose.Number(cpu), prose.Count(q.Ready))}, true
-	case cpu < lowCPU && q.InFlight != nil && float64(*q.InFlight) >= nearlyFull*slots*float64(w.Ready):
+			prose.Number(cpu), prose.Count(waiting))}, true
+	case cpu < lowCPU && !e.Unseen && e.Running >= nearlyFull*e.Slots.Each*float64(w.Ready):
+		// A figure that may be the prefetch is not quoted as the concurrency.
+		from := ""
+		if e.Slots.Basis == learn.SlotsConfigured || seen.Queue.Prefetched != nil || e.Slots.Each == 1 {
+			from = " from " + prose.Number(math.Round(e.Slots.Each))
+		}
 		return Diagnosis{ConstraintConcurrency, fmt.Sprintf(
-			"workers are waiting on I/O: CPU is %s%% with every slot full (%s in flight on %s) and %s waiting; raise each worker's concurrency from %s, if what they call can take more",
-			prose.Number(cpu), prose.Count(*q.InFlight), prose.Plural(w.Ready, "worker"), prose.Count(q.Ready), prose.Number(math.Round(slots)))}, true
+			"workers are waiting on I/O: CPU is %s%% with every slot full (%s in flight on %s) and %s waiting; raise each worker's concurrency%s, if what they call can take more",
+			prose.Number(cpu), prose.Count(*seen.Queue.InFlight), prose.Plural(w.Ready, "worker"), prose.Count(waiting), from)}, true
 	}
 	return Diagnosis{}, false
 }
 
-// describeMax says what max is costing, or nothing if it is not in the way.
-func (s *Scaler) describeMax(seen Observation, d *Decision) string {
-	var limited *Step
-	for i, step := range d.Steps {
-		if step.Limit == LimitMax {
-			limited = &d.Steps[i]
-		}
-	}
+// describeLimit says what an override or max is costing. Its message is empty if neither is in the way.
+func (s *Scaler) describeLimit(seen Observation, e *learn.Estimate, d *Decision, waiting int64) Diagnosis {
 	wanted := highest(d.Proposals)
-	if limited == nil || wanted.Replicas <= limited.Replicas {
-		return ""
+	if wanted.Replicas <= *d.Replicas {
+		return Diagnosis{}
 	}
-	text := limited.Reason + " with " + prose.Count(seen.Queue.Ready) + " waiting, "
+	backlog := " with " + prose.Count(waiting) + " waiting, "
 	switch {
 	case d.DrainSeconds != nil:
-		text += "which will take " + prose.Seconds(*d.DrainSeconds) + " to drain"
+		backlog += "which will take " + prose.Seconds(*d.DrainSeconds) + " to drain"
 	case d.TrendPerSecond == nil:
-		text += "and it is too soon to tell how long that will take to drain"
+		backlog += "and it is too soon to tell how long that will take to drain"
 	default:
-		text += "which is not shrinking"
+		backlog += "which is not shrinking"
 	}
-	if s.policy.TargetAge == 0 || wanted.Rule != RuleAge || !s.memory.Learnt.Known() {
-		return fmt.Sprintf("%s; the %s rule wants %s", text, wanted.Rule, prose.Count(wanted.Replicas))
+	wants := fmt.Sprintf("; the %s rule wants %s", wanted.Rule, prose.Count(wanted.Replicas))
+	if override := seen.Override; override.ActiveAt(seen.Time) {
+		held := "paused at "
+		if override.Pin != nil {
+			held = "pinned at "
+		}
+		return Diagnosis{ConstraintOverride, held + prose.Count(*d.Replicas) + backlog + wants + ": resume the pool to let it grow"}
 	}
-	p := s.plan(seen)
-	return fmt.Sprintf("%s; a max of %s would meet the %s target", text,
-		prose.Count(max(limited.Replicas+1, wholeWorkers(p.toMeetTarget()))), prose.Duration(s.policy.TargetAge))
+	i := slices.IndexFunc(d.Steps, func(step Step) bool { return step.Limit == LimitMax })
+	switch {
+	case i < 0:
+		return Diagnosis{}
+	case seen.Workers.Ready == 0 && seen.Workers.Desired > 0:
+		// A higher max would only add to the workers that are not ready.
+		return Diagnosis{ConstraintUnknown, "none of the " + prose.Plural(seen.Workers.Desired, "worker") + " asked for is ready yet, with " + prose.Count(waiting) + " waiting"}
+	case wanted.Rule == RuleAge && e.Service.Basis != learn.ServiceGuessed:
+		wants = fmt.Sprintf("; a max of %s would meet the %s target", prose.Count(max(d.Bounds.Max+1, plan.ToMeetTarget(e))), prose.Duration(s.policy.TargetAge))
+	}
+	return Diagnosis{ConstraintMax, d.Steps[i].Reason + backlog + wants}
 }
 
 // diagnoseBacklog is for a queue with no limit in sight.
-func (s *Scaler) diagnoseBacklog(seen Observation, d *Decision) Diagnosis {
-	pool, w := &s.memory.Learnt, seen.Workers
+func diagnoseBacklog(seen Observation, e *learn.Estimate, d *Decision) Diagnosis {
+	w := seen.Workers
 	held := slices.IndexFunc(d.Steps, func(step Step) bool { return step.Replicas < step.From && step.Limit != LimitMax })
+	oldest := max(e.OldestWait, valueOr(seen.Queue.OldestAgeSeconds, 0))
 	switch {
-	case pool.Bottleneck.Ceiling != nil:
+	case e.Ceiling.State != learn.NoCeiling:
 		return Diagnosis{ConstraintUnknown, "more workers seem to bring no more throughput, but it is too soon to be sure"}
 	case held >= 0:
 		return Diagnosis{ConstraintUnknown, "more workers are wanted, but the pool is " + d.Steps[held].Reason}
 	case *d.Replicas > w.Ready:
 		return Diagnosis{ConstraintNone, fmt.Sprintf("nothing has run out: %s of %s are ready", prose.Count(w.Ready), prose.Plural(*d.Replicas, "worker"))}
-	case !pool.Standing():
+	case !e.Backlogged && oldest > e.Target:
+		return Diagnosis{ConstraintUnknown, "a message has waited " + prose.Seconds(oldest) + " although few are waiting: it may be stuck, or held by a busy worker"}
+	case !e.Backlogged:
 		return Diagnosis{ConstraintNone, "the workers are keeping up"}
-	case !pool.Measured():
+	case !e.HasTotals:
 		return Diagnosis{ConstraintUnknown, "there is room for more workers, but without a total of completed messages there is no telling whether they would help"}
 	}
 	return Diagnosis{ConstraintNone, "nothing has run out: the rules ask for no more workers"}

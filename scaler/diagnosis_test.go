@@ -26,7 +26,7 @@ func TestDiagnosis(t *testing.T) {
 		"CPU-bound": {backlog, func(f *ageFeed) { f.workers.CPUPercent, f.waiting = new(96.0), 600 }, time.Minute,
 			scaler.Diagnosis{Constraint: scaler.ConstraintCPU, Message: "workers are CPU-bound, at 96% with 600 waiting: more workers or more CPU will help, and more concurrency will not"}},
 		"max, with a target": {agePolicy(), atMax, 202 * time.Second,
-			scaler.Diagnosis{Constraint: scaler.ConstraintMax, Message: "limited to max 30 with 42,000 waiting, which will take 17m30s to drain; a max of 360 would meet the 1m target"}},
+			scaler.Diagnosis{Constraint: scaler.ConstraintMax, Message: "limited to max 30 with 42,000 waiting, which will take 17m30s to drain; a max of 371 would meet the 1m target"}},
 		"max, without one": {backlog, atMax, 202 * time.Second,
 			scaler.Diagnosis{Constraint: scaler.ConstraintMax, Message: "limited to max 30 with 42,000 waiting, which will take 17m30s to drain; the backlog rule wants 1,400"}},
 		"max, at the demo's pace": {backlog, func(f *ageFeed) { atMax(f); f.interval = 250 * time.Millisecond }, 5250 * time.Millisecond,
@@ -34,10 +34,10 @@ func TestDiagnosis(t *testing.T) {
 		"max, and losing": {backlog, func(f *ageFeed) { atMax(f); f.arriving = 70 }, 202 * time.Second,
 			scaler.Diagnosis{Constraint: scaler.ConstraintMax, Message: "limited to max 30 with 52,000 waiting, which is not shrinking; the backlog rule wants 1,734"}},
 		"stalled": {backlog, func(f *ageFeed) { f.run(time.Minute); f.arriving, f.completing, f.waiting = 0, 0, 100 }, 40 * time.Second,
-			scaler.Diagnosis{Constraint: scaler.ConstraintStalled, Message: "nothing has completed for 30s, with 12 workers ready and 100 waiting, 192 in flight: look at the workers' logs and at what they call"}},
+			scaler.Diagnosis{Constraint: scaler.ConstraintStalled, Message: "nothing has completed for 36s, with 12 workers ready and 100 waiting, 192 in flight: look at the workers' logs and at what they call"}},
 		"taking nothing, with no totals": {backlog, func(f *ageFeed) {
 			f.inFlight, f.waiting, f.alter = 0, 100, func(seen *scaler.Observation) { seen.Queue.CompletedTotal = nil }
-		}, 122 * time.Second,
+		}, 124 * time.Second,
 			scaler.Diagnosis{Constraint: scaler.ConstraintStalled, Message: "nothing has completed for 2m, with 12 workers ready and 100 waiting, 0 in flight: look at the workers' logs and at what they call"}},
 		"idle is not stalled": {backlog, func(f *ageFeed) { f.run(time.Minute); f.arriving, f.completing, f.inFlight = 0, 0, 0 }, time.Hour,
 			scaler.Diagnosis{Constraint: scaler.ConstraintNone, Message: "nothing is waiting"}},

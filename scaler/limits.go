@@ -5,11 +5,14 @@ import (
 	"time"
 
 	"github.com/qscaled/qscaled/internal/prose"
+	"github.com/qscaled/qscaled/scaler/internal/learn"
+	"github.com/qscaled/qscaled/scaler/internal/plan"
 )
 
 // working is a count on its way through the limits.
 type working struct {
 	seen      Observation
+	estimate  *learn.Estimate
 	proposals []Proposal
 	current   int
 	replicas  int
@@ -55,12 +58,12 @@ func (s *Scaler) applyCaps(w *working) {
 	if q := w.seen.Queue; q != nil && q.MaxWorkers != nil {
 		w.capAt(max(1, *q.MaxWorkers), "capped at the %s that the queue can feed")
 	}
-	if ceiling := s.memory.Learnt.Bottleneck.Ceiling; ceiling != nil && s.policy.TargetAge > 0 {
+	if ceiling := w.estimate.Ceiling; ceiling.State != learn.NoCeiling && s.policy.TargetAge > 0 {
 		format := "capped at %s, as more workers bring no more throughput"
-		if ceiling.Probing() {
+		if ceiling.State == learn.Probing {
 			format = "capped at %s, to see whether more workers now bring more throughput"
 		}
-		w.capAt(max(1, wholeWorkers(ceiling.Cap())), format)
+		w.capAt(max(1, plan.Whole(ceiling.Cap())), format)
 	}
 }
 

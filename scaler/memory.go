@@ -28,26 +28,21 @@ type memory struct {
 	BlindSince     *time.Duration `json:"blind_since,omitempty"`
 	QueueLostAt    *time.Duration `json:"queue_lost_at,omitempty"`
 
-	FullLoad *fullLoad   `json:"full_load,omitempty"`
-	Up       window      `json:"up,omitempty"`
-	Down     window      `json:"down,omitempty"`
-	Rates    rateHistory `json:"rates,omitzero"`
+	Up    window      `json:"up,omitempty"`
+	Down  window      `json:"down,omitempty"`
+	Rates rateHistory `json:"rates,omitzero"`
 	// AgeDown is the down window that the age rule picks, where none is set.
 	AgeDown window `json:"age_down,omitempty"`
 
-	Trend  backlogTrend `json:"trend,omitzero"`
-	Learnt learn.Pool   `json:"learnt,omitzero"`
+	Trend backlogTrend `json:"trend,omitzero"`
+	// Planned is the age rule's last proposal.
+	Planned int        `json:"planned,omitempty"`
+	Model   learn.Pool `json:"model,omitzero"`
 }
 
 type counts struct {
 	Desired int `json:"desired"`
 	Ready   int `json:"ready"`
-}
-
-// fullLoad is what the workers held when last seen with messages waiting, which shows their concurrency.
-type fullLoad struct {
-	InFlight int64 `json:"in_flight"`
-	Workers  int   `json:"workers"`
 }
 
 func (m *memory) observe(seen Observation, blind bool) {
@@ -67,10 +62,6 @@ func (m *memory) observe(seen Observation, blind bool) {
 	}
 	if m.Counts != nil && now.Ready != m.Counts.Ready {
 		m.ReadyChangedAt = new(m.Clock)
-	}
-	steady := m.Counts != nil && now == *m.Counts && now.Ready == now.Desired && now.Ready > 0
-	if q := seen.Queue; steady && m.QueueLostAt == nil && q.waiting() > 0 && valueOr(q.InFlight, 0) > 0 {
-		m.FullLoad = &fullLoad{*q.InFlight, now.Ready}
 	}
 	m.Counts, m.Unwatched = &now, false
 	m.Rates.observed(m.Clock, now.Desired)
@@ -133,7 +124,7 @@ func (s *Scaler) Clone() *Scaler {
 	// What the pointers refer to is replaced, never changed, so they can be shared.
 	m := &clone.memory
 	m.Up, m.Down, m.AgeDown = slices.Clone(m.Up), slices.Clone(m.Down), slices.Clone(m.AgeDown)
-	m.Rates.Moves, m.Trend.Past, m.Learnt = slices.Clone(m.Rates.Moves), slices.Clone(m.Trend.Past), m.Learnt.Clone()
+	m.Rates.Moves, m.Trend.Past, m.Model = slices.Clone(m.Rates.Moves), slices.Clone(m.Trend.Past), m.Model.Clone()
 	return &clone
 }
 
@@ -149,16 +140,36 @@ func (s *Scaler) Save() ([]byte, error) { return json.Marshal(&s.memory) }
 
 // Restore replaces the Scaler's history with a saved one, which may come from another policy.
 func (s *Scaler) Restore(saved []byte) error {
-	var restored memory
+	var restored struct {
+		memory
+		format1
+	}
 	if err := json.Unmarshal(saved, &restored); err != nil {
 		return fmt.Errorf("restore history: %w", err)
 	}
-	if load := restored.FullLoad; load != nil && (load.InFlight <= 0 || load.Workers <= 0) {
-		restored.FullLoad = nil
+	if restored.Learnt != nil {
+		restored.Model = restored.migrate()
 	}
-	if !restored.Learnt.Plausible() || restored.Learnt.Now > restored.Clock.Seconds() {
-		restored.Learnt = learn.Pool{}
+	if !restored.Model.Plausible(restored.Clock.Seconds()) {
+		restored.Model = learn.Pool{}
 	}
-	s.memory = restored
+	s.memory = restored.memory
 	return nil
+}
+
+// format1 is what the first release saved in place of Model.
+type format1 struct {
+	Learnt *learn.Format1 `json:"learnt"`
+	// FullLoad is a second measure of concurrency, which was the one that the busy rule used.
+	FullLoad struct {
+		InFlight float64 `json:"in_flight"`
+		Workers  float64 `json:"workers"`
+	} `json:"full_load"`
+}
+
+func (old *format1) migrate() learn.Pool {
+	if slots, load := &old.Learnt.Slots, old.FullLoad; !slots.Full && load.InFlight > 0 && load.Workers > 0 {
+		slots.Each, slots.Full = load.InFlight/load.Workers, true
+	}
+	return old.Learnt.Migrate()
 }

@@ -26,7 +26,7 @@ type Policy struct {
 	BacklogPerWorker float64       `koanf:"backlog_per_worker,positive"`
 	TargetAge        time.Duration `koanf:"target_age,positive"`
 	CPUPercent       float64       `koanf:"cpu_percent,positive,percent"`
-	// Concurrency is how many messages a worker holds at once. Zero means learn it.
+	// Concurrency is how many messages a worker runs at once, not counting those it has prefetched. Zero means learn it.
 	Concurrency int `koanf:"concurrency,positive"`
 
 	// Tolerance is 0.1 if nil.

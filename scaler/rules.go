@@ -6,20 +6,21 @@ import (
 	"math/big"
 
 	"github.com/qscaled/qscaled/internal/prose"
+	"github.com/qscaled/qscaled/scaler/internal/learn"
 )
 
 // propose asks each rule that is on and has what it needs.
-func (s *Scaler) propose(seen Observation) []Proposal {
+func (s *Scaler) propose(seen Observation, e *learn.Estimate) []Proposal {
 	proposals := make([]Proposal, 0, 2)
 	q, w := seen.Queue, seen.Workers
 	if q != nil && s.policy.TargetAge > 0 {
-		proposals = append(proposals, s.ageRule(seen))
+		proposals = append(proposals, s.ageRule(seen, e))
 	}
 	if q != nil && s.policy.BacklogPerWorker > 0 {
 		proposals = append(proposals, s.backlogRule(q, w))
 	}
 	if q != nil && q.InFlight != nil {
-		proposals = append(proposals, s.busyRule(*q.InFlight, w.Desired))
+		proposals = append(proposals, s.busyRule(*q.InFlight, w.Desired, e))
 	}
 	if s.policy.CPUPercent > 0 && w.Ready > 0 && w.CPUPercent != nil {
 		proposals = append(proposals, s.cpuRule(seen))
@@ -28,48 +29,50 @@ func (s *Scaler) propose(seen Observation) []Proposal {
 }
 
 func (s *Scaler) backlogRule(q *Queue, w *Workers) Proposal {
+	waiting := q.Ready + min(valueOr(q.Prefetched, 0), math.MaxInt64-q.Ready)
 	switch {
 	case q.Paused:
 		return Proposal{RuleBacklog, 0, "the queue is paused"}
-	case q.Ready == 0:
+	case waiting == 0:
 		return Proposal{RuleBacklog, 0, "nothing is waiting"}
 	}
-	need := new(big.Rat).Quo(whole(q.Ready), s.backlogPerWorker)
+	need := new(big.Rat).Quo(whole(waiting), s.backlogPerWorker)
 	replicas, target := ceilWorkers(need), "target "+prose.Number(s.policy.BacklogPerWorker)
 	if replicas != w.Desired && nearCount(need, w.Desired, s.tolerance) {
 		replicas, target = w.Desired, target+", within tolerance"
 	}
 	if w.Ready == 0 {
-		return Proposal{RuleBacklog, replicas, fmt.Sprintf("%s waiting with no worker ready (%s)", prose.Count(q.Ready), target)}
+		return Proposal{RuleBacklog, replicas, fmt.Sprintf("%s waiting with no worker ready (%s)", prose.Count(waiting), target)}
 	}
-	each := prose.Number(float64(q.Ready) / float64(w.Ready))
-	return Proposal{RuleBacklog, replicas, fmt.Sprintf("%s waiting is %s per worker (%s)", prose.Count(q.Ready), each, target)}
+	each := prose.Number(float64(waiting) / float64(w.Ready))
+	return Proposal{RuleBacklog, replicas, fmt.Sprintf("%s waiting is %s per worker (%s)", prose.Count(waiting), each, target)}
 }
 
 // busyRule holds the workers that have messages in hand. Without it, an empty
 // queue would remove the very workers that keep it empty.
-func (s *Scaler) busyRule(inFlight int64, current int) Proposal {
+func (s *Scaler) busyRule(inFlight int64, current int, e *learn.Estimate) Proposal {
 	if inFlight == 0 {
 		return Proposal{RuleBusy, 0, "nothing is in flight"}
 	}
-	concurrency, origin := s.concurrency()
+	concurrency, origin := s.concurrency(e.Slots)
 	each, _ := concurrency.Float64()
 	replicas := max(1, min(current, ceilWorkers(new(big.Rat).Quo(whole(inFlight), concurrency))))
 	return Proposal{RuleBusy, replicas, fmt.Sprintf("%s in flight at %s per worker%s", prose.Count(inFlight), prose.Number(each), origin)}
 }
 
-// concurrency is the messages one worker holds, and a remark if that was not configured.
-func (s *Scaler) concurrency() (each *big.Rat, remark string) {
-	switch load := s.memory.FullLoad; {
+// concurrency is the messages one worker runs at once, and a remark if that was not configured.
+func (s *Scaler) concurrency(slots learn.SlotsEstimate) (each *big.Rat, remark string) {
+	switch {
 	case s.policy.Concurrency > 0:
 		return whole(s.policy.Concurrency), ""
-	case s.policy.TargetAge > 0 && s.memory.Learnt.Slots.Full:
-		// The age rule may never leave the count steady while messages wait, so its own figure is used.
-		return decimal(math.Round(max(1, s.memory.Learnt.Slots.Each)*10) / 10), " (learnt)"
-	case load != nil:
-		return big.NewRat(load.InFlight, int64(load.Workers)), " (learnt)"
-	case s.policy.TargetAge > 0 && s.memory.Learnt.Slots.Each >= 2:
-		return decimal(math.Floor(s.memory.Learnt.Slots.Each)), " (the most seen: concurrency is unset and not yet learnt)"
+	case slots.Basis == learn.SlotsLearnt:
+		return decimal(math.Round(slots.Each*10) / 10), " (learnt)"
+	case slots.Basis == learn.SlotsOnTrial:
+		return decimal(slots.Each), " (assumed, in case the rest are prefetched)"
+	case s.policy.TargetAge > 0 && slots.Hoped > slots.Each:
+		return decimal(math.Round(slots.Hoped*10) / 10), " (a little over the most seen, until a worker has been seen full)"
+	case s.policy.TargetAge > 0 && slots.Each >= 2:
+		return decimal(math.Floor(slots.Each)), " (the most seen: concurrency is unset and not yet learnt)"
 	}
 	return whole(1), " (assumed: concurrency is unset and not yet learnt)"
 }
@@ -104,7 +107,7 @@ func (s *Scaler) onlyIdling(seen Observation) bool {
 	switch {
 	case q == nil || q.waiting() > 0:
 		return false
-	case q.InFlight == nil:
+	case q.InFlight == nil || q.InFlightPartial && *q.InFlight == 0:
 		return new(big.Rat).Mul(decimal(cpu), whole(5)).Cmp(s.cpuPercent) < 0
 	}
 	return *q.InFlight == 0 && cpu < s.policy.CPUPercent

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/qscaled/qscaled/internal/prose"
+	"github.com/qscaled/qscaled/scaler/internal/learn"
 )
 
 // A Scaler decides for one pool, and remembers what it has seen. It is not safe for concurrent use.
@@ -54,24 +55,24 @@ func (s *Scaler) Decide(seen Observation) Decision {
 	s.bounds, s.scheduleEnds = s.policyBounds(seen.Time)
 	s.bounds = s.bounds.within(s.memory.TargetBounds)
 	d.Bounds = s.bounds
+	e := s.estimate(seen)
+	s.decide(seen, &e, &d)
+	d.Prefetch, d.Learnt = prefetch(seen, &e), learntFigures(seen, &e)
 	s.followTrend(seen, &d)
-	set := s.settings()
-	s.learnFrom(seen, set, func() { s.decide(seen, &d) })
-	d.Learnt = s.learnt(seen, set)
 	d.Learnt.DrainSeconds = d.DrainSeconds
-	d.Diagnosis = new(s.diagnose(seen, set, &d))
+	d.Diagnosis = new(s.diagnose(seen, &e, &d))
 	return d
 }
 
-func (s *Scaler) decide(seen Observation, d *Decision) {
+func (s *Scaler) decide(seen Observation, e *learn.Estimate, d *Decision) {
 	if seen.Workers == nil {
 		s.holdThroughBlindSpell()
 		d.Reason = "the target cannot be read, so nothing changes"
 		return
 	}
 
-	d.Proposals = s.propose(seen)
-	w := working{seen: seen, current: seen.Workers.Desired, proposals: d.Proposals}
+	d.Proposals = s.propose(seen, e)
+	w := working{seen: seen, estimate: e, current: seen.Workers.Desired, proposals: d.Proposals}
 	winner := highest(d.Proposals)
 	w.replicas = winner.Replicas
 	s.applyLimits(&w, d.Blind)

@@ -65,11 +65,12 @@ func (s *Scaler) followTrend(seen Observation, d *Decision) {
 		return
 	}
 	span := longestTrend
-	if interval := m.Learnt.Interval; interval > 0 && trendPolls*interval < span.Seconds() {
+	if interval := m.Model.Interval; interval > 0 && trendPolls*interval < span.Seconds() {
 		span = time.Duration(trendPolls * interval * float64(time.Second))
 	}
-	d.TrendPerSecond = m.Trend.add(backlogPoint{m.Clock, seen.Queue.Ready}, span)
-	if trend := d.TrendPerSecond; trend != nil && *trend < 0 && seen.Queue.Ready > 0 {
-		d.DrainSeconds = rounded(float64(seen.Queue.Ready) / -*trend)
+	waiting := d.waiting(seen.Queue)
+	d.TrendPerSecond = m.Trend.add(backlogPoint{m.Clock, waiting}, span)
+	if trend := d.TrendPerSecond; trend != nil && *trend < 0 && waiting > 0 {
+		d.DrainSeconds = rounded(float64(waiting) / -*trend)
 	}
 }

@@ -35,6 +35,19 @@ groups:
           summary: "qscaled cannot read the queue, the target or the CPU of {{ $labels.pool }}"
           description: "It keeps the workers it has. `qscaled explain {{ $labels.pool }}` gives the error."
 
+      - alert: QscaledWorkersStalled
+        expr: |
+          max without (instance, alert) (
+            label_replace(qscaled_alert_firing{alert="stalled"} == 1
+              and ignoring (alert) qscaled_dry_run == 1, "dry_run", "true", "", "")
+            or ignoring (dry_run) qscaled_alert_firing{alert="stalled"} == 1
+          )
+        labels:
+          severity: "{{ if $labels.dry_run }}info{{ else }}critical{{ end }}"
+        annotations:
+          summary: "Messages wait in {{ $labels.pool }}, and its workers do not start or finish nothing"
+          description: "`qscaled explain {{ $labels.pool }}` says which. Read the workers' logs."
+
       - alert: QscaledStalled
         expr: |
           max without (instance) (

@@ -4,6 +4,7 @@ package api
 import (
 	"context"
 	"errors"
+	"math"
 	"time"
 
 	"github.com/qscaled/qscaled/scaler"
@@ -88,6 +89,14 @@ type Pool struct {
 	Counters Counters `json:"counters"`
 }
 
+// Waiting is how many of a queue's messages have not started: those in the queue, and those that workers have prefetched.
+func Waiting(q *scaler.Queue) int64 {
+	if q.Prefetched == nil {
+		return q.Ready
+	}
+	return q.Ready + min(*q.Prefetched, math.MaxInt64-q.Ready)
+}
+
 // Settings is the part of a pool's configuration that gives its numbers meaning. Zero is off.
 type Settings struct {
 	// Min and Max are the bounds in force, which a schedule or the target may have set.
@@ -134,12 +143,13 @@ const (
 	AlertBlocked    AlertName = "blocked"
 	AlertAtMax      AlertName = "at_max"
 	AlertBottleneck AlertName = "bottleneck"
+	AlertStalled    AlertName = "stalled"
 	// AlertConfig is about the daemon, so no pool has it and AlertNames leaves it out.
 	AlertConfig AlertName = "config"
 )
 
 // AlertNames lists every alert.
-var AlertNames = []AlertName{AlertOldMessage, AlertBlind, AlertBlocked, AlertAtMax, AlertBottleneck}
+var AlertNames = []AlertName{AlertStalled, AlertOldMessage, AlertBlind, AlertBlocked, AlertAtMax, AlertBottleneck}
 
 // An Alert is one that is firing.
 type Alert struct {

@@ -130,6 +130,7 @@ var constraintLabels = map[scaler.Constraint]string{
 	scaler.ConstraintCPU:         "short of CPU",
 	scaler.ConstraintMax:         "held by max",
 	scaler.ConstraintDependency:  "held by a dependency",
+	scaler.ConstraintOverride:    "held by an override",
 	scaler.ConstraintStalled:     "stalled",
 }
 
@@ -183,7 +184,8 @@ func learnt(figures *scaler.Learnt) []Line {
 	add("completions", figures.CompletionsPerSecond, perSecond, "")
 	add("service time", figures.ServiceSeconds, prose.Seconds, "for one message")
 	add("concurrency", figures.Concurrency, prose.Number, "at once, per worker")
-	add("start-up", figures.StartupSeconds, prose.Seconds, "for a new worker")
+	add("start-up", figures.StartupSeconds, prose.Seconds, "until a new worker takes work")
+	add("margin", figures.Margin, func(x float64) string { return prose.Number(x) + "×" }, "widened after waits that the plan did not foresee")
 	return lines
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/qscaled/qscaled/internal/api"
+	"github.com/qscaled/qscaled/scaler"
 )
 
 // A Tone says how much attention something deserves.
@@ -45,6 +46,8 @@ func HealthOf(pool *api.Pool, now time.Time) Health {
 		return Health{Warning, "blind"}
 	case pool.Blocked != "":
 		return Health{Warning, "blocked"}
+	case pool.Decision != nil && pool.Decision.Diagnosis != nil && pool.Decision.Diagnosis.Constraint == scaler.ConstraintStalled:
+		return Health{Warning, "stalled"}
 	case ageShare(pool) > 1:
 		return Health{Warning, "late"}
 	case oldestAge(pool) == unknown:

@@ -109,7 +109,7 @@ func outlook(pool *api.Pool) string {
 	case rate[0] == '+':
 		return "growing " + rate[1:]
 	case rate[0] == '-':
-		return remarks("shrinking "+rate[1:], when(pool.DrainSeconds != nil && pool.Queue.Ready > 0, "gone in "+drain(pool)))
+		return remarks("shrinking "+rate[1:], when(pool.DrainSeconds != nil && api.Waiting(pool.Queue) > 0, "gone in "+drain(pool)))
 	default:
 		return rate
 	}

@@ -94,9 +94,9 @@ func waiting(pool *api.Pool) string {
 	case pool.Queue == nil:
 		return unknown
 	case pool.QueueError != "":
-		return prose.Count(pool.Queue.Ready) + "+"
+		return prose.Count(api.Waiting(pool.Queue)) + "+"
 	default:
-		return prose.Count(pool.Queue.Ready)
+		return prose.Count(api.Waiting(pool.Queue))
 	}
 }
 
@@ -106,7 +106,7 @@ func oldestAge(pool *api.Pool) string {
 	switch {
 	case queue == nil:
 		return unknown
-	case queue.OldestAgeSeconds == nil && queue.Ready == 0 && !partial:
+	case queue.OldestAgeSeconds == nil && api.Waiting(queue) == 0 && !partial:
 		return none
 	case queue.OldestAgeSeconds == nil:
 		return unknown
@@ -166,7 +166,7 @@ func trend(pool *api.Pool) string {
 	}
 	switch {
 	// A backlog that has gone is no longer shrinking, whatever it did in the last minute.
-	case rate*60 < 0.5, sign == "-" && pool.Queue != nil && pool.Queue.Ready == 0:
+	case rate*60 < 0.5, sign == "-" && pool.Queue != nil && api.Waiting(pool.Queue) == 0:
 		return "steady"
 	case rate < 1:
 		return fmt.Sprintf("%s%.0f/min", sign, math.Round(rate*60))
@@ -179,7 +179,7 @@ func drain(pool *api.Pool) string {
 	switch {
 	case pool.Queue == nil || pool.QueueError != "":
 		return unknown
-	case pool.Queue.Ready == 0:
+	case api.Waiting(pool.Queue) == 0:
 		return none
 	case pool.DrainSeconds != nil:
 		return wholeSeconds(*pool.DrainSeconds)

@@ -35,8 +35,8 @@ type Tracker struct {
 	inherited bool
 	dampers   map[api.AlertName]damper
 
-	blind, blocked, atMax, noBottleneck spell
-	backlogWhenAtMax                    int64
+	blind, blocked, atMax, noBottleneck, notStalled spell
+	backlogWhenAtMax                                int64
 }
 
 // NewTracker returns a Tracker with nothing firing.

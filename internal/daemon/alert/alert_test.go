@@ -78,6 +78,12 @@ func TestTransitions(t *testing.T) {
 			p.Decision.TrendPerSecond = new(-1.0)
 		}, nil},
 		{"at max only because of the window", func(_ time.Duration, p *alert.Poll) { wanting(p, 5, 100) }, nil},
+		{"stalled workers matter only while work waits", func(at time.Duration, p *alert.Poll) {
+			p.Decision.Diagnosis = &scaler.Diagnosis{Constraint: scaler.ConstraintStalled}
+			if at < minute || at >= 3*minute {
+				p.Seen.Queue.Ready = 0
+			}
+		}, []string{"1m0s stalled firing", "4m0s stalled resolved"}},
 		{"a bottleneck outlasts a short lapse", func(at time.Duration, p *alert.Poll) {
 			p.Decision.Diagnosis = &scaler.Diagnosis{Constraint: scaler.ConstraintNone}
 			if at >= minute && at < 4*minute && at != 2*minute {

@@ -12,9 +12,9 @@ const (
 	blindAfter   = time.Minute
 	blockedAfter = 2 * time.Minute
 	atMaxAfter   = 2 * time.Minute
-	// bottleneckGoneAfter rides out polls in which another diagnosis takes precedence.
-	bottleneckGoneAfter = time.Minute
-	resolveAgeShare     = 0.8
+	// diagnosisGoneAfter rides out polls in which another diagnosis takes precedence.
+	diagnosisGoneAfter = time.Minute
+	resolveAgeShare    = 0.8
 )
 
 type verdict int
@@ -62,7 +62,9 @@ func (t *Tracker) judge(name api.AlertName, p Poll) verdict {
 	case api.AlertAtMax:
 		return t.judgeAtMax(p)
 	case api.AlertBottleneck:
-		return t.judgeBottleneck(p)
+		return judgeDiagnosis(p, scaler.ConstraintDependency, true, &t.noBottleneck)
+	case api.AlertStalled:
+		return judgeDiagnosis(p, scaler.ConstraintStalled, p.Seen.Queue != nil && api.Waiting(p.Seen.Queue) > 0, &t.notStalled)
 	}
 	return unchanged
 }
@@ -100,7 +102,7 @@ func (t *Tracker) judgeAtMax(p Poll) verdict {
 	} else if !wantsMore && (p.Seen.QueueError != "" || slices.ContainsFunc(p.Decision.Steps, delaysScaleUp)) {
 		return unchanged
 	}
-	backlog := p.Seen.Queue.Ready
+	backlog := api.Waiting(p.Seen.Queue)
 	if !t.atMax.on {
 		t.backlogWhenAtMax = backlog
 	}
@@ -134,13 +136,14 @@ func wanted(d *scaler.Decision) (replicas int) {
 	return replicas
 }
 
-func (t *Tracker) judgeBottleneck(p Poll) verdict {
+// judgeDiagnosis fires while the diagnosis names a constraint and that matters. Absent times the polls since.
+func judgeDiagnosis(p Poll, constraint scaler.Constraint, matters bool, absent *spell) verdict {
 	diagnosis := p.Decision.Diagnosis
 	if diagnosis == nil || p.Seen.Queue == nil || p.Seen.Workers == nil {
 		return unchanged
 	}
-	found := diagnosis.Constraint == scaler.ConstraintDependency
-	switch gone := t.noBottleneck.lasted(!found, p.Watched, bottleneckGoneAfter); {
+	found := diagnosis.Constraint == constraint && matters
+	switch gone := absent.lasted(!found, p.Watched, diagnosisGoneAfter); {
 	case found:
 		return fire
 	case gone:

@@ -15,13 +15,13 @@ func (t *Tracker) describe(name api.AlertName, since time.Time, p Poll) api.Aler
 	a := api.Alert{Name: name, Since: since}
 	switch name {
 	case api.AlertOldMessage:
-		a.Condition = fmt.Sprintf("%s (alert at %s), with %s waiting", oldestAge(p.Seen.Queue), prose.Duration(t.alertAge), prose.Count(p.Seen.Queue.Ready))
+		a.Condition = fmt.Sprintf("%s (alert at %s), with %s waiting", oldestAge(p.Seen.Queue), prose.Duration(t.alertAge), prose.Count(api.Waiting(p.Seen.Queue)))
 	case api.AlertBlocked:
 		a.Condition = fmt.Sprintf("for %s the count could not be changed from %s: %s", prose.Duration(p.Watched-t.blocked.since),
 			prose.Count(p.Seen.Workers.Desired), p.Blocked)
 	case api.AlertAtMax:
 		a.Condition = fmt.Sprintf("the pool wants %s but max is %s, and the backlog of %s is not shrinking",
-			prose.Plural(wanted(p.Decision), "worker"), prose.Count(p.Decision.Bounds.Max), prose.Count(p.Seen.Queue.Ready))
+			prose.Plural(wanted(p.Decision), "worker"), prose.Count(p.Decision.Bounds.Max), prose.Count(api.Waiting(p.Seen.Queue)))
 	case api.AlertBlind:
 		cause := cmp.Or(p.Seen.WorkersError, p.Seen.QueueError, "the target reports none")
 		a.Message = fmt.Sprintf("%s, so the pool will not scale down: %s", p.Decision.Blind, cause)
@@ -37,7 +37,7 @@ func (t *Tracker) describe(name api.AlertName, since time.Time, p Poll) api.Aler
 func (t *Tracker) resolvedMessage(name api.AlertName, p Poll) string {
 	switch name {
 	case api.AlertOldMessage:
-		if p.Seen.Queue.Ready == 0 {
+		if api.Waiting(p.Seen.Queue) == 0 {
 			return "nothing is waiting"
 		}
 		return fmt.Sprintf("%s (alert at %s)", oldestAge(p.Seen.Queue), prose.Duration(t.alertAge))
@@ -45,6 +45,8 @@ func (t *Tracker) resolvedMessage(name api.AlertName, p Poll) string {
 		return "everything can be read again"
 	case api.AlertBlocked:
 		return "no change is being held up"
+	case api.AlertStalled:
+		return "the workers are no longer stalled"
 	case api.AlertAtMax:
 		return "max is no longer the limit"
 	}

@@ -50,7 +50,7 @@ func (c AlertmanagerConfig) labels(e event) map[string]string {
 		"alertname": alertname(e.Name), "alert": string(e.Name), "pool": e.Pool,
 		"service": "qscaled", "severity": "warning",
 	}
-	if e.Name == api.AlertOldMessage || e.Name == api.AlertBlind {
+	if e.Name == api.AlertOldMessage || e.Name == api.AlertBlind || e.Name == api.AlertStalled {
 		labels["severity"] = "critical"
 	}
 	for _, label := range c.Labels {
@@ -65,6 +65,9 @@ func (c AlertmanagerConfig) labels(e event) map[string]string {
 
 // alertname turns old_message into QscaledOldMessage, as the Prometheus rules name it.
 func alertname(name api.AlertName) string {
+	if name == api.AlertStalled {
+		return "QscaledWorkersStalled" // QscaledStalled is the rule for a daemon that has stopped polling.
+	}
 	var joined strings.Builder
 	for word := range strings.FieldsFuncSeq("qscaled_"+string(name), func(r rune) bool { return r == '_' }) {
 		joined.WriteString(strings.ToUpper(word[:1]) + word[1:])

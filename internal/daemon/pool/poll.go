@@ -96,8 +96,21 @@ func (r *Runner) commit(o *outcome, next *scaler.Scaler) {
 	r.host.Decided(&o.seen, &o.decision)
 }
 
-// shown is the observation as people see it, and as the history keeps it.
-func (o *outcome) shown() *scaler.Observation { return &o.seen }
+// shown is the observation as people see it. The journal keeps what the sources said, and this adds
+// the messages that were found to be waiting inside workers, with their wait.
+func (o *outcome) shown() *scaler.Observation {
+	prefetch := o.decision.Prefetch
+	if prefetch == nil {
+		return &o.seen
+	}
+	seen, q := o.seen, *o.seen.Queue
+	sourceKnows := q.Prefetched != nil && *q.Prefetched >= prefetch.Messages && q.OldestAgeSeconds != nil && !q.OldestAgeEstimated
+	if !sourceKnows && (q.OldestAgeSeconds == nil || prefetch.OldestAgeSeconds > *q.OldestAgeSeconds) {
+		q.OldestAgeSeconds, q.OldestAgeEstimated = &prefetch.OldestAgeSeconds, true
+	}
+	q.Prefetched, seen.Queue = &prefetch.Messages, &q
+	return &seen
+}
 
 // record makes o the pool's last outcome, and hands the alerts that it fires or resolves to report.
 func (r *Runner) record(o *outcome, ageIsLowerBound bool, report func(state.Transition)) (reported []state.Transition) {
@@ -105,7 +118,7 @@ func (r *Runner) record(o *outcome, ageIsLowerBound bool, report func(state.Tran
 	defer r.mu.Unlock()
 	r.last = o
 	for _, t := range r.alerts.Update(alert.Poll{
-		Watched: r.clock.watched, Seen: &o.seen, Decision: &o.decision,
+		Watched: r.clock.watched, Seen: o.shown(), Decision: &o.decision,
 		AgeIsLowerBound: ageIsLowerBound, Blocked: o.blocked,
 	}) {
 		transition := state.Transition{Pool: r.config.Name, Alert: t.Alert, Firing: t.Firing, Time: o.seen.Time, DryRun: r.config.DryRun}

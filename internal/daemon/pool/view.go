@@ -17,7 +17,7 @@ func (r *Runner) View(standby bool) *api.Pool {
 		return view
 	}
 	if o := r.last; o != nil {
-		view.Observation, view.Decision = o.seen, &o.decision
+		view.Observation, view.Decision = *o.shown(), &o.decision
 		view.WorkersReadAt, view.Blocked = o.workersReadAt, o.blocked
 		view.TrendPerSecond, view.DrainSeconds = o.decision.TrendPerSecond, o.decision.DrainSeconds
 	}

@@ -62,7 +62,7 @@ const whole, tenths, hundredths, thousandths = 1, 10, 100, 1000
 var (
 	rules       = []scaler.Rule{"", "age", "backlog", "busy", "cpu", "forecast"}
 	limits      = []scaler.Limit{"", "cap", "blind", "window", "rate", "hold", "fallback", "min", "max", "pause", "pin", "budget"}
-	constraints = []scaler.Constraint{"", "none", "unknown", "concurrency", "cpu", "max", "dependency", "stalled", "budget"}
+	constraints = []scaler.Constraint{"", "none", "unknown", "concurrency", "cpu", "max", "dependency", "stalled", "budget", "override"}
 )
 
 type row [columns]int64

@@ -9,8 +9,8 @@ type bench struct {
 }
 
 func (b *bench) show(workers, throughput float64) {
-	b.Add(Span{Seconds: 100, Work: 100 * workers, Completed: 100 * throughput, Standing: 1}, Conditions{
-		Settings: Settings{Concurrency: 1, Min: 1, Max: 100, Capped: b.capped}, Interval: 2, Ready: workers, Behind: true, Losing: true,
+	b.Add(Span{Seconds: 100, Started: 100 * workers, Holders: 100 * workers, Completed: 100 * throughput, Backlogged: 100}, Conditions{
+		Settings: Settings{Concurrency: 1, Min: 1, Max: 100, Planned: b.capped}, Interval: 2, Slots: 1, Ready: workers, Behind: true, Losing: true,
 	})
 }
 
@@ -40,9 +40,9 @@ func TestBottleneckIsToldFromItsLookalikes(t *testing.T) {
 		suspected := false
 		for _, s := range c.samples {
 			b.show(s.Workers, s.Throughput)
-			suspected = suspected || b.Ceiling != nil
+			suspected = suspected || b.Ceiling.State != NoCeiling
 		}
-		if suspected != c.want || c.want && !b.Ceiling.Sure {
+		if suspected != c.want || c.want && !b.Ceiling.Sure() {
 			t.Errorf("%s: suspected %t, ceiling %+v", name, suspected, b.Ceiling)
 		}
 	}
@@ -54,7 +54,7 @@ func suspicious(t *testing.T) *bench {
 	b.show(4, 8)
 	b.show(30, 16)
 	b.show(30, 16)
-	if b.Ceiling == nil || b.Ceiling.Sure || b.Ceiling.Cap() != 20 {
+	if b.Ceiling.State == NoCeiling || b.Ceiling.Sure() || b.Ceiling.Cap() != 20 {
 		t.Fatalf("want a trial at 20: %+v", b.Ceiling)
 	}
 	return b
@@ -63,7 +63,7 @@ func suspicious(t *testing.T) *bench {
 func TestATrialDropsAWrongSuspicion(t *testing.T) {
 	b := suspicious(t)
 	b.show(20, 16*20/30.0)
-	if b.show(20, 16*20/30.0); b.Ceiling != nil {
+	if b.show(20, 16*20/30.0); b.Ceiling.State != NoCeiling {
 		t.Errorf("%+v", b.Ceiling)
 	}
 }
@@ -74,7 +74,7 @@ func TestACeilingHoldsThroughItsProbesAndThenLifts(t *testing.T) {
 	b.obey(16)
 	counts := map[float64]int{}
 	for range 200 {
-		if b.Ceiling == nil || !b.Ceiling.Sure {
+		if b.Ceiling.State == NoCeiling || !b.Ceiling.Sure() {
 			t.Fatalf("after %v: %+v", counts, b.Ceiling)
 		}
 		counts[b.obey(16)]++
@@ -82,7 +82,7 @@ func TestACeilingHoldsThroughItsProbesAndThenLifts(t *testing.T) {
 	if len(counts) != 2 || counts[9] < 140 || counts[12] < 20 {
 		t.Errorf("samples at each count: %v, want mostly 9 with probes at 12", counts)
 	}
-	for i := 0; b.Ceiling != nil; i++ {
+	for i := 0; b.Ceiling.State != NoCeiling; i++ {
 		if b.obey(1000); i > longestPause/100+2*liftAfter+1 {
 			t.Fatalf("has not lifted: %+v", b.Ceiling)
 		}
@@ -95,7 +95,7 @@ func TestAUsefulCountSetTooLowIsRaised(t *testing.T) {
 	for range 8 {
 		b.obey(16)
 	}
-	if b.Ceiling == nil || b.Ceiling.Useful < 7 {
+	if b.Ceiling.State == NoCeiling || b.Ceiling.Useful < 7 {
 		t.Errorf("%+v", b.Ceiling)
 	}
 }

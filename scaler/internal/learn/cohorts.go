@@ -2,8 +2,12 @@ package learn
 
 import "slices"
 
-// mostCohorts bounds the memory. Beyond it the oldest merge, and those are overdue anyway.
-const mostCohorts = 16
+const (
+	// cohortsPerTarget sets how finely arrival times are kept.
+	cohortsPerTarget = 12
+	// mostCohorts bounds the memory. Beyond it, the two that arrived closest together merge.
+	mostCohorts = 16
+)
 
 // Cohorts says when the waiting messages arrived, oldest first, taking the queue to be first in,
 // first out. It is built from counts and not from the age of the oldest message, which may be late or stuck.
@@ -18,8 +22,8 @@ type Cohort struct {
 }
 
 // Advance takes a step that began at since, in which some messages were started and which left
-// waiting in the queue. Arrivals join the newest cohort until it is width old.
-func (c *Cohorts) Advance(since, started, waiting, width float64) {
+// waiting in the queue. Arrivals join the newest cohort for a fraction of the target.
+func (c *Cohorts) Advance(since, started, waiting, target float64) {
 	kept, ahead := (*c)[:0], 0.0
 	for _, cohort := range *c {
 		// Less than half a message is the rounding of an estimate.
@@ -29,14 +33,24 @@ func (c *Cohorts) Advance(since, started, waiting, width float64) {
 	}
 	switch last := len(kept) - 1; {
 	case waiting <= ahead:
-	case last >= 0 && since-kept[last].Since < width:
+	case last >= 0 && since-kept[last].Since < target/cohortsPerTarget:
 		kept[last].Through = waiting
 	default:
 		if len(kept) >= mostCohorts {
-			kept[1].Since = kept[0].Since
-			kept = slices.Delete(kept, 0, 1)
+			kept = kept.mergeClosest()
 		}
 		kept = append(kept, Cohort{since, waiting})
 	}
 	*c = kept
+}
+
+func (c Cohorts) mergeClosest() Cohorts {
+	closest := 0
+	for i := range len(c) - 2 {
+		if c[i+2].Since-c[i].Since < c[closest+2].Since-c[closest].Since {
+			closest = i
+		}
+	}
+	c[closest+1].Since = c[closest].Since
+	return slices.Delete(c, closest, closest+1)
 }

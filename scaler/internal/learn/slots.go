@@ -1,35 +1,59 @@
 package learn
 
-import "math"
+const (
+	// fullPolls is how many polls of full workers it takes to follow a change in what a worker holds.
+	fullPolls = 8.0
+	// fewStopped is the ratio of workers that may hold messages to those working, under which the stopped ones can be ignored.
+	fewStopped = 1.05
+	// farFewer is the share of the configured concurrency under which full workers show that the setting is wrong.
+	farFewer = 2.0 / 3
+)
 
-// Slots learns how many messages a worker holds at once.
+// Slots learns how many messages a worker holds.
 type Slots struct {
-	Each float64 `json:"each,omitempty"`
-	// Full is whether Each was seen with a queue standing. Otherwise it is only the most seen so far.
+	// InFlight counts all that a worker holds. Started leaves out those that the queue says are prefetched.
+	InFlight PerWorker `json:"in_flight,omitzero"`
+	Started  PerWorker `json:"started,omitzero"`
+}
+
+// PerWorker is a number of messages for each worker.
+type PerWorker struct {
+	Most float64 `json:"most,omitempty"`
+	// Full is whether Most was seen with messages waiting. Otherwise a worker may be able to hold more.
 	Full bool `json:"full,omitempty"`
-	// Holders is the workers that may hold messages: those ready, and those stopped but still finishing.
-	Holders float64 `json:"holders,omitempty"`
 }
 
-// See takes any reading, made seconds after the last.
-func (s *Slots) See(seconds, inFlight float64, ready, desired int, service float64) {
-	workers := float64(ready)
-	s.Holders = workers + faded(max(0, s.Holders-workers)*math.Exp(-seconds/(2*service)))
+// Add takes a step. Lasting says that there was a backlog all through it.
+func (l *Slots) Add(s step, w *Workers, lasting bool) {
 	// A worker may take messages before it is counted as ready, so those starting share in them too.
-	if holders := max(s.Holders, float64(desired)); holders >= 1 && (!s.Full || inFlight/holders*alike > s.Each) {
-		s.Each = max(s.Each, inFlight/holders)
+	holders := max(w.Lingering, float64(s.Desired))
+	if holders < 1 {
+		return
 	}
+	settled := w.Settled(s.At, s.startup) && holders <= fewStopped*s.working && s.started > 0
+	l.InFlight.add(s.held/holders, settled && s.backlogged, settled && lasting)
+	l.Started.add(s.started/holders, settled && (s.backlogged || value(s.Prefetched) >= holders), settled && lasting)
 }
 
-// SeeFull takes a reading made while a queue stood and the ready count held still.
-func (s *Slots) SeeFull(inFlight float64, ready int) {
-	switch workers := float64(ready); {
-	case ready == 0 || inFlight == 0:
-	case s.Holders > 1.1*workers:
-		// Some of what is in flight belongs to workers that are no longer counted.
-	case s.Full:
-		s.Each += (inFlight/workers - s.Each) / 8
+func (w *PerWorker) add(each float64, full, lasting bool) {
+	switch {
+	case each > w.Most, lasting && !w.Full:
+		w.Most = each
+	case lasting:
+		w.Most += (each - w.Most) / fullPolls
+	}
+	w.Full = w.Full || full && each >= nearlyFull*w.Most
+}
+
+// concurrency is how many messages a worker runs at once: as configured, unless full workers
+// are seen to run far fewer. Unset, it is the most that one has held, less any prefetch.
+func (p *Pool) concurrency(set Settings) float64 {
+	switch seen := p.Slots.Started; {
+	case set.Concurrency > 0 && !(seen.Full && seen.Most < farFewer*set.Concurrency):
+		return set.Concurrency
+	case set.Concurrency == 0 && p.Service.Limit > 0:
+		return p.Service.Limit
 	default:
-		s.Each, s.Full = inFlight/workers, true
+		return max(1, seen.Most)
 	}
 }
