@@ -70,6 +70,11 @@ func TestWorkersThatTakeNothingAreStalledAndNotAddedTo(t *testing.T) {
 	}
 }
 
+func TestFewerMessagesThanWorkersCanStillBeAStall(t *testing.T) {
+	newRig(t, scaler.Policy{Min: 4, Max: 50, TargetAge: time.Minute}, 4).queue(3, 0).keeps(4, 5*time.Minute).
+		diagnoses(scaler.ConstraintStalled, "with 4 workers ready and 3 waiting")
+}
+
 func TestOneLongJobKeepsOneWorkerAndThenNone(t *testing.T) {
 	r := fromZero(t, 30*time.Second).queue(0, 0).keeps(0, time.Minute).queue(1, 0).decides(1)
 	r.queue(0, 1).keeps(1, 150*time.Second).queue(0, 0).passes(2*time.Minute).keeps(0, time.Hour)

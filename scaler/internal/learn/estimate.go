@@ -20,6 +20,8 @@ type Estimate struct {
 	// Running is the messages in slots. If Unseen it is a guess, and Proven is the most that there is evidence for.
 	Running, Proven float64
 	Unseen          bool
+	// Queued says that the queue is not empty, although what is in it may be stuck and so not count as Waiting.
+	Queued bool
 	// IdleFor is how long there has been no sign of work.
 	IdleFor float64
 
@@ -125,7 +127,7 @@ func (p Pool) Recall(r Reading, set Settings) Estimate {
 func (p *Pool) estimate(s step, set Settings) Estimate {
 	e := Estimate{
 		Now: s.At, Interval: p.Interval, Target: set.Target,
-		Waiting: s.waiting, Prefetched: s.waiting - s.Queued, Cohorts: p.Cohorts, Backlogged: s.backlogged,
+		Waiting: s.waiting, Prefetched: max(0, s.waiting-s.Queued), Cohorts: p.Cohorts, Backlogged: s.backlogged, Queued: s.Queued > 0,
 		Running: s.running, Proven: s.running, Unseen: s.unseen,
 		Working: s.working, Holders: p.Workers.Holders, Startup: s.startup, StartupTimed: max(p.Workers.WorkSeconds, p.Workers.ReadySeconds),
 		Slots: p.slotsEstimate(s, set), Service: ServiceEstimate{Seconds: s.service},

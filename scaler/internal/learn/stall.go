@@ -33,7 +33,7 @@ type Silence struct {
 
 // Add takes a step, and whether anything was seen to finish in it.
 func (l *Silence) Add(s step, finished, known, hasTotals bool) {
-	hasWork := s.held > 0 || s.backlogged
+	hasWork := s.held > 0 || s.backlogged || s.Queued > 0 && (hasTotals || !s.unseen)
 	// Without totals, arrivals can hide completions. They cannot if no message has been taken at all, or the oldest never is.
 	mayHide := !hasTotals && s.growth > 0 && (s.unseen || s.held > 0) && value(s.Age) < l.Seconds+s.seconds
 	if finished || !hasWork || s.Ready == 0 || mayHide {

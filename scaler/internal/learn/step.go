@@ -47,6 +47,10 @@ func (p *Pool) stepTo(r Reading, set Settings) step {
 	all := s.slots * s.working
 	if s.unseen {
 		s.waiting = r.Queued + value(r.Prefetched)
+		if stuck := p.Unseen.Stuck; stuck < s.working {
+			// Workers have passed these over, so more would not help. The last worker is kept for them.
+			s.waiting = max(0, s.waiting-stuck)
+		}
 		s.backlogged = p.backloggedUnseen(s, set)
 		s.running = p.guessRunning(s, set)
 	} else {

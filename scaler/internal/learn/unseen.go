@@ -56,7 +56,7 @@ func (p *Pool) backloggedUnseen(s step, set Settings) bool {
 		slots, throughput := s.slots*s.working, p.Totals.Throughput()
 		return s.waiting > min(slots+throughput*countsRefresh, max(nearlyFull*slots, throughput*set.Target/2))
 	}
-	return s.waiting > p.Unseen.Stuck || s.waiting > 0 && s.waiting >= s.working
+	return s.waiting > 0
 }
 
 // guessRunning is how many messages are taken to be running.

@@ -128,7 +128,7 @@ func Make(e *learn.Estimate, desired, most int) Plan {
 		Pace: p.pace, Load: e.Arrivals.Steady / p.pace,
 	}
 	plan.ToKeepUp = Whole(plan.Load - idleSlack)
-	if e.Waiting > 0 {
+	if e.Waiting > 0 || e.Queued {
 		plan.Deadlines = max(1, plan.Deadlines)
 	}
 	if p.isFlood() {
@@ -136,7 +136,7 @@ func Make(e *learn.Estimate, desired, most int) Plan {
 	}
 	if e.Unseen && e.Waiting == 0 && !e.HasTotals {
 		// A guess at what cannot be seen is reason to keep a worker, but not to add one.
-		plan.Deadlines, plan.Reserve, plan.BurstReserve = min(plan.Deadlines, desired), min(plan.Reserve, desired), min(plan.BurstReserve, desired)
+		plan.Deadlines, plan.Reserve, plan.BurstReserve = min(plan.Deadlines, max(1, desired)), min(plan.Reserve, desired), min(plan.BurstReserve, desired)
 	}
 	return plan
 }
