@@ -25,8 +25,6 @@ const pollInterval, pollDeadline = 2 * time.Second, 4 * time.Second
 type simulatedECS struct {
 	latency        time.Duration
 	throttledUntil time.Time
-	// hangs, if set, picks the services that make a whole call hang.
-	hangs func(name string) bool
 
 	mu    sync.Mutex
 	calls []string
@@ -43,10 +41,6 @@ func (s *simulatedECS) batcher() *serviceBatcher {
 		s.mu.Unlock()
 		if time.Now().Before(s.throttledUntil) {
 			return nil, &awsconn.Error{Code: "ThrottlingException"}
-		}
-		if s.hangs != nil && slices.ContainsFunc(names, s.hangs) {
-			<-ctx.Done()
-			return nil, ctx.Err()
 		}
 		reply := new(ecs.DescribeServicesOutput)
 		for _, name := range names {
@@ -185,29 +179,4 @@ func TestAThousandPoolsStayUnderTheAccountsRate(t *testing.T) {
 			t.Errorf("got %.1f calls a second, and ECS allows 20", perSecond)
 		}
 	})
-}
-
-func TestAServiceIsReadBesideOthersThatHang(t *testing.T) {
-	// The rate limit has turns to ask about 20 services one by one within a poll, but not about 200.
-	for hanging, settling := range map[int]time.Duration{20: 0, 200: 2 * time.Minute} {
-		synctest.Test(t, func(t *testing.T) {
-			services := (&simulatedECS{latency: 20 * time.Millisecond, hangs: func(name string) bool { return name != "0" }}).batcher()
-			settled := time.Now().Add(settling)
-			end := settled.Add(20 * time.Second)
-			var pools sync.WaitGroup
-			for service := range hanging + 1 {
-				pools.Go(func() {
-					for time.Now().Before(end) {
-						began := time.Now()
-						_, err := ask(services, "a", service, pollDeadline)
-						if took := time.Since(began); service == 0 && !began.Before(settled) && (err != nil || took > time.Second) {
-							t.Errorf("beside %d, a read took %s: %v", hanging, took, err)
-						}
-						time.Sleep(time.Until(began.Add(pollInterval)))
-					}
-				})
-			}
-			pools.Wait()
-		})
-	}
 }

@@ -31,6 +31,8 @@ var errStillHanging = errors.New("ECS did not answer the last such call, and cal
 // and pauses them all when AWS throttles one. It is safe for concurrent use.
 type pacer struct {
 	limiter *rate.Limiter
+	// A batcher's calls that may hang pass through these.
+	retries, probes, patient semaphore
 
 	mu          sync.Mutex
 	pause       time.Duration
@@ -38,11 +40,14 @@ type pacer struct {
 	// throttle is the last call's error, if that was throttled.
 	throttle error
 	// unanswered holds the keys whose last call got no answer in time.
-	unanswered map[string]bool
+	unanswered map[string]outcome
 }
 
 func newPacer(perSecond rate.Limit, burst int) *pacer {
-	return &pacer{limiter: rate.NewLimiter(perSecond, burst), unanswered: map[string]bool{}}
+	return &pacer{
+		limiter: rate.NewLimiter(perSecond, burst), unanswered: map[string]outcome{},
+		retries: make(semaphore, maxRetries), probes: make(semaphore, maxWaitingProbes), patient: make(semaphore, maxPatientProbes),
+	}
 }
 
 // do makes the call when its turn comes, and again for as long as it is throttled and ctx lasts.
@@ -64,31 +69,35 @@ func paced[API, In, Out, Option any](
 	method func(API, context.Context, In, ...Option) (Out, error), input In,
 ) (output Out, err error) {
 	key := awsconn.Describe(action, input).Key
-	if p.hung(key) && !p.awaitSpare(ctx) {
+	if p.last(key) != answered && !p.awaitSpare(ctx) {
 		return output, errStillHanging
 	}
 	err = p.do(ctx, func() error {
 		output, err = awsconn.Call(ctx, client, action, method, input)
-		p.setHung(key, errors.Is(err, context.DeadlineExceeded))
+		result := answered
+		if errors.Is(err, context.DeadlineExceeded) {
+			result = hungAlone
+		}
+		p.note(key, result)
 		return err
 	})
 	return output, err
 }
 
-func (p *pacer) hung(key string) bool {
+func (p *pacer) last(key string) outcome {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.unanswered[key]
 }
 
-func (p *pacer) setHung(key string, hung bool) {
+func (p *pacer) note(key string, result outcome) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if delete(p.unanswered, key); hung {
+	if delete(p.unanswered, key); result != answered {
 		if len(p.unanswered) >= maxUnanswered {
 			clear(p.unanswered)
 		}
-		p.unanswered[key] = true
+		p.unanswered[key] = result
 	}
 }
 
