@@ -116,14 +116,18 @@ func TestCorruptStoreCostsNoPauseAndNoWorkers(t *testing.T) {
 		p := twoMinutesIntoTheWindow(w, ingestPool)
 		p.override(&scaler.Override{Until: time.Now().Add(time.Minute)})
 		dir := whatACrashLeaves(t, p)
-		if err := os.Truncate(filepath.Join(dir, history.FileName), 9000); err != nil {
+		// Only the two header pages are left, so the windows are lost wherever they lay.
+		if err := os.Truncate(filepath.Join(dir, history.FileName), 4096); err != nil {
 			t.Fatal(err)
 		}
 		p = w.startIn(dir, ingestPool)
+		// The first write may have to wait for the failed read to let go of the file.
+		pass(2 * time.Second)
 		if p.ingest().Override == nil || !strings.Contains(p.Daemon.Daemon().StateError, "history.db.corrupt-") {
 			t.Errorf("override %v, error %q", p.ingest().Override, p.Daemon.Daemon().StateError)
 		}
-		shrinksAfter(t, ingest, 5*time.Minute)
+		p.logged(1, "cannot read the pools' windows")
+		shrinksAfter(t, ingest, 5*time.Minute-2*time.Second)
 		p.happened("start", "override expire qscaled", "scaled 20 to 4")
 	})
 }
