@@ -102,8 +102,9 @@ func TestIncludedNotifiersHearOfTheirOwnPools(t *testing.T) {
 
 		ingest.waiting(300)
 		pass(10 * time.Second)
+		// The pause stays, so that no later change of count is reported.
 		p.override(&scaler.Override{})
-		p.override(nil)
+		ingest.waiting(0)
 		blind(ingest, os.ErrClosed)
 		blind(w.sites["other"], os.ErrClosed)
 		in.took(t, "main", "ingest blind firing", "ingest override", "ingest scaled", "other blind firing")
