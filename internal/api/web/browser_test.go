@@ -130,8 +130,9 @@ func evaluate[T any](b tab, expression string) T {
 func (b tab) until(expression string) {
 	b.t.Helper()
 	testserver.Eventually(b.t, func() error {
-		if !evaluate[bool](b, "Boolean("+expression+")") {
-			return fmt.Errorf("not true: %s", expression)
+		// A page that is still loading lacks its elements, which is an exception and not yet a failure.
+		if holds, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool]("Boolean("+expression+")")); err != nil || !holds {
+			return fmt.Errorf("not true: %s (%v)", expression, fmt.Sprint(err))
 		}
 		return nil
 	})

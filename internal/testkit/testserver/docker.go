@@ -150,21 +150,36 @@ func (p *ComposeProject) Up(t testing.TB, args ...string) {
 // Run runs a Compose command and returns what it printed.
 func (p *ComposeProject) Run(t testing.TB, args ...string) string {
 	t.Helper()
+	return mustPrint(t, p.command(args...))
+}
+
+func (p *ComposeProject) command(args ...string) *exec.Cmd {
 	cmd := p.docker.aim(exec.Command(p.docker.compose, append([]string{"--project-name", p.Name, "--file", p.File}, args...)...))
 	cmd.Env = append(cmd.Env, p.Env...)
-	return mustPrint(t, cmd)
+	return cmd
+}
+
+// list runs `ps` until it succeeds. It fails if a container is removed while it is looking.
+func (p *ComposeProject) list(t testing.TB, args ...string) (names []string) {
+	t.Helper()
+	Eventually(t, func() error {
+		text, err := printed(p.command(append([]string{"ps", "--format", "{{.Name}}"}, args...)...))
+		names = strings.Fields(text)
+		return err
+	})
+	return names
 }
 
 // Running returns the names of the containers that Compose sees running for a service. Its length is the replica count.
 func (p *ComposeProject) Running(t testing.TB, service string) []string {
 	t.Helper()
-	return strings.Fields(p.Run(t, "ps", "--status", "running", "--format", "{{.Name}}", service))
+	return p.list(t, "--status", "running", service)
 }
 
 // Containers is Running with those in every other state too.
 func (p *ComposeProject) Containers(t testing.TB, service string) []string {
 	t.Helper()
-	return strings.Fields(p.Run(t, "ps", "--all", "--format", "{{.Name}}", service))
+	return p.list(t, "--all", service)
 }
 
 // WaitForReplicas waits until exactly n of a service's containers are running.
