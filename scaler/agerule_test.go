@@ -73,7 +73,7 @@ func TestAgeRuleExplainsItself(t *testing.T) {
 		reason   string
 	}{
 		{10 * time.Second, 400, 12, "24/s arriving, a worker clears 2/s: 12 to keep up, with 400 waiting to start within 1m"},
-		{10 * time.Second, 1250, 19, "24/s arriving, a worker clears 2/s: 12 to keep up, 7 more to clear 1,250 waiting within 1m"},
+		{10 * time.Second, 1250, 23, "24/s arriving, a worker clears 2/s: 12 to keep up, 11 more to clear 1,250 waiting within 1m"},
 		{3 * time.Minute, 0, 12, "24/s arriving, a worker clears 2/s: 12 to keep up, with nothing waiting"},
 	} {
 		f := newAgeFeed(t, agePolicy())
@@ -220,9 +220,9 @@ func TestAgeRulePlansForABatch(t *testing.T) {
 	f.workers, f.inFlight, f.arriving, f.completing = scaler.Workers{Desired: 4, Ready: 4}, 64, 8, 8
 	f.startOne(20 * time.Second)
 	f.run(10 * time.Minute)
-	// With their margins, the 4 start about 830 in the time left, and each new worker about 170.
+	// With their margins, the 4 start about 800 in the time left, and each new worker about 160.
 	f.waiting = 3000
-	if d := f.run(0); *d.Replicas != 17 {
+	if d := f.run(0); *d.Replicas != 18 {
 		t.Errorf("%d: %s", *d.Replicas, d.Reason)
 	}
 }

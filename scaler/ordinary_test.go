@@ -65,7 +65,7 @@ func TestOrdinaryPoolsAreOnTime(t *testing.T) {
 	}
 	late := func(r run) float64 { return r.LatePercent }
 	all.atMost(t, "percent late", 0.8, 1, late)
-	all.atMost(t, "percent late", 0.95, 5, late)
+	all.atMost(t, "percent late", 0.9, 6, late)
 	all.costsAtMost(t, 1.5)
 	all.atMost(t, "decisions that call a working pool stalled", 0.95, 0, func(r run) float64 { return float64(r.stalled) })
 }

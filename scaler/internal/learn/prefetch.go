@@ -16,18 +16,20 @@ const (
 	// Misfits are in squared standard deviations. One stretch counts for at most worstMisfit, and at most longestMisfit is remembered.
 	worstMisfit, longestMisfit = 20.0, 30.0
 	// A limit that is too high is rejected at highMisfit, and one that is too low at lowMisfit.
-	highMisfit, lowMisfit = 4.0, 1.5
+	highMisfit, lowMisfit = 3.0, 1.5
 	// misfitMemory, in seconds, lets a rejected limit be tried again, in case the workers have changed.
 	misfitMemory = 8 * 3600.0
 	// shownShare is the share of the highest plausible limit that is planned on, once prefetch has been shown.
 	shownShare = 2.0 / 3
 
 	// trialShare is the share of what a full worker holds that is planned on during a trial. With long jobs, a milder trial shows too little.
-	trialShare = 0.4
+	trialShare = 0.3
 	// A trial lasts this many times a message's time in flight, and at least this many seconds. The next comes after this many trials' length.
-	trialFlights, shortestTrial, trialRest = 3.0, 200.0, 20.0
+	trialFlights, shortestTrial, trialRest = 3.0, 300.0, 10.0
 	// harmlessShare is the share of the target under which a message's whole time in flight is too short to be worth a trial.
 	harmlessShare = 0.1
+	// inferredShare is the same where completions are only inferred. That evidence can mislead, so no limit is used until it matters.
+	inferredShare = 0.3
 )
 
 // Prefetch tells a worker's slots from its prefetch, where neither the settings nor the queue do.
@@ -146,13 +148,16 @@ func (v *Service) plausible() (lowest, highest float64) {
 }
 
 // choose sets Limit, and returns the ratio of the slot-seconds under the new one to those under the old.
-func (v *Service) choose(held PerWorker, seconds float64, set Settings) float64 {
+func (v *Service) choose(held PerWorker, seconds float64, counted bool, set Settings) float64 {
 	before := v.chosen().Work
 	lowest, aim := v.plausible()
-	if v.Shown() {
+	flight := v.All.Work / max(1, v.Completed)
+	if !counted && flight < inferredShare*set.Target {
+		aim = math.Inf(1)
+	} else if v.Shown() {
 		aim *= shownShare
-	} else if set.Planned && held.Full && v.Known() && v.All.Work/v.Completed > harmlessShare*set.Target {
-		length := max(shortestTrial, trialFlights*v.All.Work/v.Completed)
+	} else if set.Planned && held.Full && v.Known() && flight > harmlessShare*set.Target {
+		length := max(shortestTrial, trialFlights*flight)
 		if v.Trial += seconds / length; v.Trial > 1+trialRest {
 			v.Trial = 0
 		}

@@ -152,7 +152,7 @@ func (p *Pool) measureService(s step, set Settings) (finished bool) {
 	p.Service.Add(span, weight, slots, s.service, set.Target)
 	if tellApart {
 		p.Service.judge(span, weight, s.service, p.Interval)
-		if ratio := p.Service.choose(p.Slots.Started, span.Seconds, set); ratio != 1 {
+		if ratio := p.Service.choose(p.Slots.Started, span.Seconds, weight == 1, set); ratio != 1 {
 			// The same completions are now put down to another number of slots.
 			p.Demand.Rescale(ratio)
 			p.Counts.Rescale(ratio)

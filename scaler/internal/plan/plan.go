@@ -22,7 +22,7 @@ const (
 
 const (
 	// reactionShare is the share of a reaction time that is kept in hand, since starts and polls vary.
-	reactionShare = 0.15
+	reactionShare = 0.3
 	// chanceDeviations is how many standard deviations of the completions are allowed for when starting waiting messages.
 	chanceDeviations = 0.6
 	// catchUpReactions is how many reaction times ahead arrivals are planned for: new workers must start, and then catch up.
@@ -35,9 +35,9 @@ const (
 	idleSlack = 0.1
 
 	// untestedRatio is how many times the most that a worker has held it is assumed to manage, while nothing waits.
-	untestedRatio = 2.0
+	untestedRatio = 1.6
 	// hiddenFlights is how many times its time in flight is set aside for a message that may be prefetched.
-	hiddenFlights = 1.5
+	hiddenFlights = 2.5
 
 	// leastBuffer is the share of its slots that a worker must hold beyond them, to count as prefetching.
 	leastBuffer = 0.2
