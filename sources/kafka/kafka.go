@@ -2,6 +2,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -98,7 +99,8 @@ func (s *source) Advise(context.Context) (advice []string) {
 func (s *source) adviseOnCommits(topic string) []string {
 	committed := slices.ContainsFunc(s.last, func(p partition) bool { return p.topic == topic && !p.uncommitted() })
 	var indexes []string
-	for _, p := range s.last {
+	// Brokers answer in any order, and a warning whose words change is logged again.
+	for _, p := range slices.SortedFunc(slices.Values(s.last), func(a, b partition) int { return cmp.Compare(a.index, b.index) }) {
 		if p.topic == topic && p.uncommitted() && (!committed || p.hasRecords() || s.needsWorker(p)) {
 			indexes = append(indexes, fmt.Sprint(p.index))
 		}
