@@ -45,6 +45,8 @@ type conditions struct {
 	workers                       scaler.Workers
 	queueErr, targetErr, scaleErr error
 	queueHangs, queuePanics       bool
+	// finishing makes the queue show completions, without which a backlog means that the workers are stalled.
+	finishing bool
 	// leftByFailedScale, unless zero, is the count after a Scale that returns scaleErr.
 	leftByFailedScale int
 	// duringTargetRead runs once, before the next read of the target returns.
@@ -108,6 +110,9 @@ func (s siteQueue) Read(ctx context.Context) (scaler.Queue, error) {
 	s.mu.Lock()
 	s.queueReads++
 	now := s.conditions
+	if now.finishing {
+		now.queue.CompletedTotal = new(int64(s.queueReads))
+	}
 	s.mu.Unlock()
 	if now.queuePanics {
 		panic("index out of range")

@@ -55,6 +55,7 @@ func (p *process) points() []api.Point {
 
 func TestEveryKindOfEventSurvivesACrash(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world, ingest *site) {
+		ingest.set(func(c *conditions) { c.finishing = true })
 		const text = ingestPool + `alert_age = "1m"`
 		p := w.start(text)
 		ingest.set(func(c *conditions) { c.queue.Ready, c.queue.OldestAgeSeconds = 600, new(70.0) })

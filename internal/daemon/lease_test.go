@@ -109,6 +109,7 @@ func TestHolderThatCannotReleaseDoesNotSayItStandsBy(t *testing.T) {
 
 func TestFailoverUndoesNoPauseAndRepeatsNoAlert(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world, ingest *site) {
+		ingest.set(func(c *conditions) { c.finishing = true })
 		ingest.waiting(100)
 		holder, standby := twoCopies(w, ingestPool+`alert_age = "1m"`)
 		pass(2 * time.Minute)

@@ -166,6 +166,7 @@ func TestRealRunAfterADryRunFiresItsOwnAlerts(t *testing.T) {
 func TestNoAlertFlaps(t *testing.T) {
 	for lag, firings := range map[float64]int{120: 0, 0: 3} {
 		inWorld(t, func(t *testing.T, w *world, ingest *site) {
+			ingest.set(func(c *conditions) { c.finishing = true })
 			p := w.start(ingestPool + `alert_age = "1m"`)
 			for i := range int64(20) {
 				ingest.set(func(c *conditions) {

@@ -68,6 +68,7 @@ func TestCrashJustAfterNewDemandDoesNotShrinkEarly(t *testing.T) {
 
 func TestRestartKeepsOverridesAndRepeatsNoAlert(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world, ingest *site) {
+		ingest.set(func(c *conditions) { c.finishing = true })
 		const text = ingestPool + `alert_age = "1m"`
 		ingest.waiting(100)
 		p := w.start(text)
