@@ -32,7 +32,7 @@ func TestSteadyLoadStartsFewWorkers(t *testing.T) {
 		"depth alone": {func(l *loop) { l.Visibility = depthAlone }, 20, 1.3},
 		"slow start":  {func(l *loop) { l.Startup, l.TargetAge = time.Minute, time.Minute }, 15, 1.3},
 		"long jobs": {func(l *loop) {
-			l.Service, l.WorkerModel.Concurrency, l.Policy.Concurrency, l.TargetAge = 2*time.Minute, 1, 1, 2*time.Minute
+			l.Service, l.WorkerModel.Concurrency, l.Concurrency, l.TargetAge = 2*time.Minute, 1, 1, 2*time.Minute
 			l.Load = simulate.Phases(phase(2*time.Hour, 0.1))
 		}, 60, 1.45},
 	} {

@@ -18,7 +18,7 @@ var (
 	seedCount = flag.Int("seeds", 10, "how many seeds each closed-loop test runs")
 )
 
-// A loop is a scenario and a policy to run it under.
+// A loop is a scenario and a policy to run it under. Concurrency is the policy's, and WorkerModel.Concurrency the true one.
 type loop struct {
 	simulate.Scenario
 	scaler.Policy
@@ -79,7 +79,7 @@ func (l loop) run(t *testing.T, seed uint64) run {
 	if r.Result, err = simulate.Run(t.Context(), s, l.Policy); err != nil {
 		t.Fatal(err)
 	}
-	r.cost = r.WorkerHours / (float64(r.Messages) * s.Service.Hours() / float64(s.WorkerModel.Concurrency))
+	r.cost = r.WorkerHours / (float64(r.Messages) * s.Service.Hours() / float64(s.Concurrency))
 	return r
 }
 

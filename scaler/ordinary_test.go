@@ -35,7 +35,7 @@ func ordinaryPool(seed uint64) (loop, string) {
 		l.ReadyAfter = 2 * time.Second
 	}
 	if rng.IntN(2) == 0 {
-		l.Policy.Concurrency = slots
+		l.Concurrency = slots
 	}
 	workers := min(3+12*rng.Float64(), 5*l.Service.Seconds()/float64(slots))
 	l.Min, l.Max = 1, int(6*workers)+4
@@ -50,7 +50,7 @@ func ordinaryPool(seed uint64) (loop, string) {
 	}
 	return l, fmt.Sprintf("seed %d: %s, jobs of %s, %d slots (set %d), prefetch %d, start %s (ready %s), target %s, batches of %d",
 		seed, []string{"prefetch shown", "totals", "late totals", "counts", "depth"}[shows],
-		l.Service, slots, l.Policy.Concurrency, l.Prefetch, l.Startup, l.ReadyAfter, l.TargetAge, l.Load.Batch)
+		l.Service, slots, l.Concurrency, l.Prefetch, l.Startup, l.ReadyAfter, l.TargetAge, l.Load.Batch)
 }
 
 func TestOrdinaryPoolsAreOnTime(t *testing.T) {

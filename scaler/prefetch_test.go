@@ -20,7 +20,7 @@ func celeryLoop() loop {
 
 func TestPrefetchedMessagesStartInTime(t *testing.T) {
 	for name, change := range map[string]func(*loop){
-		"concurrency set":                func(l *loop) { l.Policy.Concurrency = 4 },
+		"concurrency set":                func(l *loop) { l.Concurrency = 4 },
 		"the queue shows them":           func(l *loop) { l.Prefetched = true },
 		"told by totals":                 func(*loop) {},
 		"told by late totals":            func(l *loop) { l.StatsDelay = 2 * time.Minute },
@@ -28,7 +28,7 @@ func TestPrefetchedMessagesStartInTime(t *testing.T) {
 		"a prefetch with no limit": func(l *loop) {
 			l.Prefetch, l.Load = 100_000, simulate.Phases(phase(time.Minute, 0.5), simulate.Phase{For: 40 * time.Minute, PerSecond: 5, Ramp: true})
 		},
-		"counts alone, concurrency set": func(l *loop) { l.NoTotals, l.NoAge, l.Policy.Concurrency = true, true, 4 },
+		"counts alone, concurrency set": func(l *loop) { l.NoTotals, l.NoAge, l.Concurrency = true, true, 4 },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -63,7 +63,7 @@ func TestLongJobsWithNoPrefetchDoNotPayForTheDoubt(t *testing.T) {
 	t.Parallel()
 	all := eachSeed(t, func() loop {
 		l := stepLoop()
-		l.Service, l.TargetAge, l.Policy.Concurrency = time.Minute, time.Minute, 0
+		l.Service, l.TargetAge, l.Concurrency = time.Minute, time.Minute, 0
 		l.Load = simulate.Phases(phase(time.Minute, 0.2), simulate.Phase{For: 10 * time.Minute, PerSecond: 1, Ramp: true}, phase(3*time.Hour, 1))
 		return l
 	})

@@ -43,8 +43,8 @@ func TestAgeRuleIsOnTimeWhateverItIsShown(t *testing.T) {
 		"depth alone":                     {func(l *loop) { l.Visibility = depthAlone }, 1.7},
 		"polls every 500ms":               {change: func(l *loop) { l.Interval = 500 * time.Millisecond }},
 		"polls every 30 s":                {func(l *loop) { l.Interval = 30 * time.Second }, 1.4},
-		"concurrency unset":               {change: func(l *loop) { l.Policy.Concurrency = 0 }},
-		"concurrency set far too high":    {func(l *loop) { l.Policy.Concurrency = 32 }, 1.3},
+		"concurrency unset":               {change: func(l *loop) { l.Concurrency = 0 }},
+		"concurrency set far too high":    {func(l *loop) { l.Concurrency = 32 }, 1.3},
 		"no health check":                 {change: func(l *loop) { l.ReadyAfter = time.Second }},
 		"no health check, on depth alone": {func(l *loop) { l.Visibility, l.ReadyAfter = depthAlone, time.Second }, 1.7},
 		"stale counts":                    {change: func(l *loop) { l.Interval, l.Alter = 2*time.Second, stale(5*time.Second) }},
@@ -106,7 +106,7 @@ func TestAgeRuleLearnsTheWorkers(t *testing.T) {
 			t.Parallel()
 			all := eachSeed(t, func() loop {
 				l := stepLoop()
-				l.Duration, l.Policy.Concurrency = 29*time.Minute, 0
+				l.Duration, l.Concurrency = 29*time.Minute, 0
 				change(&l)
 				return l
 			})

@@ -54,3 +54,19 @@ func TestDecisionOnAStaleReadingLeavesNoTrace(t *testing.T) {
 		}
 	})
 }
+
+func TestPrefetchedMessagesCountInTheAgeAndTheAlerts(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world, ingest *site) {
+		// The queue is empty and says so, but 4 workers with 2 slots hold 20 messages and finish none.
+		ingest.set(func(c *conditions) { c.queue.InFlight, c.queue.OldestAgeSeconds = new(int64(20)), new(0.0) })
+		p := w.start(ingestPool + "concurrency = 2\nalert_age = \"1m\"\n")
+		pass(3 * time.Minute)
+		view := p.ingest()
+		if q := view.Queue; q.Prefetched == nil || *q.Prefetched != 12 || *q.OldestAgeSeconds < 170 || !q.OldestAgeEstimated {
+			t.Errorf("queue: %+v", q)
+		}
+		if len(view.Alerts) != 2 || view.Alerts[0].Name != api.AlertOldMessage || view.Alerts[1].Name != api.AlertStalled {
+			t.Errorf("alerts: %+v", view.Alerts)
+		}
+	})
+}

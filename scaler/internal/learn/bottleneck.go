@@ -76,7 +76,7 @@ func (p *Pool) conditions(s step, set Settings) Conditions {
 	_, growth := p.Demand.average(recentSpan(s.service, set.Target))
 	throughput := p.Totals.Throughput()
 	c := Conditions{Settings: set, Interval: p.Interval, Ready: float64(s.Ready), Slots: s.slots, Losing: growth > 0}
-	if p.Service.Known() && !(s.unseen && p.Unseen.Bound) {
+	if p.Service.Known() && (!s.unseen || !p.Unseen.Bound) {
 		c.Pace = s.slots / p.Service.Mean()
 	}
 	// A pool that keeps up with slowly lengthening jobs also runs ever more workers for the same throughput.

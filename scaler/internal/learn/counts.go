@@ -87,7 +87,7 @@ func (c *Counts) Add(s step, work Span, last *Previous, target float64) (span Sp
 	span, ok = c.Span, c.Span.Seconds > 0 && (c.Steps >= 2 || s.unseen)
 	dip, expected := max(0, min(c.Changes[0], change)-c.Changes[1]), span.work(s.slots)/s.service
 	span.Completed = min(dip*dip, dipRatio*expected+dipJobs)
-	if ok && !(s.unseen && !s.backlogged) {
+	if ok && (!s.unseen || s.backlogged) {
 		peak, keep := max(0, c.Changes[1]-max(c.Changes[0], change)), fade(s.seconds, fallsMemory)
 		c.Dips, c.Peaks = faded(c.Dips*keep)+span.Completed/(1+expected), faded(c.Peaks*keep)+min(peak*peak, dipRatio*expected+peakJobs)/(1+expected)
 	}

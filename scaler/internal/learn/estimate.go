@@ -150,7 +150,7 @@ func (p *Pool) estimate(s step, set Settings) Estimate {
 	}
 	if p.Service.Known() {
 		e.Service.Mean, e.Service.Error, e.Service.Basis = p.Service.Mean(), p.Service.Error(), ServiceInferred
-		if p.measured(s.At) && !(s.unseen && p.Unseen.Bound) {
+		if p.measured(s.At) && (!s.unseen || !p.Unseen.Bound) {
 			e.Service.Basis = ServiceMeasured
 		}
 	}

@@ -152,11 +152,12 @@ func (v *Service) choose(held PerWorker, seconds float64, counted bool, set Sett
 	before := v.chosen().Work
 	lowest, aim := v.plausible()
 	flight := v.All.Work / max(1, v.Completed)
-	if !counted && flight < inferredShare*set.Target {
+	switch {
+	case !counted && flight < inferredShare*set.Target:
 		aim = math.Inf(1)
-	} else if v.Shown() {
+	case v.Shown():
 		aim *= shownShare
-	} else if set.Planned && held.Full && v.Known() && flight > harmlessShare*set.Target {
+	case set.Planned && held.Full && v.Known() && flight > harmlessShare*set.Target:
 		length := max(shortestTrial, trialFlights*flight)
 		if v.Trial += seconds / length; v.Trial > 1+trialRest {
 			v.Trial = 0

@@ -121,7 +121,8 @@ func (p *Pool) measureService(s step, set Settings) (finished bool) {
 	if s.unseen {
 		span.Started = s.slots * span.Holders
 	}
-	weight, ok := 1.0, false
+	var ok bool
+	weight := 1.0
 	if counted, ended := p.Totals.Add(s, span, p.Interval); p.Totals.Present(s.At, p.Interval) {
 		span, ok, p.Counts = counted, ended, Counts{}
 		if ok && !p.Totals.Believes(span, s.service, p.Service.Known()) {
@@ -136,9 +137,15 @@ func (p *Pool) measureService(s step, set Settings) (finished bool) {
 		span, weight, ok = p.Counts.Add(s, span, &p.Last, set.Target)
 		finished = s.growth < 0 || ok && span.Completed > 0
 	}
-	if !ok || span.Holders == 0 && span.Started == 0 || p.Silence.Stalled(set.Target) && !finished {
-		return finished
+	// A stall says nothing about the length of a job.
+	if ok && span.Holders+span.Started > 0 && (finished || !p.Silence.Stalled(set.Target)) {
+		p.addJobs(span, weight, s, set)
 	}
+	return finished
+}
+
+// addJobs adds a span's completions to the service time and, where that is needed, to the search for the number of slots.
+func (p *Pool) addJobs(span Span, weight float64, s step, set Settings) {
 	slots := math.Inf(1)
 	tellApart := set.Concurrency == 0 && s.Prefetched == nil && !s.unseen
 	if tellApart {
@@ -158,5 +165,4 @@ func (p *Pool) measureService(s step, set Settings) (finished bool) {
 			p.Counts.Rescale(ratio)
 		}
 	}
-	return finished
 }
