@@ -71,13 +71,19 @@ func (a *App) StartWorker(t testing.TB, args ...string) *testserver.Process {
 	return worker
 }
 
-// Send sends tasks that each run for a time, and returns once the broker has them.
-func (a *App) Send(t testing.TB, queue string, count int, length time.Duration) {
+// SendAsync has the producer send tasks that each run for a time, and does not wait for it.
+func (a *App) SendAsync(t testing.TB, queue string, count int, length time.Duration) {
 	t.Helper()
 	if _, err := io.WriteString(a.input, strings.Repeat(fmt.Sprintln(queue, length.Seconds()), count)); err != nil {
 		t.Fatal(err)
 	}
 	a.sent += count
+}
+
+// Send sends tasks that each run for a time, and returns once the broker has them.
+func (a *App) Send(t testing.TB, queue string, count int, length time.Duration) {
+	t.Helper()
+	a.SendAsync(t, queue, count, length)
 	a.producer.WaitReady(t, func() error {
 		if sent := len(a.records(t, "sent")); sent < a.sent {
 			return fmt.Errorf("%d of %d tasks have been sent", sent, a.sent)

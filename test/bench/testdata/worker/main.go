@@ -17,7 +17,8 @@ import (
 
 func main() {
 	url := flag.String("url", "", "the broker")
-	concurrency := flag.Int("concurrency", 1, "messages to hold at once")
+	concurrency := flag.Int("concurrency", 1, "messages to run at once")
+	prefetch := flag.Int("prefetch", 1, "messages to hold at once, running or not")
 	startup := flag.Duration("startup", 0, "time before the first message is taken")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
@@ -32,22 +33,28 @@ func main() {
 	check(err)
 	channel, err := connection.Channel()
 	check(err)
-	check(channel.Qos(*concurrency, 0, false))
+	check(channel.Qos(*prefetch, 0, false))
 	deliveries, err := channel.ConsumeWithContext(ctx, "jobs", "", false, false, false, false, nil)
 	check(err)
-	var jobs sync.WaitGroup
-	for delivery := range deliveries {
-		jobs.Go(func() {
-			var sent, sleep int64
-			_, err := fmt.Sscan(string(delivery.Body), &sent, &sleep)
-			check(err)
-			waited := time.Since(time.Unix(0, sent))
-			time.Sleep(time.Duration(sleep))
-			check(channel.Publish("", "waits", false, false, amqp.Publishing{Body: fmt.Append(nil, waited.Seconds())}))
-			check(delivery.Ack(false))
+	var slots sync.WaitGroup
+	for range *concurrency {
+		slots.Go(func() {
+			for delivery := range deliveries {
+				if ctx.Err() != nil {
+					return
+				}
+				var sent, sleep int64
+				_, err := fmt.Sscan(string(delivery.Body), &sent, &sleep)
+				check(err)
+				waited := time.Since(time.Unix(0, sent))
+				time.Sleep(time.Duration(sleep))
+				check(channel.Publish("", "waits", false, false, amqp.Publishing{Body: fmt.Append(nil, waited.Seconds())}))
+				check(delivery.Ack(false))
+			}
 		})
 	}
-	jobs.Wait()
+	slots.Wait()
+	// This returns the messages that were fetched but not started.
 	check(connection.Close())
 }
 
