@@ -28,7 +28,10 @@ func ageReason(p plan.Plan, e *learn.Estimate) string {
 		return "nothing waiting, but the queue does not show whether workers are busy, so they are let go gradually"
 	case guessed && e.Waiting == 0 && wanted == 0:
 		return backlog
-	case guessed && e.Waiting > 0 && e.Arrivals.Flowing && e.Growing*e.Target >= 1:
+	case guessed && e.Waiting == 0:
+		return "nothing waiting and " + prose.Number(math.Ceil(e.Running)) + " running, with about " + prose.Number(*rounded(e.Arrivals.Steady)) +
+			"/s arriving, assuming " + prose.Seconds(e.Service.Seconds) + " a job until its length is learnt"
+	case guessed && e.Arrivals.Flowing && e.Growing*e.Target >= 1:
 		backlog += ", growing by " + prose.Number(*rounded(e.Growing)) + "/s"
 		fallthrough
 	case guessed:
