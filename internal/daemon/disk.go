@@ -21,7 +21,7 @@ const (
 	// Saving costs more the more pools there are, so the time between saves grows with them.
 	// The longest gap keeps what a crash loses of the figures under a minute.
 	leastSaveGap, saveGapPerPool, longestSaveGap       = 5 * time.Second, 250 * time.Millisecond, 50 * time.Second
-	leastUrgentGap, urgentGapPerPool, longestUrgentGap = 50 * time.Millisecond, 25 * time.Millisecond, 5 * time.Second
+	leastUrgentGap, urgentGapPerPool, longestUrgentGap = 50 * time.Millisecond, 40 * time.Millisecond, 8 * time.Second
 	// lossShownFor is how long a file that was set aside counts as a failure.
 	lossShownFor = time.Hour
 )
