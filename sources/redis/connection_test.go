@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	goredis "github.com/redis/go-redis/v9"
 
@@ -96,8 +97,9 @@ func TestConnection(t *testing.T) {
 			return nil
 		})
 		cancel()
-		if err := <-result; !errors.Is(err, context.Canceled) || proxy.Open() == 0 {
-			t.Errorf("got %v with %d connections, want cancellation before the client's own timeout", err, proxy.Open())
+		cancelled := time.Now()
+		if err := <-result; !errors.Is(err, context.Canceled) || time.Since(cancelled) > replyTimeout/2 {
+			t.Errorf("got %v after %s, want cancellation before the client's own timeout", err, time.Since(cancelled))
 		}
 	})
 }

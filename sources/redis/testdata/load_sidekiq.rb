@@ -51,6 +51,8 @@ add("loaded", 2)
 add("other", 1)
 # Its scheduler would otherwise move the overdue jobs, given time.
 Sidekiq::Scheduled::Poller.define_method(:start) {}
+# Its first heartbeat, sent from another thread, could land after the one below and hide the held jobs.
+Sidekiq::Launcher.define_method(:start_heartbeat) {}
 launcher = Sidekiq::Launcher.new(Sidekiq.options.merge!(queues: %w[loaded other], concurrency: 3, strict: true))
 launcher.run
 3.times { HOLDING.pop }
