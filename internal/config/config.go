@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/qscaled/qscaled/internal/setting/label"
 	"github.com/qscaled/qscaled/scaler"
 )
 
@@ -67,6 +68,8 @@ type Pool struct {
 	DryRun   bool          `koanf:"dry_run"`
 	// WorkerCost is the price of one worker for an hour, or zero if it is not known.
 	WorkerCost float64 `koanf:"worker_cost,positive"`
+	// Labels say whose pool it is. They play no part in a decision.
+	Labels label.Set `koanf:"labels,trim"`
 	// File is the included file that holds the pool, or "" for the main one.
 	File string
 

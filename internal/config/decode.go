@@ -16,7 +16,7 @@ import (
 // path, so it reports `"70%" is not a number` for cpu_percent, and "has invalid keys: targt_age" with no suggestion.
 //
 // A tag's options are: required; positive (zero is a mistake, not "off"); percent ("70%" is 70);
-// fraction ("10%" is 0.1); and lower (a keyword, in any case).
+// fraction ("10%" is 0.1); lower (a keyword, in any case); and trim (spaces around it are dropped).
 type decoder struct {
 	*loading
 	// file is the one being read, and defaults is what its pools inherit.
@@ -120,6 +120,8 @@ func (d *decoder) set(path string, node any, f field) {
 		}
 	case kind == reflect.Slice:
 		d.setList(path, node, f)
+	case kind == reflect.Map:
+		d.setMap(path, node, f)
 	default:
 		text, err := d.text(node)
 		if err == nil {
@@ -128,6 +130,19 @@ func (d *decoder) set(path string, node any, f field) {
 		if err != nil {
 			d.fail(path, "%v", err)
 		}
+	}
+}
+
+func (d *decoder) setMap(path string, node any, f field) {
+	from, _ := d.table(path, node)
+	if len(from) == 0 {
+		return
+	}
+	f.value.Set(reflect.MakeMap(f.value.Type()))
+	for _, key := range slices.Sorted(maps.Keys(from)) {
+		entry := reflect.New(f.value.Type().Elem()).Elem()
+		d.set(setting.Join(path, key), from[key], field{key, f.options, entry})
+		f.value.SetMapIndex(reflect.ValueOf(key), entry)
 	}
 }
 

@@ -232,6 +232,7 @@ func (d *decoder) readDefaults(node any) {
 	d.partial = true
 	d.fill("defaults", rules, &pool, "source", "target")
 	d.partial = false
+	d.labels("defaults", pool.Labels)
 	for _, key := range []string{"source", "target"} {
 		if own[key] == nil || d.options.PolicyOnly {
 			continue

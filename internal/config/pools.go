@@ -137,6 +137,7 @@ func (d *decoder) pool(path, name string, from table) Pool {
 	if pool.WorkerCost < 0 || pool.WorkerCost > maxWorkerCost {
 		d.fail(path+".worker_cost", "must be the price of one worker for an hour, above 0 and at most %.0f", maxWorkerCost)
 	}
+	pool.Labels = d.labels(path, pool.Labels)
 	checkAtLeast(&d.problems, path+".interval", pool.Interval, minInterval)
 	return pool
 }

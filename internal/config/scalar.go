@@ -51,6 +51,8 @@ func setScalar(f field, text string) (err error) {
 		*target = text
 		if f.has("lower") {
 			*target = strings.ToLower(word)
+		} else if f.has("trim") {
+			*target = word
 		}
 	case *bool:
 		*target, err = parseBool(word)
