@@ -26,6 +26,7 @@ const (
 	LimitFallback Limit = "fallback"
 	LimitMin      Limit = "min"
 	LimitMax      Limit = "max"
+	LimitBudget   Limit = "budget"
 	LimitPause    Limit = "pause"
 	LimitPin      Limit = "pin"
 )
@@ -109,6 +110,7 @@ const (
 	ConstraintConcurrency Constraint = "concurrency" // slots are full while CPU is low
 	ConstraintCPU         Constraint = "cpu"
 	ConstraintMax         Constraint = "max"
+	ConstraintBudget      Constraint = "budget"
 	ConstraintDependency  Constraint = "dependency" // more work in flight brings no more throughput
 	ConstraintStalled     Constraint = "stalled"    // workers never become ready, or complete nothing
 	ConstraintOverride    Constraint = "override"   // a pause or a pin holds the count

@@ -52,7 +52,7 @@ func (s *Scaler) diagnoseWaiting(seen Observation, e *learn.Estimate, d *Decisio
 		return Diagnosis{ConstraintNone, "nothing is waiting"}
 	}
 	limit := s.describeLimit(seen, e, d, waiting)
-	if found, ok := s.diagnoseWorkers(seen, e, waiting); ok {
+	if found, ok := s.diagnoseWorkers(seen, e, waiting); ok && limit.Constraint != ConstraintBudget {
 		if limit.Message != "" {
 			found.Message += "; " + limit.Message
 		}
@@ -101,7 +101,7 @@ func (s *Scaler) diagnoseWorkers(seen Observation, e *learn.Estimate, waiting in
 	return Diagnosis{}, false
 }
 
-// describeLimit says what an override or max is costing. Its message is empty if neither is in the way.
+// describeLimit says what an override, a budget or max is costing. Its message is empty if none is in the way.
 func (s *Scaler) describeLimit(seen Observation, e *learn.Estimate, d *Decision, waiting int64) Diagnosis {
 	wanted := highest(d.Proposals)
 	if wanted.Replicas <= *d.Replicas {
@@ -124,6 +124,9 @@ func (s *Scaler) describeLimit(seen Observation, e *learn.Estimate, d *Decision,
 		}
 		return Diagnosis{ConstraintOverride, held + prose.Count(*d.Replicas) + backlog + wants + ": resume the pool to let it grow"}
 	}
+	if i := slices.IndexFunc(d.Steps, func(step Step) bool { return step.Limit == LimitBudget }); i >= 0 {
+		return Diagnosis{ConstraintBudget, d.Steps[i].Reason + backlog + wants}
+	}
 	i := slices.IndexFunc(d.Steps, func(step Step) bool { return step.Limit == LimitMax })
 	switch {
 	case i < 0:
@@ -140,7 +143,9 @@ func (s *Scaler) describeLimit(seen Observation, e *learn.Estimate, d *Decision,
 // diagnoseBacklog is for a queue with no limit in sight.
 func diagnoseBacklog(seen Observation, e *learn.Estimate, d *Decision) Diagnosis {
 	w := seen.Workers
-	held := slices.IndexFunc(d.Steps, func(step Step) bool { return step.Replicas < step.From && step.Limit != LimitMax })
+	held := slices.IndexFunc(d.Steps, func(step Step) bool {
+		return step.Replicas < step.From && step.Limit != LimitMax && step.Limit != LimitBudget
+	})
 	oldest := max(e.OldestWait, valueOr(seen.Queue.OldestAgeSeconds, 0))
 	switch {
 	case e.Ceiling.State != learn.NoCeiling:

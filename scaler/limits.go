@@ -44,14 +44,19 @@ func (s *Scaler) applyLimits(w *working, blind string) {
 	s.applyWindows(w, capped)
 	s.applyRates(w)
 	if hold := w.seen.Workers.HoldDown; hold != "" && w.replicas < w.current {
-		w.set(LimitHold, w.current, noKnownEnd, fmt.Sprintf("held at %s by the target (%s)", prose.Count(w.current), hold))
+		w.hold(w.current, hold)
 	}
 	if s.policy.Fallback > w.replicas && s.memory.hasLasted(s.memory.QueueLostAt, s.policy.fallbackAfter()) {
 		w.set(LimitFallback, s.policy.Fallback, noKnownEnd, fmt.Sprintf("raised to fallback %s after %s without the queue",
 			prose.Count(s.policy.Fallback), prose.Duration(s.memory.Clock-*s.memory.QueueLostAt)))
 	}
 	s.applyBounds(w)
+	s.applyAllowance(w, blind)
 	s.applyOverride(w)
+}
+
+func (w *working) hold(replicas int, why string) {
+	w.set(LimitHold, replicas, noKnownEnd, fmt.Sprintf("held at %s by the target (%s)", prose.Count(replicas), why))
 }
 
 func (s *Scaler) applyCaps(w *working) {
@@ -72,7 +77,11 @@ func (w *working) keepWhileBlind(blind string) {
 		w.remarks = append(w.remarks, blind)
 		return
 	}
-	w.set(LimitBlind, w.current, noKnownEnd, fmt.Sprintf("keeping %s because %s", prose.Count(w.current), blind))
+	w.keepBlind(w.current, blind)
+}
+
+func (w *working) keepBlind(replicas int, blind string) {
+	w.set(LimitBlind, replicas, noKnownEnd, fmt.Sprintf("keeping %s because %s", prose.Count(replicas), blind))
 }
 
 // applyWindows takes the proposal as it was before blindness raised it.

@@ -14,6 +14,10 @@ type Observation struct {
 	Workers      *Workers  `json:"workers,omitempty"`
 	WorkersError string    `json:"workers_error,omitempty"`
 	Override     *Override `json:"override,omitempty"`
+	// Allowance is the most workers that the pool's budgets let it have. Nil is no limit.
+	Allowance *int `json:"allowance,omitempty"`
+	// AllowanceReason names what set the Allowance, such as "budget database".
+	AllowanceReason string `json:"allowance_reason,omitempty"`
 	// Resumed marks the first observation after a restart, a freeze or a jump of the clock.
 	// Nobody watched since the one before, so that time is not counted in the windows.
 	Resumed bool `json:"resumed,omitempty"`

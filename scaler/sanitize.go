@@ -28,6 +28,7 @@ func withoutImpossibleReadings(seen Observation) Observation {
 	} else {
 		seen.Workers = nil
 	}
+	seen.Allowance = possible(seen.Allowance)
 	return seen
 }
 

@@ -129,6 +129,7 @@ var constraintLabels = map[scaler.Constraint]string{
 	scaler.ConstraintConcurrency: "short of concurrency",
 	scaler.ConstraintCPU:         "short of CPU",
 	scaler.ConstraintMax:         "held by max",
+	scaler.ConstraintBudget:      "held by a budget",
 	scaler.ConstraintDependency:  "held by a dependency",
 	scaler.ConstraintOverride:    "held by an override",
 	scaler.ConstraintStalled:     "stalled",
