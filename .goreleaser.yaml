@@ -9,10 +9,16 @@ builds:
     targets: [linux_amd64, linux_arm64, darwin_amd64, darwin_arm64]
     ldflags: ["-s -w -X main.version={{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
+    hooks:
+      post:
+        - cmd: go run ./packaging/notices "{{ .Path }}" "{{ dir .Path }}/THIRD_PARTY_NOTICES"
+          env: [CGO_ENABLED=0]
 
 archives:
   - formats: [tar.gz]
     files:
+      - src: "{{ dir .ArtifactPath }}/THIRD_PARTY_NOTICES"
+        strip_parent: true
       - README.md
       - config.example.toml
       - docs
@@ -27,6 +33,9 @@ nfpms:
     section: admin
     recommends: [ca-certificates]
     contents:
+      - src: "{{ dir .ArtifactPath }}/THIRD_PARTY_NOTICES"
+        dst: /usr/share/doc/qscaled/THIRD_PARTY_NOTICES
+        file_info: {mode: 0644}
       - src: systemd/qscaled.service
         dst: /usr/lib/systemd/system/qscaled.service
         file_info: {mode: 0644}

@@ -25,8 +25,9 @@ const (
 	image      = "qscaled:local"
 )
 
-// standInGo answers `go build` with the binary that the tests have built already.
+// standInGo answers `go build` with the binary that the tests have built already, and `go run` with its notices.
 const standInGo = `#!/bin/sh
+[ "$1" != run ] || { ls "$2/main.go" "$3" && cp /prebuilt-notices "$4"; exit; }
 [ "$1" = build ] || exit 0
 [ "$CGO_ENABLED" = 0 ] || { echo "scratch needs a static binary"; exit 1; }
 until [ "$1" = -o ]; do shift; done
@@ -35,10 +36,13 @@ mkdir -p "$(dirname "$2")" && cp /prebuilt "$2"
 
 func TestImageAndExample(t *testing.T) {
 	docker := testserver.StartDocker(t)
+	notices := gatherNotices(t, repository)
 	docker.ImportBusybox(t, named(t, repository+"/Dockerfile", `FROM (golang:\S+)`), map[string]string{
-		"/bin/go":                            testserver.WriteFile(t, t.TempDir(), "go", standInGo),
-		"/prebuilt":                          testserver.Binary(t),
-		"/etc/ssl/certs/ca-certificates.crt": testserver.NewCertificates(t).CAFile,
+		"/bin/go":           testserver.WriteFile(t, t.TempDir(), "go", standInGo),
+		"/prebuilt":         testserver.Binary(t),
+		"/prebuilt-notices": notices,
+		"/usr/share/doc/ca-certificates/copyright": testserver.WriteFile(t, t.TempDir(), "copyright", "the certificates' terms"),
+		"/etc/ssl/certs/ca-certificates.crt":       testserver.NewCertificates(t).CAFile,
 	})
 	docker.Run(t, "build", "--network", "none", "--tag", image, repository)
 
@@ -51,8 +55,33 @@ func TestImageAndExample(t *testing.T) {
 		if text, err := list.CombinedOutput(); err != nil {
 			t.Errorf(".dockerignore leaves out a package or an embedded file: %v\n%s", err, text)
 		}
+		expectSameFile(t, gatherNotices(t, source), notices)
+	})
+	t.Run("the image carries the notices", func(t *testing.T) {
+		shipped := t.TempDir()
+		docker.Run(t, "cp", docker.Run(t, "create", image)+":/usr/share/doc/.", shipped)
+		expectSameFile(t, shipped+"/qscaled/THIRD_PARTY_NOTICES", notices)
+		named(t, shipped+"/ca-certificates/copyright", "(terms)")
 	})
 	t.Run("the example scales up and down", func(t *testing.T) { testExample(t, docker) })
+}
+
+// gatherNotices runs the Dockerfile's step in a copy of the source, and returns the file that it writes.
+func gatherNotices(t *testing.T, source string) string {
+	file := filepath.Join(t.TempDir(), "notices")
+	gather := exec.Command("go", "run", named(t, repository+"/Dockerfile", `go run (\S+)`), testserver.Binary(t), file)
+	gather.Dir, gather.Env = source, append(os.Environ(), "CGO_ENABLED=0")
+	if text, err := gather.CombinedOutput(); err != nil {
+		t.Fatalf("gather the notices: %v\n%s", err, text)
+	}
+	return file
+}
+
+func expectSameFile(t *testing.T, got, want string) {
+	t.Helper()
+	if text, err := exec.Command("diff", want, got).CombinedOutput(); err != nil {
+		t.Errorf("the files differ: %v\n%.2000s", err, text)
+	}
 }
 
 func testExample(t *testing.T, docker *testserver.Docker) {
