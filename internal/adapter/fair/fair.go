@@ -134,6 +134,8 @@ type try struct {
 	began time.Time
 	// A kept try is never taken back.
 	kept, takenBack bool
+	// reserved marks a place that stands for a connection, and not for a call.
+	reserved bool
 }
 
 func (t *try) run(ctx context.Context, key string, use func(context.Context) error) (admitted bool, err error) {

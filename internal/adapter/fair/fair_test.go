@@ -386,3 +386,26 @@ func BenchmarkDo(b *testing.B) {
 		_ = gate.Do(b.Context(), Call{keys[i%len(keys)], Read}, func(context.Context) error { return nil })
 	}
 }
+
+func TestReservedConnectionsComeOutOfTheSlowLane(t *testing.T) {
+	simulate(t, func(f *fleet) {
+		var releases []func()
+		for release, ok := f.gate.reserve(); ok; release, ok = f.gate.reserve() {
+			releases = append(releases, release)
+		}
+		if len(releases) != maxReserved {
+			t.Fatalf("%d connections could be reserved", len(releases))
+		}
+		healthy := f.start(1, Read, time.Millisecond, 0)[0]
+		time.Sleep(interval)
+		f.start(200, Read, forever, interval)
+		time.Sleep(time.Minute)
+		if peak, failures := locked(f, &f.peak), locked(f, &healthy.failures); peak > MaxConns-maxReserved || failures > 0 {
+			t.Errorf("calls used %d connections, and the healthy pool failed %d times", peak, failures)
+		}
+		releases[0]()
+		if _, ok := f.gate.reserve(); !ok {
+			t.Error("a released connection cannot be reserved again")
+		}
+	})
+}

@@ -13,6 +13,8 @@ const (
 	retryQueue = slowQueue + 1
 
 	halfLane = LaneConns / 2
+	// maxReserved leaves the slow lane one connection beside its kept retries.
+	maxReserved = halfLane - 1
 	// A timer that is later than stallGrace shows that this process was held up, so answers may be waiting unread.
 	stallGrace = 10 * time.Millisecond
 )
@@ -51,6 +53,24 @@ func (g *Gate) enter(t *try, key string) bool {
 	g.waiting[t.queue] = slices.Insert(queue, behind, t)
 	g.dispatch()
 	return false
+}
+
+// reserve takes a connection out of the slow lane until release is called.
+func (g *Gate) reserve() (release func(), ok bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.count(func(t *try) bool { return t.reserved }) >= maxReserved {
+		return nil, false
+	}
+	// It never begins, so it is never overdue.
+	place := &try{queue: slowQueue, reserved: true}
+	g.running = append(g.running, place)
+	return func() {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.running = slices.DeleteFunc(g.running, func(t *try) bool { return t == place })
+		g.dispatch()
+	}, true
 }
 
 // withdraw takes t out of its queue, unless it has been admitted meanwhile.

@@ -25,6 +25,10 @@ type Hosts struct{ gates sync.Map }
 // reply before it returns, since a body can hang too, so next must limit its size.
 func (h *Hosts) Transport(next http.RoundTripper) http.RoundTripper { return transport{h, next} }
 
+// Reserve sets one of a server's connections aside, for requests that are meant to wait and so bypass Transport.
+// It fails if too few would be left for slow calls.
+func (h *Hosts) Reserve(host string) (release func(), ok bool) { return h.gate(host).reserve() }
+
 func (h *Hosts) gate(host string) *Gate {
 	gate, ok := h.gates.Load(host)
 	if !ok {

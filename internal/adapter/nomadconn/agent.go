@@ -35,10 +35,11 @@ type agent struct {
 	apis *apis
 }
 
-// apis are two views of one transport, which differ in how long a reply may be.
+// apis are views of one transport. Calls on small and large take turns, and differ in how long a reply may be.
 type apis struct {
-	transport    *http.Transport
-	small, large *api.Raw
+	transport              *http.Transport
+	host                   string
+	small, large, blocking *api.Raw
 }
 
 // load builds the transport on first use, so that a certificate that is missing now can arrive later.
@@ -53,10 +54,15 @@ func (a *agent) load() (*apis, error) {
 		return nil, err
 	}
 	loaded := &apis{transport: transport}
-	if loaded.small, err = a.newAPI(address, connect.LimitReplies(transport, maxSmallReply)); err != nil {
+	_, loaded.host, _ = strings.Cut(address, "://")
+	small, large := plainReplies{connect.LimitReplies(transport, maxSmallReply)}, plainReplies{connect.LimitReplies(transport, maxLargeReply)}
+	if loaded.small, err = a.newAPI(address, a.hosts.Transport(patientReads{small})); err != nil {
 		return nil, err
 	}
-	if loaded.large, err = a.newAPI(address, connect.LimitReplies(transport, maxLargeReply)); err != nil {
+	if loaded.large, err = a.newAPI(address, a.hosts.Transport(patientReads{large})); err != nil {
+		return nil, err
+	}
+	if loaded.blocking, err = a.newAPI(address, large); err != nil {
 		return nil, err
 	}
 	a.apis = loaded
@@ -65,7 +71,7 @@ func (a *agent) load() (*apis, error) {
 
 func (a *agent) newAPI(address string, transport http.RoundTripper) (*api.Raw, error) {
 	config := &api.Config{Address: address, HttpClient: &http.Client{
-		Transport: a.hosts.Transport(patientReads{plainReplies{transport}}),
+		Transport: transport,
 		// A redirect would carry the token to whichever host it names.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
