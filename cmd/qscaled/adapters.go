@@ -105,7 +105,12 @@ func adapterTable(log *slog.Logger) []row {
 		},
 		sourceRow[http.Config]{
 			name: "http", open: new(http.Connector).Open,
-			init: starter.Source{Schemes: []string{"http", "https"}, Write: func(f *starter.Form) { f.Set("url", f.URL) }},
+			init: starter.Source{Schemes: []string{"http", "https"}, Write: func(f *starter.Form) {
+				f.Set("url", f.URL)
+				if f.Set("ready", f.Ready); f.Ready == "" {
+					f.Suggest("ready", "stats.mail.size", `If the reply is not like {"ready": 12}, give the path of the number of waiting messages.`)
+				}
+			}},
 		},
 
 		targetRow[nomad.Config]{

@@ -46,6 +46,7 @@ func (a *app) initCommand() *cobra.Command {
 	flags.StringVar(&answers.Layout, "layout", "", "the job `LIBRARY` on Redis or PostgreSQL, such as sidekiq or river")
 	flags.StringVar(&answers.Group, "group", "", "the consumer `GROUP`, or the NATS consumer")
 	flags.StringVar(&answers.Stream, "stream", "", "the NATS `STREAM`")
+	flags.StringVar(&answers.Ready, "ready", "", "the `PATH` of the number of waiting messages in an HTTP API's JSON, such as stats.mail.size")
 	flags.StringVar(&answers.Name, "name", "", "the pool's `NAME` (default: the job's or service's)")
 	flags.StringVar(&answers.TargetAge, "target-age", "60s", "how long a message may `WAIT`")
 	flags.StringVar(&answers.Concurrency, "concurrency", "", "the `NUMBER` of messages that one worker runs at once, not its prefetch (default: learnt)")

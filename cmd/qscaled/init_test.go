@@ -20,6 +20,7 @@ func TestInitWritesAValidConfigurationForEveryQueue(t *testing.T) {
 		"kafka://k1:9092,k2:9092/a,b nomad:a --group workers":                        {`brokers = ["k1:9092", "k2:9092"]`, `topics = ["a", "b"]`},
 		"postgres://db/app nomad:a --layout river --queue default":                   {`layout = "river"`},
 		`http://prometheus:9090 nomad:a --queue sum(depth{queue="a"})`:               {`ready = "sum(depth{queue=\"a\"})"`},
+		`https://app/stats nomad:a --ready queues."mail.high".size`:                  {`type = "http"`, "\n" + `ready = "queues.\"mail.high\".size"`},
 		"--url https://app/queue --target nomad:a --min 0 --max 5 --target-age 2m":   {`type = "http"`, "min = 0", `target_age = "2m"`},
 	} {
 		written, _ := invocation{}.run(t, "init --config - "+args, 0, texts...)

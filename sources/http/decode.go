@@ -21,16 +21,64 @@ const (
 	maxFieldLength = 40
 )
 
-// decode reads the queue object. Its errors never quote a value, since a wrong url could answer with anything.
-func decode(body []byte) (queue scaler.Queue, ignored []string, err error) {
-	var fields map[string]json.RawMessage
+// A figure is a signal that the configuration gives a path for.
+type figure struct {
+	name, text string
+	path       path
+}
+
+func hasPath(figures []figure, name string) bool {
+	return slices.ContainsFunc(figures, func(f figure) bool { return f.name == name })
+}
+
+// decode reads a reply. Its errors never quote a value, since a wrong url could answer with anything.
+func decode(body []byte, figures []figure) (queue scaler.Queue, ignored []string, err error) {
+	var document json.RawMessage
 	text, err := io.ReadAll(utf8text.NewReader(bytes.NewReader(body)))
-	if err != nil || json.Unmarshal(text, &fields) != nil {
-		return queue, nil, errors.New("the reply is not a JSON object: answer like " + example)
+	isJSON := err == nil && json.Unmarshal(text, &document) == nil
+	// In another API's reply, a field such as "paused" need not mean what it does in the queue object.
+	if !hasPath(figures, signals.Ready) {
+		if queue, ignored, err = decodeObject(document, figures); err != nil {
+			return scaler.Queue{}, nil, err
+		}
+	} else if !isJSON {
+		return scaler.Queue{}, nil, errors.New("the reply is not JSON: check url and the login")
 	}
-	maps.DeleteFunc(fields, func(_ string, value json.RawMessage) bool { return string(value) == "null" })
+	for _, f := range figures {
+		if err := f.read(document, &queue); err != nil {
+			return scaler.Queue{}, nil, fmt.Errorf("cannot read %s = %q: %w", f.name, f.text, err)
+		}
+	}
+	return queue, ignored, nil
+}
+
+// read leaves a figure that is null unknown, which ready cannot be.
+func (f figure) read(document json.RawMessage, queue *scaler.Queue) error {
+	value, err := f.path.find(document)
+	if errors.Is(err, errNull) && f.name != signals.Ready {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	number, ok := asNumber(value)
+	if !ok {
+		return fmt.Errorf("its value is %s, and not a number", describe(value))
+	}
+	return signals.Set(queue, f.name, number)
+}
+
+// decodeObject reads the queue object, but for the figures that have a path.
+func decodeObject(document json.RawMessage, figures []figure) (queue scaler.Queue, ignored []string, err error) {
+	const advice = "answer like " + example + ", or set ready to the path of the number of waiting messages"
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(document, &fields) != nil {
+		return queue, nil, errors.New("the reply is not a JSON object: " + advice)
+	}
+	maps.DeleteFunc(fields, func(name string, value json.RawMessage) bool {
+		return string(value) == "null" || hasPath(figures, name)
+	})
 	if fields[signals.Ready] == nil {
-		return queue, nil, errors.New(`the reply has no "ready" at its top level: answer like ` + example)
+		return queue, nil, errors.New(`the reply has no "ready" at its top level: ` + advice)
 	}
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		switch value := fields[name]; {
@@ -59,13 +107,18 @@ func decodeFlag(name string, value json.RawMessage, flag *bool) error {
 	return nil
 }
 
-// decodeFigure also takes a quoted number, which is how many encoders write 64-bit integers.
 func decodeFigure(name string, value json.RawMessage, queue *scaler.Queue) error {
-	var number json.Number
-	decodeErr := json.Unmarshal(value, &number)
-	figure, err := number.Float64()
-	if decodeErr != nil || err != nil {
+	number, ok := asNumber(value)
+	if !ok {
 		return fmt.Errorf("%s must be a number, or left out if it is unknown", name)
 	}
-	return signals.Set(queue, name, figure)
+	return signals.Set(queue, name, number)
+}
+
+// asNumber also takes a quoted number, which is how many encoders write 64-bit integers.
+func asNumber(value json.RawMessage) (float64, bool) {
+	var number json.Number
+	decodeErr := json.Unmarshal(value, &number)
+	parsed, err := number.Float64()
+	return parsed, decodeErr == nil && err == nil
 }

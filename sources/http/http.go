@@ -1,4 +1,4 @@
-// Package http reads a queue from any URL that answers with the queue object as JSON.
+// Package http reads a queue from any URL that answers with JSON: the queue object, or a document that holds its figures.
 package http
 
 import (
@@ -8,6 +8,7 @@ import (
 	"github.com/qscaled/qscaled/internal/adapter/connect"
 	"github.com/qscaled/qscaled/internal/adapter/fetch"
 	"github.com/qscaled/qscaled/internal/adapter/signals"
+	"github.com/qscaled/qscaled/internal/setting"
 	"github.com/qscaled/qscaled/scaler"
 )
 
@@ -25,13 +26,44 @@ type Config struct {
 	Headers     []string `koanf:"headers"`
 	HeadersFile string   `koanf:"headers_file"`
 	TLS         TLS      `koanf:"tls"`
+
+	// These are paths into the reply, such as "stats.queues.mail.size". If Ready is set, nothing but the paths is read.
+	Ready            string `koanf:"ready"`
+	InFlight         string `koanf:"in_flight"`
+	OldestAgeSeconds string `koanf:"oldest_age_seconds"`
 }
 
 // TLS is the type of Config.TLS.
 type TLS = connect.TLS
 
 // Validate reports every mistake in the configuration.
-func (c Config) Validate() error { return fetch.Settings(c).Check().Err() }
+func (c Config) Validate() error {
+	problems := c.settings().Check()
+	c.figures(&problems)
+	return problems.Err()
+}
+
+func (c Config) settings() fetch.Settings {
+	return fetch.Settings{
+		URL: c.URL, URLFile: c.URLFile, Token: c.Token, TokenFile: c.TokenFile,
+		Username: c.Username, Password: c.Password, PasswordFile: c.PasswordFile,
+		Headers: c.Headers, HeadersFile: c.HeadersFile, TLS: c.TLS,
+	}
+}
+
+// figures returns those that have a path.
+func (c Config) figures(problems *setting.Problems) (figures []figure) {
+	for _, f := range []figure{{name: signals.Ready, text: c.Ready}, {name: signals.InFlight, text: c.InFlight}, {name: signals.OldestAge, text: c.OldestAgeSeconds}} {
+		if f.text == "" {
+			continue
+		}
+		var err error
+		f.path, err = parsePath(f.text)
+		problems.Nest(f.name, err)
+		figures = append(figures, f)
+	}
+	return figures
+}
 
 // A Connector opens sources that share connections. The zero value is ready.
 type Connector struct {
@@ -43,11 +75,12 @@ func (c *Connector) Open(cfg Config) (scaler.Source, error) {
 	if err := cfg.Validate(); err != nil {
 		return nil, err
 	}
-	return &source{endpoint: c.clients.Open(fetch.Settings(cfg))}, nil
+	return &source{endpoint: c.clients.Open(cfg.settings()), figures: cfg.figures(new(setting.Problems))}, nil
 }
 
 type source struct {
 	endpoint *fetch.Endpoint
+	figures  []figure
 	// ignored names the last reply's fields that are not signals.
 	ignored []string
 }
@@ -60,7 +93,7 @@ func (s *source) Read(ctx context.Context) (scaler.Queue, error) {
 		return scaler.Queue{}, s.endpoint.Scrub(err)
 	}
 	var queue scaler.Queue
-	queue, s.ignored, err = decode(body)
+	queue, s.ignored, err = decode(body, s.figures)
 	return queue, s.endpoint.Scrub(err)
 }
 

@@ -9,18 +9,32 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/qscaled/qscaled/internal/setting"
 	"github.com/qscaled/qscaled/internal/testkit"
 	"github.com/qscaled/qscaled/internal/testkit/sourcetest"
 	"github.com/qscaled/qscaled/scaler"
 )
 
 func TestContract(t *testing.T) {
-	const token = "reader-token"
-	replies := map[string]string{
-		"/idle": `{"ready": 0}`,
-		"/documents": `{"ready": 5, "in_flight": 2, "delayed": 3, "oldest_age_seconds": 61.5, "oldest_age_estimated": true,
+	testContract(t, Config{}, `{"ready": 0}`,
+		`{"ready": 5, "in_flight": 2, "delayed": 3, "oldest_age_seconds": 61.5, "oldest_age_estimated": true,
 			"enqueued_total": 20, "completed_total": 10, "max_workers": 8, "paused": true}`,
-	}
+		scaler.Queue{
+			Ready: 5, InFlight: new(int64(2)), Delayed: new(int64(3)), OldestAgeSeconds: new(61.5), OldestAgeEstimated: true,
+			EnqueuedTotal: new(int64(20)), CompletedTotal: new(int64(10)), MaxWorkers: new(8), Paused: true,
+		})
+}
+
+func TestContractWithPaths(t *testing.T) {
+	testContract(t, Config{Ready: "queues[name=mail].size", InFlight: "workers.busy", OldestAgeSeconds: "queues[name=mail].latency"},
+		`{"queues": [{"name": "mail", "size": 0, "latency": null}], "workers": null}`,
+		`{"queues": [{"name": "sms", "size": 9}, {"name": "mail", "size": 1000000, "latency": 61.5}], "workers": {"busy": "2"}}`,
+		scaler.Queue{Ready: 1_000_000, InFlight: new(int64(2)), OldestAgeSeconds: new(61.5)})
+}
+
+func testContract(t *testing.T, paths Config, empty, loaded string, want scaler.Queue) {
+	const token = "reader-token"
+	replies := map[string]string{"/idle": empty, "/documents": loaded}
 	var writes atomic.Int64
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch login := r.Header.Get("Authorization"); {
@@ -42,23 +56,26 @@ func TestContract(t *testing.T) {
 		Connect: func(addr, password string) sourcetest.Opener {
 			connector := new(Connector)
 			return func(queue string) (scaler.Source, error) {
-				return connector.Open(Config{URL: "http://" + addr + "/" + queue + "?key=" + password, Token: password})
+				cfg := paths
+				cfg.URL, cfg.Token = "http://"+addr+"/"+queue+"?key="+password, password
+				return connector.Open(cfg)
 			}
 		},
-		Empty: sourcetest.Case{Queue: "idle"},
-		Loaded: sourcetest.Case{Queue: "documents", Want: scaler.Queue{
-			Ready: 5, InFlight: new(int64(2)), Delayed: new(int64(3)), OldestAgeSeconds: new(61.5), OldestAgeEstimated: true,
-			EnqueuedTotal: new(int64(20)), CompletedTotal: new(int64(10)), MaxWorkers: new(8), Paused: true,
-		}},
-		Missing: "typo", MissingError: "check the path in url",
+		SkipNeighbours: paths.Ready != "",
+		Empty:          sourcetest.Case{Queue: "idle"},
+		Loaded:         sourcetest.Case{Queue: "documents", Want: want},
+		Missing:        "typo", MissingError: "check the path in url",
 		Snapshot: func(*testing.T) string { return fmt.Sprint(writes.Load(), " writes") },
 	})
 }
 
-func answering(t *testing.T, body string) scaler.Source {
+func answering(t *testing.T, body string) scaler.Source { return answeringTo(t, Config{}, body) }
+
+func answeringTo(t *testing.T, cfg Config, body string) scaler.Source {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, body) }))
 	t.Cleanup(server.Close)
-	return testkit.Open(t, new(Connector).Open, Config{URL: server.URL})
+	cfg.URL = server.URL
+	return testkit.Open(t, new(Connector).Open, cfg)
 }
 
 func TestRepliesAreReadAsMeant(t *testing.T) {
@@ -109,9 +126,15 @@ func TestAdvisesOnMisspeltField(t *testing.T) {
 }
 
 func FuzzDecode(f *testing.F) {
-	f.Add([]byte(`{"ready": 1, "in_flight": "2", "paused": true, "oldest_age_seconds": 0.5}`))
-	f.Fuzz(func(t *testing.T, body []byte) {
-		if queue, _, err := decode(body); err == nil && (queue.Ready < 0 || queue.InFlight != nil && *queue.InFlight < 0) {
+	f.Add([]byte(`{"ready": 1, "in_flight": "2", "paused": true, "oldest_age_seconds": 0.5}`), "")
+	f.Add([]byte(foreignReply), `workload[name="sms"].length`)
+	f.Fuzz(func(t *testing.T, body []byte, ready string) {
+		var problems setting.Problems
+		figures := Config{Ready: ready}.figures(&problems)
+		if problems != nil {
+			return
+		}
+		if queue, _, err := decode(body, figures); err == nil && (queue.Ready < 0 || queue.InFlight != nil && *queue.InFlight < 0) {
 			t.Errorf("accepted a negative count: %+v", queue)
 		}
 	})

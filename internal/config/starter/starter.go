@@ -21,6 +21,8 @@ type Answers struct {
 	Target                                        string
 	Name, TargetAge                               string
 	Min, Max                                      int
+	// Ready is a path into an HTTP reply.
+	Ready string
 	// Concurrency is empty if it is to be learnt.
 	Concurrency string
 }
