@@ -63,7 +63,7 @@ func (g *Gate) reserve() (release func(), ok bool) {
 		return nil, false
 	}
 	// It never begins, so it is never overdue.
-	place := &try{queue: slowQueue, reserved: true}
+	place := &try{queue: slowQueue, record: new(record), reserved: true}
 	g.running = append(g.running, place)
 	return func() {
 		g.mu.Lock()
