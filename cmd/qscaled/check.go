@@ -20,6 +20,7 @@ const leaseCheckTimeout = 5 * time.Second
 
 func (a *app) checkCommand() *cobra.Command {
 	var offline, settings bool
+	var only *selectFlag
 	cmd := &cobra.Command{
 		Use:   "check [POOL]",
 		Short: "Check the configuration and show what the daemon would do",
@@ -27,11 +28,14 @@ func (a *app) checkCommand() *cobra.Command {
 			"It exits with 1 if something cannot be read, or if it can tell that the change it wants cannot be made.",
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if _, err := only.choice(args); err != nil {
+				return err
+			}
 			c, err := a.loadConfig()
 			if err != nil {
 				return err
 			}
-			out := cmd.OutOrStdout()
+			out, warnings := cmd.OutOrStdout(), c.Warnings()
 			var mistakes error
 			if len(c.Failed) > 0 {
 				mistakes = usageError{c.IncludeErr()}
@@ -42,11 +46,13 @@ func (a *app) checkCommand() *cobra.Command {
 				}
 			} else if settings {
 				return usageError{errors.New("--settings needs a pool's name")}
+			} else if c.Pools, err = config.Select(c.Pools, only.selector); err != nil {
+				return errors.Join(usageError{fmt.Errorf("--select chooses no pool: %w", err)}, mistakes)
 			}
 			if settings {
 				return errors.Join(a.printSettings(out, args[0]), mistakes)
 			}
-			for _, warning := range c.Warnings() {
+			for _, warning := range warnings {
 				fmt.Fprintf(out, "Warning: %s\n", warning)
 			}
 			switch {
@@ -59,6 +65,7 @@ func (a *app) checkCommand() *cobra.Command {
 			return a.checkOnline(cmd.Context(), c, out)
 		},
 	}
+	only = addSelectFlag(cmd)
 	cmd.Flags().BoolVar(&offline, "offline", false, "check the configuration only, and connect to nothing")
 	cmd.Flags().BoolVar(&settings, "settings", false, "print the pool's settings and where each came from, and connect to nothing")
 	return cmd

@@ -84,7 +84,7 @@ func (r *remote) completePool(cmd *cobra.Command, args []string, typed string) (
 	}
 	ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 	defer cancel()
-	pools, _, _ := daemon.Pools(ctx) // a shell has nowhere to show an error
+	pools, _, _ := daemon.Pools(ctx, nil) // a shell has nowhere to show an error
 	var names []cobra.Completion
 	for _, pool := range pools {
 		if strings.HasPrefix(pool.Pool, typed) && view.Clean(pool.Pool) == pool.Pool {

@@ -31,6 +31,7 @@ func (a *app) historyCommand() *cobra.Command {
 	}
 	remote := a.remoteFor(cmd)
 	cmd.ValidArgsFunction = remote.completePool
+	only := addSelectFlag(cmd)
 	var flags historyFlags
 	cmd.Flags().StringVar(&flags.since, "since", "", "begin at this `TIME` (default: 24h before the end)")
 	cmd.Flags().StringVar(&flags.until, "until", "", "end at this `TIME` (default: now)")
@@ -39,6 +40,10 @@ func (a *app) historyCommand() *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if _, _, err := flags.parse(time.Now()); err != nil {
 			return usageError{err}
+		}
+		pools, err := only.choice(args)
+		if err != nil {
+			return err
 		}
 		daemon, err := remote.connect(cmd)
 		if err != nil {
@@ -53,11 +58,7 @@ func (a *app) historyCommand() *cobra.Command {
 		if err != nil {
 			return usageError{err}
 		}
-		var pool string
-		if len(args) > 0 {
-			pool = args[0]
-		}
-		events, err := eventsOf(cmd.Context(), daemon, pool, span, at)
+		events, err := eventsOf(cmd.Context(), daemon, pools, span, at)
 		if err != nil {
 			return withAdvice(err)
 		}
@@ -96,14 +97,14 @@ func (f historyFlags) parse(now time.Time) (span api.Range, at time.Time, err er
 }
 
 // eventsOf returns the events in span and, unless at is zero, a reading of each pool then.
-func eventsOf(ctx context.Context, daemon *client.Client, pool string, span api.Range, at time.Time) ([]api.Event, error) {
-	events, err := daemon.Events(ctx, pool, span)
+func eventsOf(ctx context.Context, daemon *client.Client, chosen api.Choice, span api.Range, at time.Time) ([]api.Event, error) {
+	events, err := daemon.Events(ctx, chosen, span)
 	if err != nil || at.IsZero() {
 		return events, err
 	}
-	names := []string{pool}
-	if pool == "" {
-		pools, _, err := daemon.Pools(ctx)
+	names := []string{chosen.Name}
+	if chosen.Name == "" {
+		pools, _, err := daemon.Pools(ctx, chosen.Selector)
 		if err != nil {
 			return nil, err
 		}

@@ -5,24 +5,27 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/api/client"
 	"github.com/qscaled/qscaled/internal/api/view"
 	"github.com/qscaled/qscaled/internal/config"
+	"github.com/qscaled/qscaled/internal/prose"
+	"github.com/qscaled/qscaled/internal/setting/label"
 )
 
 func (a *app) pauseCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "pause POOL",
+		Use:     "pause {POOL | --select LABELS | --all}",
 		Short:   "Keep a pool's count as it is; polling and alerts go on",
-		Example: "  qscaled pause ingest --for 30m --reason \"database upgrade\"",
-		Args:    poolArgs(1, "ingest"),
+		Example: "  qscaled pause ingest --for 30m --reason \"database upgrade\"\n  qscaled pause --select team=mail",
 	}
 	length := addForFlag(cmd)
-	return a.overrideCommand(cmd, func([]string) (client.Change, error) { return client.Pause(*length.value), nil })
+	return a.overrideCommand(cmd, allowMany(cmd), func([]string) (client.Change, error) { return client.Pause(*length.value), nil })
 }
 
 func (a *app) pinCommand() *cobra.Command {
@@ -39,7 +42,7 @@ func (a *app) pinCommand() *cobra.Command {
 		}
 		return err
 	})
-	return a.overrideCommand(cmd, func(args []string) (client.Change, error) {
+	return a.overrideCommand(cmd, nil, func(args []string) (client.Change, error) {
 		replicas, err := strconv.Atoi(args[1])
 		if err != nil || replicas < 0 {
 			return client.Change{}, notACount(args[1])
@@ -55,8 +58,8 @@ func notACount(text string) error {
 }
 
 func (a *app) resumeCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "resume POOL", Short: "End a pool's pause or pin", Args: poolArgs(1, "ingest")}
-	return a.overrideCommand(cmd, func([]string) (client.Change, error) { return client.Resume(), nil })
+	cmd := &cobra.Command{Use: "resume {POOL | --select LABELS | --all}", Short: "End a pool's pause or pin"}
+	return a.overrideCommand(cmd, allowMany(cmd), func([]string) (client.Change, error) { return client.Resume(), nil })
 }
 
 // overrideLength is the value of --for. Zero means until resumed.
@@ -77,10 +80,34 @@ func (l *overrideLength) Set(text string) (err error) {
 	return err
 }
 
-func (a *app) overrideCommand(cmd *cobra.Command, changeFrom func(args []string) (client.Change, error)) *cobra.Command {
+// allowMany lets --select or --all stand in for a command's pool.
+func allowMany(cmd *cobra.Command) *selectFlag {
+	only, all := addSelectFlag(cmd), cmd.Flags().Bool("all", false, "every pool")
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		switch selects := only.selector != nil; {
+		case !selects && !*all:
+			return poolArgs(1, "ingest")(cmd, args)
+		case len(args) > 0 || selects && *all:
+			return errors.New("give only one of a pool's name, --select and --all")
+		}
+		return nil
+	}
+	return only
+}
+
+// A sending is a change on its way to a daemon.
+type sending struct {
+	daemon   *client.Client
+	settings config.Daemon
+	change   client.Change
+	// now is on the daemon's clock.
+	now time.Time
+}
+
+func (a *app) overrideCommand(cmd *cobra.Command, only *selectFlag, changeFrom func(args []string) (client.Change, error)) *cobra.Command {
 	remote := a.remoteFor(cmd)
 	cmd.ValidArgsFunction = remote.completePool
-	tokenFile := cmd.Flags().String("token-file", "", "`FILE` holding the daemon's token (default: from the configuration, else the state directory)")
+	tokenFile := cmd.Flags().String("token-file", "", "`FILE` holding the daemon's token, or a named one (default: from the configuration, else the state directory)")
 	reason := cmd.Flags().String("reason", "", "why, as `TEXT` that is kept in the history")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		change, err := changeFrom(args)
@@ -102,21 +129,54 @@ func (a *app) overrideCommand(cmd *cobra.Command, changeFrom func(args []string)
 				return fmt.Errorf("%w\nTo go on without the configuration, give --token-file", err)
 			}
 		}
-		// This read only affects the wording of the answer. If it fails, the change will report the cause.
-		before, _, readErr := daemon.Pool(cmd.Context(), args[0])
-		reply, err := daemon.ApplyWithToken(cmd.Context(), settings, args[0], change)
-		if err != nil {
-			return withAdvice(err)
+		s := sending{daemon, settings, change, process.Time.Local()}
+		if len(args) == 0 {
+			return s.toMany(cmd, only.selector)
 		}
-		text := view.Confirmation(args[0], reply.Override, process.Time.Local())
-		if reply.Override == nil && readErr == nil && !before.Override.ActiveAt(process.Time) {
-			text = fmt.Sprintf("%s was not paused or pinned, so nothing changed. `qscaled explain %[1]s` shows what decides its count.", view.Clean(args[0]))
-		}
-		if reply.Warning != "" {
-			text += "\nWarning: " + view.Clean(reply.Warning)
-		}
-		_, err = fmt.Fprintln(cmd.OutOrStdout(), text)
-		return err
+		return s.toOne(cmd, args[0])
 	}
 	return cmd
+}
+
+func (s sending) toOne(cmd *cobra.Command, pool string) error {
+	// This read only affects the wording of the answer. If it fails, the change will report the cause.
+	before, _, readErr := s.daemon.Pool(cmd.Context(), pool)
+	reply, err := client.WithToken(s.settings, func(token string) (*api.OverrideReply, error) {
+		return s.daemon.Apply(cmd.Context(), token, pool, s.change)
+	})
+	if err != nil {
+		return withAdvice(err)
+	}
+	text := view.Confirmation(pool, reply.Override, s.now)
+	if reply.Override == nil && readErr == nil && !before.Override.ActiveAt(s.now) {
+		text = fmt.Sprintf("%s was not paused or pinned, so nothing changed. `qscaled explain %[1]s` shows what decides its count.", view.Clean(pool))
+	}
+	return confirm(cmd, text, reply.Warning)
+}
+
+func (s sending) toMany(cmd *cobra.Command, selector label.Selector) error {
+	reply, err := client.WithToken(s.settings, func(token string) (*api.OverridesReply, error) {
+		return s.daemon.ApplyToMany(cmd.Context(), token, selector, s.change)
+	})
+	if err != nil {
+		return withAdvice(err)
+	}
+	flags := "--all"
+	if text := selector.String(); strings.Contains(text, " ") {
+		flags = "--select " + strconv.Quote(text)
+	} else if text != "" {
+		flags = "--select " + text
+	}
+	if err := confirm(cmd, view.ConfirmationOfMany(reply, flags, s.now), reply.Warning); err != nil || len(reply.Refused) == 0 {
+		return err
+	}
+	return fmt.Errorf("left out %s: %s", prose.Plural(len(reply.Refused), "pool"), view.Clean(reply.Error))
+}
+
+func confirm(cmd *cobra.Command, text, warning string) error {
+	if warning != "" {
+		text += "\nWarning: " + view.Clean(warning)
+	}
+	_, err := fmt.Fprintln(cmd.OutOrStdout(), text)
+	return err
 }

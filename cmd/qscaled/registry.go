@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/config"
 	"github.com/qscaled/qscaled/internal/config/starter"
 	"github.com/qscaled/qscaled/internal/daemon/lease"
@@ -63,6 +64,9 @@ func newRegistry(log *slog.Logger) *registry {
 	}
 	for _, row := range adapterTable(log) {
 		row.addTo(r)
+	}
+	for _, name := range append([]api.AlertName{api.AlertConfig}, api.AlertNames...) {
+		r.catalog.Alerts = append(r.catalog.Alerts, string(name))
 	}
 	return r
 }

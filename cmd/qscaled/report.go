@@ -33,6 +33,7 @@ A pool in a dry run also gets a verdict: what qscaled would have done with the s
 	}
 	remote := a.remoteFor(cmd)
 	cmd.ValidArgsFunction = remote.completePool
+	only := addSelectFlag(cmd)
 	since := cmd.Flags().String("since", "", "the `TIME` to begin at (default: 7d before the end)")
 	until := cmd.Flags().String("until", "", "the `TIME` to end at (default: now)")
 	asJSON := cmd.Flags().Bool("json", false, "print what /v1/report returns")
@@ -43,6 +44,10 @@ A pool in a dry run also gets a verdict: what qscaled would have done with the s
 		}
 		if _, err := api.ParseRange(*since, *until, api.ReportSpan, time.Now()); err != nil {
 			return usageError{fmt.Errorf("--%w", err)}
+		}
+		pools, err := only.choice(args)
+		if err != nil {
+			return err
 		}
 		daemon, err := remote.connect(cmd)
 		if err != nil {
@@ -58,7 +63,7 @@ A pool in a dry run also gets a verdict: what qscaled would have done with the s
 		if err != nil {
 			return usageError{fmt.Errorf("--%w", err)}
 		}
-		reports, document, err := daemon.Reports(cmd.Context(), cmp.Or(args...), span)
+		reports, document, err := daemon.Reports(cmd.Context(), pools, span)
 		if err != nil {
 			return withAdvice(err)
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/qscaled/qscaled/internal/api/client"
 	"github.com/qscaled/qscaled/internal/api/view"
 	"github.com/qscaled/qscaled/internal/config"
+	"github.com/qscaled/qscaled/internal/setting/label"
 )
 
 const watchInterval = 2 * time.Second
@@ -106,6 +107,7 @@ is when it will be gone. ? is unknown, ~ is an estimate and - does not apply.`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	remote := a.remoteFor(cmd)
+	only := addSelectFlag(cmd)
 	watch := cmd.Flags().BoolP("watch", "w", false, "refresh every 2s until interrupted")
 	asJSON := cmd.Flags().Bool("json", false, "print what /v1/pools returns")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -117,16 +119,16 @@ is when it will be gone. ? is unknown, ~ is an estimate and - does not apply.`,
 		terminal.Height = 0
 		report := func(ctx context.Context) (string, error) {
 			if *asJSON {
-				return statusJSON(ctx, daemon)
+				return statusJSON(ctx, daemon, only.selector)
 			}
-			return statusTable(ctx, daemon, terminal)
+			return statusTable(ctx, daemon, only.selector, terminal)
 		}
 		text, err := report(cmd.Context())
 		if err != nil {
-			return err
+			return withAdvice(err)
 		}
 		if *watch && isTerminal && !*asJSON {
-			return a.watchOnScreen(cmd, daemon)
+			return a.watchOnScreen(cmd, daemon, only.selector)
 		}
 		if _, err := io.WriteString(cmd.OutOrStdout(), text); err != nil || !*watch {
 			return err
@@ -136,16 +138,16 @@ is when it will be gone. ? is unknown, ~ is an estimate and - does not apply.`,
 	return cmd
 }
 
-func statusJSON(ctx context.Context, daemon *client.Client) (string, error) {
-	_, document, err := daemon.Pools(ctx)
+func statusJSON(ctx context.Context, daemon *client.Client, selector label.Selector) (string, error) {
+	_, document, err := daemon.Pools(ctx, selector)
 	if err != nil {
 		return "", err
 	}
 	return view.JSON(document)
 }
 
-func statusTable(ctx context.Context, daemon *client.Client, terminal view.Terminal) (string, error) {
-	pools, _, err := daemon.Pools(ctx)
+func statusTable(ctx context.Context, daemon *client.Client, selector label.Selector, terminal view.Terminal) (string, error) {
+	pools, _, err := daemon.Pools(ctx, selector)
 	if err != nil {
 		return "", err
 	}
@@ -178,7 +180,7 @@ func watchInLines(cmd *cobra.Command, report func(context.Context) (string, erro
 }
 
 // watchOnScreen redraws in place, and leaves the screen as it found it.
-func (a *app) watchOnScreen(cmd *cobra.Command, daemon *client.Client) error {
+func (a *app) watchOnScreen(cmd *cobra.Command, daemon *client.Client, selector label.Selector) error {
 	const (
 		enterScreen, leaveScreen    = "\x1b[?1049h", "\x1b[?1049l"
 		home, clearLine, clearBelow = "\x1b[H", "\x1b[K", "\x1b[J"
@@ -194,7 +196,7 @@ func (a *app) watchOnScreen(cmd *cobra.Command, daemon *client.Client) error {
 		}
 		// Filling the last column would have clearLine erase it.
 		terminal.Width = max(0, terminal.Width-1)
-		text, err := statusTable(cmd.Context(), daemon, terminal)
+		text, err := statusTable(cmd.Context(), daemon, selector, terminal)
 		if err != nil {
 			terminal.Height = 0
 			text = terminal.Notices([]view.Notice{{Tone: view.Alerting, Title: "Lost the daemon", Text: err.Error()}})

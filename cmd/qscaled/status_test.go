@@ -16,11 +16,12 @@ import (
 	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/api/web"
 	"github.com/qscaled/qscaled/internal/config"
+	"github.com/qscaled/qscaled/internal/setting/label"
 	"github.com/qscaled/qscaled/internal/testkit/testserver"
 	"github.com/qscaled/qscaled/internal/testkit/webtest"
 )
 
-const servedToken = "correct-horse"
+const servedToken, postToken = "correct-horse", "battery-staple"
 
 // A servedDaemon is the real routes over sample pools, and a configuration that points at them.
 type servedDaemon struct {
@@ -34,7 +35,8 @@ type servedDaemon struct {
 
 func serveDaemon(t *testing.T) *servedDaemon {
 	d := &servedDaemon{Backend: webtest.New(webtest.Incident(), webtest.Quiet("mail")), t: t, stateDir: t.TempDir()}
-	routes := web.Handler(web.Options{Backend: d.Backend, Token: func() (string, error) { return servedToken, nil }})
+	named := []web.NamedToken{{Name: "post-on-call", Get: func() (string, error) { return postToken, nil }, Match: label.Selector{"team": "post"}}}
+	routes := web.Handler(web.Options{Backend: d.Backend, Token: func() (string, error) { return servedToken, nil }, NamedTokens: func() []web.NamedToken { return named }})
 	d.server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if d.down.Load() {
 			panic(http.ErrAbortHandler)

@@ -7,6 +7,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/qscaled/qscaled/internal/setting/label"
 	"github.com/qscaled/qscaled/scaler"
 )
 
@@ -17,12 +18,11 @@ type Backend interface {
 	Pools() []*Pool
 	Pool(name string) (*Pool, error)
 	History(name string, span Range) (History, error)
-	// Events returns those of one pool and of the whole daemon or, given no name, all. They are oldest first.
-	Events(ctx context.Context, pool string, span Range) ([]Event, error)
-	// Reports returns the report of one pool or, given no name, of each, sorted by name.
-	Reports(ctx context.Context, pool string, span Range) ([]Report, error)
-	// SetOverride pauses or pins a pool or, given nil, resumes it. A warning says that the change was made but may not last.
-	SetOverride(ctx context.Context, name string, override *scaler.Override, author Author) (warning string, err error)
+	// Events returns those of the chosen pools and of the whole daemon, oldest first.
+	Events(ctx context.Context, pools Choice, span Range) ([]Event, error)
+	// Reports returns the report of each chosen pool, sorted by name.
+	Reports(ctx context.Context, pools Choice, span Range) ([]Report, error)
+	SetOverrides(ctx context.Context, request OverrideRequest) (OverridesReply, error)
 	// Healthy returns nil while the loops are turning.
 	Healthy() error
 	// Ready returns nil once every pool has been polled, or this copy is standing by.
@@ -33,6 +33,7 @@ type Backend interface {
 var (
 	ErrNoPool      = errors.New("no such pool")
 	ErrBadOverride = errors.New("cannot pin")
+	ErrForbidden   = errors.New("cannot change")
 	ErrStandby     = errors.New("this copy is standing by")
 	ErrTooMany     = errors.New("too many events")
 )
@@ -68,9 +69,10 @@ type Daemon struct {
 }
 
 // A Pool is the last observation of a pool and what came of it.
-// Before the first poll, and on a standby, only the name and Settings are filled.
+// Before the first poll, and on a standby, only the name, Labels and Settings are filled.
 type Pool struct {
 	scaler.Observation
+	Labels   label.Set        `json:"labels,omitempty"`
 	Decision *scaler.Decision `json:"decision"`
 	// Alerts holds those now firing. It is never nil.
 	Alerts   []Alert  `json:"alerts"`

@@ -95,6 +95,9 @@ type Event struct {
 // UserHeader names the user behind a request to change an override, escaped as in a query.
 const UserHeader = "Qscaled-User"
 
+// UnreadableToken is in a 401 when the token that was sent may be right, but the daemon cannot tell.
+const UnreadableToken = "one whose token_file the daemon cannot read"
+
 // An Author says who changed an override, and why.
 type Author struct {
 	By     string `json:"by,omitempty"`

@@ -32,6 +32,7 @@ type Config struct {
 	// Pools is sorted by name.
 	Pools  []Pool
 	Notify []Notifier
+	Tokens []Token
 	// Lease is nil if only one copy runs.
 	Lease *Lease
 	// Failed lists the included files that cannot be used.
@@ -78,16 +79,6 @@ type Pool struct {
 	Target Adapter
 }
 
-// A Notifier is one [[notify]] table.
-type Notifier struct {
-	Adapter
-	// File is the included file that holds it, or "" for the main one.
-	File string
-}
-
-// Covers reports whether the notifier is told about a pool. One in an included file hears of that file's pools only.
-func (n Notifier) Covers(pool Pool) bool { return n.File == "" || n.File == pool.File }
-
 // Lease is the [lease] table.
 type Lease struct {
 	TTL   time.Duration `koanf:"ttl,positive"`
@@ -111,6 +102,8 @@ type Kinds map[string]func() Settings
 // A Catalog lists the adapters that the program has.
 type Catalog struct {
 	Sources, Targets, Notifiers, Leases Kinds
+	// Alerts names the alerts that a notifier may ask for.
+	Alerts []string
 }
 
 // TargetID identifies the workers that a pool scales. Two pools with the same ID would scale the same workers.

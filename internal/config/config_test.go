@@ -23,7 +23,7 @@ func (end) Validate() error { return nil }
 
 var kinds = config.Kinds{"sqs": func() config.Settings { return new(end) }}
 
-var catalog = config.Catalog{Sources: kinds, Targets: kinds, Notifiers: kinds, Leases: kinds}
+var catalog = config.Catalog{Sources: kinds, Targets: kinds, Notifiers: kinds, Leases: kinds, Alerts: []string{"blind", "config"}}
 
 func load(text string, environ ...string) (*config.Config, error) {
 	return config.Load(config.Options{Text: []byte(text), Environ: append(environ, "HOME=/home/app"), Catalog: catalog})

@@ -14,3 +14,8 @@ func (d *decoder) labels(path string, labels label.Set) label.Set {
 	}
 	return labels
 }
+
+// Select returns the pools that a selector chooses, or an error if it has labels and chooses none.
+func Select(pools []Pool, selector label.Selector) ([]Pool, error) {
+	return label.Select(pools, selector, func(p Pool) label.Set { return p.Labels })
+}

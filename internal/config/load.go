@@ -64,13 +64,13 @@ func (d *decoder) load(root table) (*Config, error) {
 	files := d.openIncluded(root)
 	d.env.override(root, &d.problems)
 	if d.options.PolicyOnly {
-		for _, key := range []string{"token", "token_file", "state_dir", "listen", "notify", "lease", "connections"} {
+		for _, key := range []string{"token", "token_file", "state_dir", "listen", "tokens", "notify", "lease", "connections"} {
 			delete(root, key)
 		}
 	}
 	c := &Config{Daemon: d.daemon(root)}
 	d.config = c
-	c.Notify = d.notifiers(root["notify"])
+	c.Notify, c.Tokens = d.notifiers(root["notify"]), d.tokens(root["tokens"], c.Daemon)
 	if node, isSet := root["lease"]; isSet {
 		c.Lease = d.lease(node, d.options.Catalog.Leases)
 	}
@@ -128,7 +128,7 @@ func open(options Options) (d *decoder, root table, err error) {
 
 func (d *decoder) daemon(root table) Daemon {
 	daemon := defaultDaemon()
-	d.fill("", root, &daemon, "pools", "notify", "lease", "include", "defaults", "connections")
+	d.fill("", root, &daemon, "pools", "tokens", "notify", "lease", "include", "defaults", "connections")
 	daemon.fillStateDir(d.env)
 
 	var problems setting.Problems
@@ -155,13 +155,6 @@ func checkAtLeast(problems *setting.Problems, key string, value, least time.Dura
 	if value != 0 && value < least {
 		problems.Add(key, "must be at least %s", least)
 	}
-}
-
-func (d *decoder) notifiers(node any) (notifiers []Notifier) {
-	for i, entry := range asList(node) {
-		notifiers = append(notifiers, Notifier{Adapter: d.adapter(setting.Index("notify", i), entry, d.options.Catalog.Notifiers)})
-	}
-	return notifiers
 }
 
 func (d *decoder) lease(node any, kinds Kinds) *Lease {

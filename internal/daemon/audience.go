@@ -59,7 +59,7 @@ func (a *audience) hears(n config.Notifier, t state.Transition) bool {
 	switch {
 	case t.Pool == notify.AllPools:
 		return slices.Contains(followers, n.File)
-	case pool != nil && n.Covers(*pool):
+	case pool != nil && n.Reaches(*pool):
 		return true
 	case pool == nil && followers == nil:
 		// The pool went while this copy was not scaling, so its file is unknown. A needless resolve is better than a missing one.

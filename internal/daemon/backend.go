@@ -1,18 +1,15 @@
 package daemon
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/qscaled/qscaled/internal/api"
-	"github.com/qscaled/qscaled/internal/daemon/lease"
 	"github.com/qscaled/qscaled/internal/daemon/pool"
 	"github.com/qscaled/qscaled/internal/daemon/wallclock"
 	"github.com/qscaled/qscaled/internal/setting"
 	"github.com/qscaled/qscaled/internal/setting/secret"
-	"github.com/qscaled/qscaled/scaler"
 )
 
 var _ api.Backend = (*Daemon)(nil)
@@ -75,83 +72,6 @@ func (d *Daemon) runner(name string) (*pool.Runner, error) {
 		}
 	}
 	return nil, fmt.Errorf("%w %q", api.ErrNoPool, name)
-}
-
-// SetOverride returns only once a failover could no longer undo the change.
-func (d *Daemon) SetOverride(ctx context.Context, name string, override *scaler.Override, author api.Author) (warning string, err error) {
-	d.overriding.Lock()
-	defer d.overriding.Unlock()
-	runner, err := d.runner(name)
-	if err != nil {
-		return "", err
-	}
-	if d.standingBy() {
-		if holder := d.elector.Status().Holder; holder != "" {
-			return "", fmt.Errorf("%w: ask the copy that holds the lease, %s", api.ErrStandby, holder)
-		}
-		return "", fmt.Errorf("%w, and no copy is known to hold the lease", api.ErrStandby)
-	}
-	if err := runner.CheckOverride(override); err != nil {
-		return "", err
-	}
-	if d.elector != nil {
-		defer d.setPending(nil)
-		if err := d.storeOverride(ctx, runner, override); err != nil {
-			return "", fmt.Errorf("nothing changed, because the override could not be stored with the lease: %w", secret.Scrub(err))
-		}
-	}
-	if override != nil || runner.Handover().Override.ActiveAt(wallclock.Now()) {
-		d.record(overrideEvent(runner, override, author))
-	}
-	runner.SetOverride(override)
-	d.disk.saveHandoversSoon()
-	// With a lease the change is safe already.
-	if err := d.disk.saveNow(ctx); err != nil && d.elector == nil {
-		warning = "the change applies now, but a restart would undo it, because state_dir cannot be written: " + err.Error()
-	}
-	d.logOverride(name, override, author)
-	runner.Wake(0)
-	return warning, nil
-}
-
-// storeOverride stores a change with the lease before any poll can see it. A resume always has room.
-func (d *Daemon) storeOverride(ctx context.Context, runner *pool.Runner, override *scaler.Override) error {
-	if override != nil {
-		pools := d.inheritance().Pools
-		pools[runner.Name()] = runner.HandoverOf(override)
-		if err := lease.CheckRoom(pools); err != nil {
-			return err
-		}
-	}
-	d.setPending(&pendingOverride{runner.Name(), override})
-	return d.elector.StoreNow(ctx)
-}
-
-func (d *Daemon) setPending(pending *pendingOverride) {
-	d.adopting.Lock()
-	defer d.adopting.Unlock()
-	d.pending = pending
-}
-
-func (d *Daemon) logOverride(name string, override *scaler.Override, author api.Author) {
-	log := d.log.With("pool", name)
-	if author.By != "" {
-		log = log.With("by", author.By)
-	}
-	if author.Reason != "" {
-		log = log.With("reason", author.Reason)
-	}
-	if override != nil && !override.Until.IsZero() {
-		log = log.With("until", override.Until)
-	}
-	switch {
-	case override == nil:
-		log.Info("resumed")
-	case override.Pin == nil:
-		log.Info("paused")
-	default:
-		log.Info("pinned", "replicas", *override.Pin)
-	}
 }
 
 // Healthy returns nil while the loops are turning. A source or target that is down does not count against it.

@@ -59,6 +59,7 @@ type Daemon struct {
 
 	pools         atomic.Pointer[poolSet]
 	token         atomic.Pointer[secret.Value]
+	namedTokens   atomic.Pointer[[]web.NamedToken]
 	reloadError   atomic.Pointer[string]
 	restartNeeded atomic.Pointer[[]string]
 	leaseTerm     atomic.Int64
@@ -75,7 +76,7 @@ type Daemon struct {
 	adopting sync.Mutex
 	// unconfiguredOverrides holds the overrides of pools that are not in the configuration.
 	unconfiguredOverrides lease.Handovers
-	pending               *pendingOverride
+	pending               pendingOverrides
 	// skipped holds what pools that are not running had learnt, for as long as a failed included file may be the reason.
 	skipped map[string]state.Pool
 	// beforeLease is what the state file held, until this copy first wins the lease.
@@ -97,6 +98,7 @@ func New(options Options) (*Daemon, error) {
 	d.disk = newDisk(c.Daemon, options.Lease != nil, d.log)
 	d.notifier = notify.New(host{d}, d.log)
 	d.setToken(c.Daemon)
+	d.setNamedTokens(c.Tokens)
 	if options.Lease != nil {
 		d.elector = lease.New(lease.Options{
 			Store: options.Lease, TTL: c.Lease.TTL, Log: d.log,
@@ -104,16 +106,6 @@ func New(options Options) (*Daemon, error) {
 		})
 	}
 	return d, nil
-}
-
-func (d *Daemon) setToken(c config.Daemon) {
-	if c.Token == "" && c.TokenFile == "" {
-		var err error
-		if c.Token, err = state.Token(d.disk.dir); err != nil {
-			d.log.Warn("cannot write the token, so pause and pin will be refused: set token_file, or make state_dir writable", "error", err)
-		}
-	}
-	d.token.Store(secret.New("token", c.Token, c.TokenFile))
 }
 
 // Run scales the pools and serves HTTP until ctx ends. It calls started once both are under way,
@@ -200,9 +192,10 @@ func withStepTimeout(step func(context.Context)) {
 func (d *Daemon) newServer() *http.Server {
 	return &http.Server{
 		Handler: web.Handler(web.Options{
-			Backend: d,
-			Metrics: metrics.Handler(d),
-			Token:   func() (string, error) { return d.token.Load().Get() },
+			Backend:     d,
+			Metrics:     metrics.Handler(d),
+			Token:       func() (string, error) { return d.token.Load().Get() },
+			NamedTokens: func() []web.NamedToken { return *d.namedTokens.Load() },
 		}),
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       30 * time.Second,

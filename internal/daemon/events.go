@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -32,12 +33,25 @@ func (d *Daemon) History(name string, span api.Range) (api.History, error) {
 	return past, nil
 }
 
-// Events also answers for a pool that has been removed. It saves first, so that a crash cannot take back what it has shown.
-func (d *Daemon) Events(ctx context.Context, name string, span api.Range) ([]api.Event, error) {
+// Events also answers for a pool that has been removed, if it is named. It saves first, so that a crash cannot take back what it has shown.
+func (d *Daemon) Events(ctx context.Context, pools api.Choice, span api.Range) ([]api.Event, error) {
+	name := pools.Name
+	var names []string
+	if name != "" {
+		names = []string{name}
+	} else if len(pools.Selector) > 0 {
+		chosen, err := api.Choose(d, pools)
+		if err != nil {
+			return nil, err
+		}
+		for _, pool := range chosen {
+			names = append(names, pool.Pool)
+		}
+	}
 	if d.disk.history.HasUnwrittenEvents() && d.disk.failure.Load() == nil {
 		_ = d.disk.saveNow(ctx) // A failure is reported as the state directory's.
 	}
-	events, err := d.disk.history.Events(name, span.Since, span.Until, mostEvents)
+	events, err := d.disk.history.Events(names, span.Since, span.Until, mostEvents)
 	if errors.Is(err, history.ErrDamaged) {
 		d.log.Warn("some events cannot be read", "error", err)
 		err = nil
@@ -85,19 +99,16 @@ func (d *Daemon) recordReload(before, after *poolSet) {
 			removed = append(removed, runner.Name())
 		}
 	}
-	message := "reloaded with " + prose.Plural(len(after.sorted), "pool") + listing("added", added) + listing("changed", changed) + listing("removed", removed)
+	message := "reloaded with " + prose.Plural(len(after.sorted), "pool") + listing("added", added) + listing("changed", changed) + listing("removed", removed) +
+		listing("relabelled", slices.Sorted(maps.Keys(after.relabelled)))
 	d.record(api.Event{Kind: api.EventReload, Status: "applied", Message: message})
 }
 
 func listing(verb string, names []string) string {
-	const mostNamed = 20
 	if len(names) == 0 {
 		return ""
 	}
-	if len(names) > mostNamed {
-		names = append(names[:mostNamed], "and "+prose.Count(len(names)-mostNamed)+" more")
-	}
-	return "; " + verb + " " + strings.Join(names, ", ")
+	return "; " + verb + " " + prose.Names(names)
 }
 
 func overrideEvent(runner *pool.Runner, override *scaler.Override, author api.Author) api.Event {

@@ -9,11 +9,8 @@ import (
 	"github.com/qscaled/qscaled/scaler"
 )
 
-// A pendingOverride is on its way into the lease. No poll sees it until it is there.
-type pendingOverride struct {
-	pool     string
-	override *scaler.Override
-}
+// pendingOverrides, by pool, are on their way into the lease. No poll sees them until they are there.
+type pendingOverrides map[string]*scaler.Override
 
 // restore carries on from the state file. With a lease, the overrides and alerts wait until this copy wins it.
 func (d *Daemon) restore(saved state.State) {
@@ -62,8 +59,7 @@ func (d *Daemon) takeOver(inherited lease.Inheritance, fromAnotherCopy bool) {
 		}
 	}
 	d.placeOverrides(inherited.Pools, runners, fromAnotherCopy)
-	d.notifier.Restore(outboxOf(inherited))
-	d.resolveOrphans(inherited.Pools)
+	d.resumeNotifying(inherited)
 }
 
 // inheritance is what the next holder of the lease must know.
@@ -77,14 +73,14 @@ func (d *Daemon) inheritance() lease.Inheritance {
 }
 
 // collect gathers the overrides, the alerts and the outbox. Hold adopting.
-func (d *Daemon) collect(pending *pendingOverride) lease.Inheritance {
+func (d *Daemon) collect(pending pendingOverrides) lease.Inheritance {
 	all := lease.Inheritance{Pools: maps.Clone(d.unconfiguredOverrides)}
 	for _, runner := range d.pools.Load().sorted {
 		handover := runner.Handover()
-		if pending != nil && pending.pool == runner.Name() {
-			alerts := handover.Alerts
-			handover = runner.HandoverOf(pending.override)
-			handover.Alerts = alerts
+		if override, isPending := pending[runner.Name()]; isPending {
+			now := handover
+			handover = runner.HandoverOf(override)
+			handover.Alerts, handover.Labels = now.Alerts, now.Labels
 		}
 		if handover.Override != nil || len(handover.Alerts) > 0 {
 			all.Pools[runner.Name()] = handover

@@ -262,6 +262,11 @@ func (p *process) ingest() *api.Pool {
 	return view
 }
 
+func (p *process) SetOverride(ctx context.Context, name string, override *scaler.Override, author api.Author) (warning string, err error) {
+	reply, err := p.SetOverrides(ctx, api.OverrideRequest{Pools: api.Choice{Name: name}, Override: override, Author: author})
+	return reply.Warning, err
+}
+
 func (p *process) override(override *scaler.Override) {
 	p.t.Helper()
 	if _, err := p.SetOverride(context.Background(), "ingest", override, api.Author{}); err != nil {

@@ -22,7 +22,7 @@ import (
 
 func (p *process) events(pool string) []api.Event {
 	p.t.Helper()
-	events, err := p.Events(p.t.Context(), pool, api.Last(24*time.Hour, time.Now()))
+	events, err := p.Events(p.t.Context(), api.Choice{Name: pool}, api.Last(24*time.Hour, time.Now()))
 	if err != nil {
 		p.t.Fatal(err)
 	}
@@ -81,7 +81,7 @@ func TestEveryKindOfEventSurvivesACrash(t *testing.T) {
 		if !strings.HasSuffix(events[7].Message, "added other") || events[8].Message != "pinned at 21 by root: sale" {
 			t.Errorf("%q and %q", events[7].Message, events[8].Message)
 		}
-		if _, err := p.Events(t.Context(), "injest", api.Last(time.Hour, time.Now())); !errors.Is(err, api.ErrNoPool) {
+		if _, err := p.Events(t.Context(), api.Choice{Name: "injest"}, api.Last(time.Hour, time.Now())); !errors.Is(err, api.ErrNoPool) {
 			t.Errorf("a misspelt pool: %v", err)
 		}
 	})

@@ -6,6 +6,7 @@ import (
 	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/daemon/notify"
 	"github.com/qscaled/qscaled/internal/daemon/pool"
+	"github.com/qscaled/qscaled/internal/setting/label"
 	"github.com/qscaled/qscaled/internal/store/figure"
 	"github.com/qscaled/qscaled/internal/store/state"
 	"github.com/qscaled/qscaled/scaler"
@@ -46,6 +47,13 @@ func (h host) Delivered() { h.d.storeSoon() }
 func (h host) StandingBy() bool { return h.d.standingBy() }
 
 func (h host) Firing() []state.Transition { return h.d.firing() }
+
+func (h host) Labels(pool string) (label.Set, bool) {
+	if runner := h.d.pools.Load().byName[pool]; runner != nil {
+		return runner.Labels(), true
+	}
+	return nil, false
+}
 
 func (h host) SaveSoon(pool string) { h.d.disk.saveScalerSoon(pool) }
 

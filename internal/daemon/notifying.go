@@ -19,10 +19,11 @@ func (d *Daemon) configureNotifiers(c *config.Config) {
 		if !ok {
 			continue
 		}
+		routed := notify.Routed{Config: notifier, Scope: n.File, Match: n.Match, Alerts: n.Alerts}
 		if n.File != "" {
-			notifier = notify.Scoped{Config: notifier, Scope: n.File, Hears: func(t state.Transition) bool { return d.audience.hears(n, t) }}
+			routed.InScope = func(t state.Transition) bool { return d.audience.hears(n, t) }
 		}
-		configs = append(configs, notifier)
+		configs = append(configs, routed)
 	}
 	withStepTimeout(func(ctx context.Context) { d.notifier.Configure(ctx, configs) })
 }
@@ -50,12 +51,20 @@ func (d *Daemon) firing() (firing []state.Transition) {
 		return firing
 	}
 	for _, runner := range d.pools.Load().sorted {
-		handover := runner.Handover()
-		for _, alert := range handover.Alerts {
-			firing = append(firing, state.Transition{Pool: runner.Name(), Alert: alert, Firing: true, Time: now, DryRun: handover.DryRun})
-		}
+		firing = append(firing, runner.Handover().Firing(runner.Name(), now)...)
 	}
 	return firing
+}
+
+// resumeNotifying carries on from an earlier process or holder, whose pools and labels may have been different.
+func (d *Daemon) resumeNotifying(inherited lease.Inheritance) {
+	var firing []state.Transition
+	for name, handover := range inherited.Pools {
+		firing = append(firing, handover.Firing(name, wallclock.Now())...)
+	}
+	d.notifier.Restore(outboxOf(inherited), firing...)
+	d.resolveOrphans(inherited.Pools)
+	d.notifier.Reroute()
 }
 
 // resolveOrphans resolves the alerts that no pool has adopted.
@@ -74,7 +83,7 @@ func (d *Daemon) resolveOrphans(inherited lease.Handovers) {
 		}
 		for _, alert := range handover.Alerts {
 			alert.Message, alert.Condition = why, ""
-			d.announce(state.Transition{Pool: name, Alert: alert, Time: wallclock.Now(), DryRun: handover.DryRun})
+			d.announce(state.Transition{Pool: name, Alert: alert, Time: wallclock.Now(), DryRun: handover.DryRun, Labels: handover.Labels})
 		}
 	}
 }
@@ -88,7 +97,7 @@ func outboxOf(inherited lease.Inheritance) state.Outbox {
 	for name, handover := range inherited.Pools {
 		for _, alert := range handover.Alerts {
 			if slices.Contains(handover.Undelivered, alert.Name) {
-				waiting = append(waiting, state.Transition{Pool: name, Alert: alert, Firing: true, Time: alert.Since, DryRun: handover.DryRun})
+				waiting = append(waiting, state.Transition{Pool: name, Alert: alert, Firing: true, Time: alert.Since, DryRun: handover.DryRun, Labels: handover.Labels})
 			}
 		}
 	}

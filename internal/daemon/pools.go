@@ -1,13 +1,14 @@
 package daemon
 
 import (
-	"reflect"
+	"maps"
 	"sync"
 	"time"
 
 	"github.com/qscaled/qscaled/internal/config"
 	"github.com/qscaled/qscaled/internal/daemon/pool"
 	"github.com/qscaled/qscaled/internal/setting"
+	"github.com/qscaled/qscaled/internal/setting/label"
 )
 
 const (
@@ -24,6 +25,8 @@ const (
 type poolSet struct {
 	sorted []*pool.Runner
 	byName map[string]*pool.Runner
+	// relabelled holds the new labels of the runners that carry on from the set before.
+	relabelled map[string]label.Set
 }
 
 // without returns the runners that other does not have.
@@ -39,11 +42,11 @@ func (s *poolSet) without(other *poolSet) []*pool.Runner {
 
 // openPools makes the set that c describes, reusing the runners in old whose configuration is unchanged and whose adapters answer.
 func (d *Daemon) openPools(c *config.Config, old *poolSet) (*poolSet, error) {
-	set := &poolSet{byName: map[string]*pool.Runner{}}
+	set := &poolSet{byName: map[string]*pool.Runner{}, relabelled: map[string]label.Set{}}
 	var problems setting.Problems
 	for _, poolConfig := range c.Pools {
 		runner := old.byName[poolConfig.Name]
-		if runner == nil || runner.HasStuckAdapter() || !reflect.DeepEqual(runner.Config(), poolConfig) {
+		if runner == nil || runner.HasStuckAdapter() || !runner.Runs(poolConfig) {
 			var err error
 			if runner, err = d.openPool(poolConfig, time.Duration(len(c.Pools))*figureStepPerPool); err != nil {
 				if poolConfig.File != "" {
@@ -55,6 +58,8 @@ func (d *Daemon) openPools(c *config.Config, old *poolSet) (*poolSet, error) {
 				problems.Nest("pools."+poolConfig.Name, err)
 				continue
 			}
+		} else if !maps.Equal(runner.Labels(), poolConfig.Labels) {
+			set.relabelled[poolConfig.Name] = poolConfig.Labels
 		}
 		set.sorted = append(set.sorted, runner)
 		set.byName[poolConfig.Name] = runner

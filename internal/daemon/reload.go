@@ -52,6 +52,7 @@ func (d *Daemon) switchTo(next *config.Config) error {
 	if next.Token != d.config.Token || next.TokenFile != d.config.TokenFile {
 		d.setToken(next.Daemon)
 	}
+	d.setNamedTokens(next.Tokens)
 	d.warnOfStartOnlyKeys(next)
 	d.config = next
 	d.recordReload(before, after)
@@ -74,6 +75,9 @@ func (d *Daemon) replacePools(before, after *poolSet, joining []*pool.Runner, so
 			runner.Restore(saved)
 			delete(d.skipped, runner.Name())
 		}
+	}
+	for name, labels := range after.relabelled {
+		after.byName[name].SetLabels(labels)
 	}
 	if !someFileFailed {
 		clear(d.skipped)

@@ -22,15 +22,18 @@ const (
 // A VerdictFunc simulates a pool's policy on its figures, given the last reading of its queue. It returns soon after ctx ends.
 type VerdictFunc func(ctx context.Context, pool config.Pool, queue *scaler.Queue, figures []figure.Figure) api.Verdict
 
-// Reports returns one pool's report or, given no name, every pool's. Only one request is worked on at a time, which bounds the memory and CPU that reports take.
-func (d *Daemon) Reports(ctx context.Context, name string, span api.Range) ([]api.Report, error) {
-	runners := d.pools.Load().sorted
-	if name != "" {
-		runner, err := d.runner(name)
-		if err != nil {
-			return nil, err
+// Reports returns each chosen pool's report. Only one request is worked on at a time, which bounds the memory and CPU that reports take.
+func (d *Daemon) Reports(ctx context.Context, pools api.Choice, span api.Range) ([]api.Report, error) {
+	chosen, err := api.Choose(d, pools)
+	if err != nil {
+		return nil, err
+	}
+	var runners []*pool.Runner
+	for _, view := range chosen {
+		// A reload may have just removed it.
+		if runner := d.pools.Load().byName[view.Pool]; runner != nil {
+			runners = append(runners, runner)
 		}
-		runners = []*pool.Runner{runner}
 	}
 	select {
 	case d.reporting <- struct{}{}:

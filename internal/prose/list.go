@@ -9,3 +9,12 @@ func List(items []string, conjunction string) string {
 	}
 	return strings.Join(items, "")
 }
+
+// Names writes the first 20 names with commas, and how many more there are.
+func Names(names []string) string {
+	const mostNamed = 20
+	if len(names) > mostNamed {
+		return strings.Join(names[:mostNamed], ", ") + ", and " + Count(len(names)-mostNamed) + " more"
+	}
+	return strings.Join(names, ", ")
+}

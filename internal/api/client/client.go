@@ -16,6 +16,7 @@ import (
 
 	"github.com/qscaled/qscaled/internal/adapter/connect"
 	"github.com/qscaled/qscaled/internal/api"
+	"github.com/qscaled/qscaled/internal/setting/label"
 )
 
 const (
@@ -64,9 +65,13 @@ func (c *Client) Daemon(ctx context.Context) (api.Daemon, error) {
 	return daemon, err
 }
 
-// Pools returns every pool, both decoded and as it was sent.
-func (c *Client) Pools(ctx context.Context) ([]*api.Pool, []byte, error) {
-	values, document, err := get[[]api.Pool](ctx, c, "/v1/pools")
+// Pools returns the pools that a selector chooses, both decoded and as they were sent.
+func (c *Client) Pools(ctx context.Context, selector label.Selector) ([]*api.Pool, []byte, error) {
+	path := "/v1/pools"
+	if len(selector) > 0 {
+		path += "?select=" + url.QueryEscape(selector.String())
+	}
+	values, document, err := get[[]api.Pool](ctx, c, path)
 	pools := make([]*api.Pool, len(values))
 	for i := range values {
 		pools[i] = &values[i]
@@ -82,25 +87,27 @@ func (c *Client) Pool(ctx context.Context, name string) (*api.Pool, []byte, erro
 
 // History returns a pool's figures and changes.
 func (c *Client) History(ctx context.Context, name string, span api.Range) (api.History, error) {
-	history, _, err := get[api.History](ctx, c, poolPath(name)+"/history?"+rangeQuery("", span))
+	history, _, err := get[api.History](ctx, c, poolPath(name)+"/history?"+rangeQuery(api.Choice{}, span))
 	return history, err
 }
 
-// Events returns those of one pool and of the whole daemon or, given no pool, all.
-func (c *Client) Events(ctx context.Context, pool string, span api.Range) ([]api.Event, error) {
-	events, _, err := get[[]api.Event](ctx, c, "/v1/events?"+rangeQuery(pool, span))
+// Events returns those of the chosen pools and of the whole daemon.
+func (c *Client) Events(ctx context.Context, pools api.Choice, span api.Range) ([]api.Event, error) {
+	events, _, err := get[[]api.Event](ctx, c, "/v1/events?"+rangeQuery(pools, span))
 	return events, err
 }
 
-// Reports returns the report of one pool or, given none, of each, both decoded and as it was sent.
-func (c *Client) Reports(ctx context.Context, pool string, span api.Range) ([]api.Report, []byte, error) {
-	return get[[]api.Report](ctx, c, "/v1/report?"+rangeQuery(pool, span))
+// Reports returns the report of each chosen pool, both decoded and as it was sent.
+func (c *Client) Reports(ctx context.Context, pools api.Choice, span api.Range) ([]api.Report, []byte, error) {
+	return get[[]api.Report](ctx, c, "/v1/report?"+rangeQuery(pools, span))
 }
 
-func rangeQuery(pool string, span api.Range) string {
+func rangeQuery(pools api.Choice, span api.Range) string {
 	query := url.Values{"since": {span.Since.UTC().Format(time.RFC3339Nano)}, "until": {span.Until.UTC().Format(time.RFC3339Nano)}}
-	if pool != "" {
-		query.Set("pool", pool)
+	if pools.Name != "" {
+		query.Set("pool", pools.Name)
+	} else if len(pools.Selector) > 0 {
+		query.Set("select", pools.Selector.String())
 	}
 	return query.Encode()
 }
@@ -133,19 +140,33 @@ func lengthText(length time.Duration) string {
 
 // Apply makes a change, and returns the daemon's confirmation.
 func (c *Client) Apply(ctx context.Context, token, name string, change Change) (*api.OverrideReply, error) {
+	return post(ctx, c, poolPath(name)+"/"+change.action, token, change, func(reply *api.OverrideReply) bool { return reply.Pool != "" })
+}
+
+// ApplyToMany pauses or resumes the pools that a selector chooses, which are all of them if it is empty.
+func (c *Client) ApplyToMany(ctx context.Context, token string, selector label.Selector, change Change) (*api.OverridesReply, error) {
+	request := struct {
+		Change
+		Select string `json:"select,omitempty"`
+		All    bool   `json:"all,omitempty"`
+	}{change, selector.String(), len(selector) == 0}
+	return post(ctx, c, "/v1/"+change.action, token, request, func(reply *api.OverridesReply) bool { return reply.Pools != nil })
+}
+
+func post[T any](ctx context.Context, c *Client, path, token string, request any, confirms func(*T) bool) (*T, error) {
 	if strings.ContainsFunc(token, func(r rune) bool { return r < ' ' || r == '\x7f' }) {
 		return nil, &Refusal{http.StatusUnauthorized, "the token holds a line break or another control character, so it cannot be sent"}
 	}
-	body, err := json.Marshal(change)
+	body, err := json.Marshal(request)
 	if err != nil {
 		return nil, err
 	}
-	document, err := c.send(ctx, http.MethodPost, poolPath(name)+"/"+change.action, token, body)
+	document, err := c.send(ctx, http.MethodPost, path, token, body)
 	if err != nil {
 		return nil, err
 	}
-	var reply api.OverrideReply
-	if json.Unmarshal(document, &reply) != nil || reply.Pool == "" {
+	var reply T
+	if json.Unmarshal(document, &reply) != nil || !confirms(&reply) {
 		return nil, c.notQscaled("something other than a confirmation")
 	}
 	return &reply, nil

@@ -93,7 +93,7 @@ func TestErrorsSayWhatToDo(t *testing.T) {
 		defer server.Close()
 		daemon := clientOf(t, strings.Replace(server.URL, "//", "//user:"+password+"@", 1)+"/prefix")
 		_, daemonErr := daemon.Daemon(t.Context())
-		_, _, poolsErr := daemon.Pools(t.Context())
+		_, _, poolsErr := daemon.Pools(t.Context(), nil)
 		_, applyErr := daemon.Apply(t.Context(), token, "ingest", Resume())
 		for _, err := range []error{daemon.Health(t.Context()), daemonErr, poolsErr, applyErr} {
 			if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), password) || strings.ContainsFunc(err.Error(), unicode.IsControl) {

@@ -1,7 +1,6 @@
 package client
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -43,19 +42,21 @@ func tokenPlaces(settings config.Daemon) []tokenPlace {
 	return places
 }
 
-// ApplyWithToken makes a change, trying each place where the token may be, because
+// WithToken sends a request, trying each place where the token may be, because
 // a token left by an earlier daemon may come before the right one.
-func (c *Client) ApplyWithToken(ctx context.Context, settings config.Daemon, pool string, change Change) (*api.OverrideReply, error) {
+func WithToken[T any](settings config.Daemon, send func(token string) (*T, error)) (*T, error) {
 	var tried strings.Builder
 	for _, place := range tokenPlaces(settings) {
 		token, err := place.token.Get()
 		if err == nil {
-			var reply *api.OverrideReply
-			if reply, err = c.Apply(ctx, token, pool, change); StatusOf(err) != http.StatusUnauthorized {
+			var reply *T
+			if reply, err = send(token); StatusOf(err) != http.StatusUnauthorized {
 				return reply, err
 			}
 		}
 		switch {
+		case StatusOf(err) != 0 && strings.Contains(err.Error(), api.UnreadableToken):
+			fmt.Fprintf(&tried, "\n  %s: %v", place.name, err)
 		case StatusOf(err) != 0:
 			fmt.Fprintf(&tried, "\n  %s does not hold this daemon's token", place.name)
 		case errors.Is(err, fs.ErrNotExist):

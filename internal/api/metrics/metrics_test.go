@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 
 	"github.com/qscaled/qscaled/internal/api"
+	"github.com/qscaled/qscaled/internal/setting/label"
 	"github.com/qscaled/qscaled/internal/testkit/webtest"
 	"github.com/qscaled/qscaled/scaler"
 )
@@ -60,7 +61,7 @@ func TestEveryMetric(t *testing.T) {
 		`alert_firing{alert="at_max"} 0`, `alert_firing{alert="blind"} 0`, `alert_firing{alert="blocked"} 0`,
 		`alert_firing{alert="bottleneck"} 0`, `alert_firing{alert="old_message"} 1`, `alert_firing{alert="stalled"} 0`,
 		"backlog_per_worker 12500", "dry_run 0", "interval_seconds 2", "last_poll_timestamp_seconds 1000.5", "missed_polls_total 9",
-		"oldest_message_age_seconds 3700", "outside_changes_total 1", "over_target_seconds_total 30", `override{kind="pin"} 1`, "polls_total 100",
+		"oldest_message_age_seconds 3700", "outside_changes_total 1", "over_target_seconds_total 30", `override{kind="pin"} 1`, "polls_total 100", "pool_info 1",
 		"queue_delayed 7", "queue_in_flight 64", "queue_ready 50000",
 		`scale_actions_total{direction="down"} 6`, `scale_actions_total{direction="up"} 8`,
 		"source_up 1", "target_age_seconds 300", "target_up 1", "worker_seconds_total 900.5",
@@ -131,5 +132,16 @@ func BenchmarkScrapeOf1000Pools(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		b.ReportMetric(float64(len(scrape(b, backend))), "bytes")
+	}
+}
+
+func TestPoolsMayHaveDifferentLabels(t *testing.T) {
+	mail, search := webtest.Quiet("mail"), webtest.Quiet("search")
+	mail.Labels, search.Labels = label.Set{"team": `a "b"`, "env": "prod"}, label.Set{"tier": "gold"}
+	text := scrape(t, webtest.New(mail, search, webtest.Quiet("plain")))
+	for _, labels := range []string{`env="prod",pool="mail",team="a \"b\""`, `pool="search",tier="gold"`, `pool="plain"`} {
+		if !strings.Contains(text, "qscaled_pool_info{"+labels+"} 1\n") {
+			t.Errorf("no series has %s", labels)
+		}
 	}
 }

@@ -42,6 +42,7 @@ var (
 )
 
 func collectPool(out output, p *api.Pool, now time.Time) {
+	collectInfo(out, p)
 	collectSettings(out, p.Pool, p.Settings)
 	collectCounters(out, p.Pool, p.Counters)
 	if p.Time.IsZero() {
@@ -61,6 +62,15 @@ func collectPool(out output, p *api.Pool, now time.Time) {
 		}
 		out.put(override, 1, kind, p.Pool)
 	}
+}
+
+// collectInfo is the only place for a pool's own labels, so that changing them starts one new series and not thirty.
+func collectInfo(out output, p *api.Pool) {
+	names, values := []string{"pool"}, []string{p.Pool}
+	for name, value := range p.Labels {
+		names, values = append(names, name), append(values, value)
+	}
+	out.put(gauge("pool_info", "Always 1, with the pool's labels.", names...), 1, values...)
 }
 
 func collectSettings(out output, pool string, s api.Settings) {

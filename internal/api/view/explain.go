@@ -16,6 +16,9 @@ func (t Terminal) Explain(pool *api.Pool, changes []api.Change, now time.Time) s
 	if explanation.Reason != "" {
 		text.WriteString("  " + t.wrap(Clean(explanation.Reason), 2) + "\n")
 	}
+	if len(pool.Labels) > 0 {
+		text.WriteString("  " + t.paint(faint, t.wrap("Labels: "+Clean(strings.Join(pool.Labels.Pairs(), ", ")), 2)) + "\n")
+	}
 	if explanation.Override != "" {
 		text.WriteString("  " + t.paint(toneColors[Held], "Override: "+explanation.Override+". To end it: qscaled resume "+Clean(pool.Pool)) + "\n")
 	}

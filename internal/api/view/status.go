@@ -1,6 +1,8 @@
 package view
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -41,6 +43,7 @@ func (t Terminal) Status(pools []*api.Pool, now time.Time) string {
 		}
 	}
 	Align(padded, statusTextColumns)
+	t.addLabels(rows, padded, pools)
 
 	var text strings.Builder
 	lines := 0
@@ -55,6 +58,25 @@ func (t Terminal) Status(pools []*api.Pool, now time.Time) string {
 		text.WriteString(drawn)
 	}
 	return text.String()
+}
+
+// addLabels adds a last column, if any pool has labels and there is room for it.
+func (t Terminal) addLabels(rows []statusRow, padded [][]string, pools []*api.Pool) {
+	if !slices.ContainsFunc(pools, func(p *api.Pool) bool { return len(p.Labels) > 0 }) {
+		return
+	}
+	texts := []string{"LABELS"}
+	width := columns(texts[0])
+	for _, pool := range pools {
+		text := cmp.Or(Clean(pool.Labels.String()), none)
+		texts, width = append(texts, text), max(width, columns(text))
+	}
+	if used := columns(strings.Join(padded[0], spaces(columnGap))) + columnGap; t.Width > 0 && used+width > t.Width {
+		return
+	}
+	for i, text := range texts {
+		rows[i].cells, padded[i] = append(rows[i].cells, cell{text, faint}), append(padded[i], widths.FillRight(text, width))
+	}
 }
 
 func headerRow() statusRow {

@@ -20,6 +20,8 @@ const (
 // A Summary is a pool's row in a list.
 type Summary struct {
 	Pool string `json:"pool"`
+	// Labels are each name=value.
+	Labels []string `json:"labels,omitempty"`
 	Health
 	// Tags holds what else is unusual: further alerts, an override, a dry run.
 	Tags []Health `json:"tags,omitempty"`
@@ -41,6 +43,7 @@ func Summarize(pool *api.Pool, now time.Time) Summary {
 	health := HealthOf(pool, now)
 	return Summary{
 		Pool:      pool.Pool,
+		Labels:    pool.Labels.Pairs(),
 		Health:    health,
 		Tags:      tags(pool, health, now),
 		Waiting:   waiting(pool),

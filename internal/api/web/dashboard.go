@@ -24,8 +24,11 @@ type page struct {
 // An overview holds only the visible rows, so its size does not grow with the number of pools.
 type overview struct {
 	page
-	// ByState counts every label that a row carries, so a pool can be under several.
+	// ByState counts every state that a row carries, so a pool can be under several.
 	ByState map[string]int `json:"by_state"`
+	// Select repeats the label filter. ByLabel counts all of the pools, and the other counts are of those that it chooses.
+	Select  string         `json:"select"`
+	ByLabel map[string]int `json:"by_label"`
 	// Kept holds the rows that the reader is looking at, and that Rows may no longer have.
 	Kept    []view.Summary    `json:"kept"`
 	Total   int               `json:"total"`
@@ -64,9 +67,13 @@ func (s *server) overview(r *http.Request) (overview, error) {
 	}
 	search, wantTone, wantState := strings.ToLower(strings.TrimSpace(query.Get("search"))), view.Tone(query.Get("tone")), query.Get("state")
 
-	pools, daemon := s.Backend.Pools(), s.Backend.Daemon()
+	all, daemon := s.Backend.Pools(), s.Backend.Daemon()
+	pools, err := selected(all, query.Get("select"))
+	if err != nil {
+		return overview{}, err
+	}
 	reply := overview{
-		page: page{daemon, view.Notices(daemon, pools)}, Total: len(pools),
+		page: page{daemon, view.Notices(daemon, pools)}, Total: len(pools), Select: query.Get("select"), ByLabel: countLabels(all),
 		ByTone: map[view.Tone]int{}, ByState: map[string]int{}, Rows: []view.Summary{},
 	}
 	var matched []*api.Pool
@@ -85,7 +92,7 @@ func (s *server) overview(r *http.Request) (overview, error) {
 			reply.ByState[health.State]++
 			hasState = hasState || health.State == wantState
 		}
-		if hasState && (wantTone == view.Plain || slices.Contains(tones, wantTone)) && strings.Contains(strings.ToLower(pool.Pool), search) {
+		if hasState && (wantTone == view.Plain || slices.Contains(tones, wantTone)) && isFound(pool, search) {
 			matched = append(matched, pool)
 		}
 		if slices.Contains(query["keep"], pool.Pool) {

@@ -41,6 +41,10 @@ func (s *server) events(r *http.Request) ([]api.Event, error) {
 	if err != nil {
 		return nil, err
 	}
-	events, err := s.Backend.Events(r.Context(), r.URL.Query().Get("pool"), span)
+	pools, err := choiceOf(r)
+	if err != nil {
+		return nil, err
+	}
+	events, err := s.Backend.Events(r.Context(), pools, span)
 	return orEmpty(events), err
 }

@@ -1,15 +1,10 @@
 package web
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
-	"net"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
@@ -24,110 +19,101 @@ type overrideRequest struct {
 	// For is a pointer so that "", as an unset shell variable gives, is refused and does not mean "until resumed".
 	For    *string `json:"for"`
 	Reason string  `json:"reason"`
+	// Select and All choose the pools on a route that names none.
+	Select *string `json:"select"`
+	All    bool    `json:"all"`
 }
 
-func (s *server) withToken(next http.HandlerFunc) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		err := s.checkToken(r)
-		if err == nil {
-			next(w, r)
-			return
-		}
-		if statusOf(err) == http.StatusUnauthorized {
-			w.Header().Set("WWW-Authenticate", `Bearer realm="qscaled"`)
-		}
-		writeError(w, err)
-	}
+// An action is a pause, a pin or a resume.
+type action struct {
+	// example is a body for one pool.
+	example string
+	// override checks a request, and returns what it asks for.
+	override func(request overrideRequest, now time.Time) (*scaler.Override, error)
 }
 
-func (s *server) checkToken(r *http.Request) error {
-	const where = "it is the daemon's token or token_file setting, or else the file named token in its state directory"
-	scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	given = strings.TrimSpace(given)
-	if !strings.EqualFold(scheme, "Bearer") || given == "" {
-		return refuse(http.StatusUnauthorized, "this needs the token, sent as Authorization: Bearer TOKEN; %s", where)
-	}
-	var token string
-	var err error
-	if s.Token != nil {
-		token, err = s.Token()
-	}
-	if err != nil {
-		return refuse(http.StatusServiceUnavailable, "the daemon cannot read its own token (%v): repair that file, or set token or token_file", err)
-	}
-	if token = strings.TrimSpace(token); token == "" {
-		return refuse(http.StatusServiceUnavailable, "the daemon has no token, so it refuses pause, pin and resume: set token or token_file")
-	}
-	// Comparing digests keeps the token's length from showing in the time taken.
-	got, want := sha256.Sum256([]byte(given)), sha256.Sum256([]byte(token))
-	if subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
-		return refuse(http.StatusUnauthorized, "the token is wrong; %s", where)
-	}
-	return nil
-}
+const pinExample = `{"replicas":10,"for":"2h"}`
 
-func (s *server) pause(r *http.Request) (api.OverrideReply, error) {
-	request, err := readRequest(r, `{"for":"2h"}, or nothing`)
-	if err != nil {
-		return api.OverrideReply{}, err
-	}
+var (
+	pause  = action{`{"for":"2h"}, or nothing`, pauseOf}
+	pin    = action{pinExample, pinOf}
+	resume = action{`{"reason":"the database is back"}, or nothing`, resumeOf}
+)
+
+func pauseOf(request overrideRequest, now time.Time) (*scaler.Override, error) {
 	if request.Replicas != nil {
-		return api.OverrideReply{}, refuse(http.StatusBadRequest, "pause keeps the count as it is: use pin to set replicas")
+		return nil, refuse(http.StatusBadRequest, "pause keeps the count as it is: use pin to set replicas")
 	}
-	return s.applyOverride(r, request)
+	return request.override(now)
 }
 
-func (s *server) pin(r *http.Request) (api.OverrideReply, error) {
-	const example = `{"replicas":10,"for":"2h"}`
-	request, err := readRequest(r, example)
-	if err != nil {
-		return api.OverrideReply{}, err
-	}
+func pinOf(request overrideRequest, now time.Time) (*scaler.Override, error) {
 	if request.Replicas == nil || *request.Replicas < 0 {
-		return api.OverrideReply{}, refuse(http.StatusBadRequest, "pin needs replicas of 0 or more: send a body such as %s", example)
+		return nil, refuse(http.StatusBadRequest, "pin needs replicas of 0 or more: send a body such as %s", pinExample)
 	}
-	return s.applyOverride(r, request)
+	return request.override(now)
 }
 
-func (s *server) resume(r *http.Request) (api.OverrideReply, error) {
-	request, err := readRequest(r, `{"reason":"the database is back"}, or nothing`)
-	if err != nil {
-		return api.OverrideReply{}, err
-	}
+func resumeOf(request overrideRequest, _ time.Time) (none *scaler.Override, err error) {
 	if request.Replicas != nil || request.For != nil {
-		return api.OverrideReply{}, refuse(http.StatusBadRequest, `resume takes neither "replicas" nor "for": send only a "reason", or no body`)
+		err = refuse(http.StatusBadRequest, `resume takes neither "replicas" nor "for": send only a "reason", or no body`)
 	}
-	return s.setOverride(r, nil, request.Reason)
+	return none, err
 }
 
-func (s *server) applyOverride(r *http.Request, request overrideRequest) (api.OverrideReply, error) {
+func (request overrideRequest) override(now time.Time) (*scaler.Override, error) {
 	override := &scaler.Override{Pin: request.Replicas}
 	if request.For != nil {
 		length, err := time.ParseDuration(*request.For)
 		if err != nil || length <= 0 {
-			return api.OverrideReply{}, refuse(http.StatusBadRequest,
-				`"for" must be a duration above zero, such as "30m" or "2h": leave it out to hold until resumed`)
+			return nil, refuse(http.StatusBadRequest, `"for" must be a duration above zero, such as "30m" or "2h": leave it out to hold until resumed`)
 		}
-		override.Until = s.Backend.Daemon().Time.Add(length)
+		override.Until = now.Add(length)
 	}
-	return s.setOverride(r, override, request.Reason)
+	return override, nil
 }
 
-func (s *server) setOverride(r *http.Request, override *scaler.Override, reason string) (api.OverrideReply, error) {
-	name := r.PathValue("name")
-	warning, err := s.Backend.SetOverride(r.Context(), name, override, api.Author{By: sender(r), Reason: strings.TrimSpace(reason)})
-	return api.OverrideReply{Pool: name, Override: override, Warning: warning}, err
+func (s *server) changeOne(a action) func(*http.Request, NamedToken) (api.OverrideReply, error) {
+	return func(r *http.Request, token NamedToken) (api.OverrideReply, error) {
+		request, err := readRequest(r, a.example)
+		if err != nil {
+			return api.OverrideReply{}, err
+		}
+		if request.Select != nil || request.All {
+			return api.OverrideReply{}, refuse(http.StatusBadRequest, `this route changes one pool: send "select" or "all" to /v1/pause or /v1/resume`)
+		}
+		name := r.PathValue("name")
+		reply, err := s.change(r, token, a, request, api.Choice{Name: name})
+		return api.OverrideReply{Pool: name, Override: reply.Override, Warning: reply.Warning}, err
+	}
 }
 
-// sender says who made a request: its address, after the user that it names. The token does not vouch for that name.
-func sender(r *http.Request) string {
-	const longestUser = 100
-	address, _, _ := net.SplitHostPort(r.RemoteAddr)
-	user, _ := url.QueryUnescape(r.Header.Get(api.UserHeader))
-	if user == "" {
-		return address
+func (s *server) changeMany(a action) func(*http.Request, NamedToken) (api.OverridesReply, error) {
+	const example = `{"select":"team=mail"} or {"all":true}`
+	return func(r *http.Request, token NamedToken) (api.OverridesReply, error) {
+		var pools api.Choice
+		request, err := readRequest(r, example)
+		switch {
+		case err != nil:
+		case request.All == (request.Select != nil):
+			err = refuse(http.StatusBadRequest, "choose the pools in one way: send a body such as %s", example)
+		case request.Select != nil:
+			pools.Selector, err = parseSelector(*request.Select)
+		}
+		if err != nil {
+			return api.OverridesReply{}, err
+		}
+		return s.change(r, token, a, request, pools)
 	}
-	return fmt.Sprintf("%.*s (%s)", longestUser, user, address)
+}
+
+func (s *server) change(r *http.Request, token NamedToken, a action, request overrideRequest, pools api.Choice) (api.OverridesReply, error) {
+	override, err := a.override(request, s.Backend.Daemon().Time)
+	if err != nil {
+		return api.OverridesReply{}, err
+	}
+	author := api.Author{By: sender(r, token), Reason: strings.TrimSpace(request.Reason)}
+	return s.Backend.SetOverrides(r.Context(), api.OverrideRequest{Pools: pools, Override: override, Author: author, Scope: token.Match})
 }
 
 // readRequest reads an optional JSON body. A misspelt field is refused: ignoring it could make a two-hour pause permanent.

@@ -55,6 +55,23 @@ func TestOverview(t *testing.T) {
 		b.sees("#identity h1", "pool-0003")
 	})
 
+	t.Run("filters by label", func(t *testing.T) {
+		site := serveSite(t, teamPools()...)
+		b := openTab(t, browser, site.url+"#/pools/send", desktop)
+		b.sees("#identity", "env=prod", "team=mail")
+		b.screenshot("pool-labels")
+		b.click("#identity .label[href$=mail]")
+		b.sees("#verdict", "team=mail: All 2 pools are fine")
+		b.sees("#label", "env=prod (3)", "team=search (1)")
+		if got := evaluate[string](b, listed); got != "digest,send" {
+			t.Errorf("the list has %s", got)
+		}
+		b.screenshot("overview-labels")
+		b.do(chromedp.Focus(chromedp.CSS("#label")))
+		b.press(kb.ArrowDown)
+		b.sees("#rows tr", "index", "team=search")
+	})
+
 	t.Run("opens the pool that was pointed at, and sorts again when left", func(t *testing.T) {
 		site := serveSite(t, webtest.Many(300)...)
 		b := openTab(t, browser, site.url, desktop)

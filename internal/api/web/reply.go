@@ -42,6 +42,9 @@ func asJSON[T any](answer func(*http.Request) (T, error)) http.HandlerFunc {
 
 func writeError(w http.ResponseWriter, err error) {
 	w.Header().Set("Content-Type", "application/json")
+	if statusOf(err) == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", `Bearer realm="qscaled"`)
+	}
 	w.WriteHeader(statusOf(err))
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
@@ -59,6 +62,8 @@ func statusOf(err error) int {
 		return http.StatusNotFound
 	case errors.Is(err, api.ErrBadOverride), errors.Is(err, api.ErrTooMany):
 		return http.StatusBadRequest
+	case errors.Is(err, api.ErrForbidden):
+		return http.StatusForbidden
 	case errors.Is(err, api.ErrStandby):
 		return http.StatusConflict
 	default:

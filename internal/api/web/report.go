@@ -12,7 +12,11 @@ func (s *server) report(r *http.Request) ([]api.Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	reports, err := s.Backend.Reports(r.Context(), r.URL.Query().Get("pool"), span)
+	pools, err := choiceOf(r)
+	if err != nil {
+		return nil, err
+	}
+	reports, err := s.Backend.Reports(r.Context(), pools, span)
 	return orEmpty(reports), err
 }
 

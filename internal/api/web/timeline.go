@@ -66,7 +66,7 @@ func (s *server) timeline(r *http.Request) (timeline, error) {
 	if history.Error != "" {
 		reply.Errors = append(reply.Errors, "Some readings are missing: "+history.Error)
 	}
-	events, err := s.Backend.Events(r.Context(), name, span)
+	events, err := s.Backend.Events(r.Context(), api.Choice{Name: name}, span)
 	if err != nil {
 		reply.Errors = append(reply.Errors, "Some events are missing: "+err.Error())
 	}
@@ -147,7 +147,7 @@ func (s *server) marks(r *http.Request) (markList, error) {
 	if err != nil {
 		return markList{}, err
 	}
-	events, err := s.Backend.Events(r.Context(), r.URL.Query().Get("name"), span)
+	events, err := s.Backend.Events(r.Context(), api.Choice{Name: r.URL.Query().Get("name")}, span)
 	events = inLane(events, r.URL.Query().Get("lane"))
 	return markList{len(events), latestMarks(events, limit)}, err
 }

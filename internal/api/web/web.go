@@ -19,6 +19,8 @@ type Options struct {
 	Metrics http.Handler
 	// Token returns the bearer token for pause, pin and resume. It is called for each request, so the token can be rotated.
 	Token func() (string, error)
+	// NamedTokens, unless nil, is called for each such request too.
+	NamedTokens func() []NamedToken
 }
 
 // contentPolicy lets a page contact only the server it came from, and stops scripts from turning strings into HTML.
@@ -45,9 +47,11 @@ func Handler(options Options) http.Handler {
 	s.route(http.MethodGet, "/v1/pools/{name}/history", asJSON(s.history))
 	s.route(http.MethodGet, "/v1/events", asJSON(s.events))
 	s.route(http.MethodGet, "/v1/report", asJSON(s.report))
-	s.route(http.MethodPost, "/v1/pools/{name}/pause", s.withToken(asJSON(s.pause)))
-	s.route(http.MethodPost, "/v1/pools/{name}/pin", s.withToken(asJSON(s.pin)))
-	s.route(http.MethodPost, "/v1/pools/{name}/resume", s.withToken(asJSON(s.resume)))
+	s.route(http.MethodPost, "/v1/pools/{name}/pause", withToken(s, s.changeOne(pause)))
+	s.route(http.MethodPost, "/v1/pools/{name}/pin", withToken(s, s.changeOne(pin)))
+	s.route(http.MethodPost, "/v1/pools/{name}/resume", withToken(s, s.changeOne(resume)))
+	s.route(http.MethodPost, "/v1/pause", withToken(s, s.changeMany(pause)))
+	s.route(http.MethodPost, "/v1/resume", withToken(s, s.changeMany(resume)))
 
 	s.route(http.MethodGet, "/{$}", serveAsset)
 	s.route(http.MethodGet, "/assets/{file...}", serveAsset)
@@ -110,8 +114,13 @@ func probe(check func() error) http.HandlerFunc {
 
 func (s *server) daemon(*http.Request) (api.Daemon, error) { return s.Backend.Daemon(), nil }
 
-func (s *server) pools(*http.Request) ([]*api.Pool, error) {
-	return orEmpty(s.Backend.Pools()), nil
+func (s *server) pools(r *http.Request) ([]*api.Pool, error) {
+	selector, err := parseSelector(r.URL.Query()["select"]...)
+	if err != nil {
+		return nil, err
+	}
+	pools, err := api.Choose(s.Backend, api.Choice{Selector: selector})
+	return orEmpty(pools), err
 }
 
 func (s *server) pool(r *http.Request) (*api.Pool, error) {

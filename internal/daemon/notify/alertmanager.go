@@ -2,6 +2,7 @@ package notify
 
 import (
 	"encoding/json"
+	"maps"
 	"strings"
 	"time"
 
@@ -53,6 +54,7 @@ func (c AlertmanagerConfig) labels(e event) map[string]string {
 	if e.Name == api.AlertOldMessage || e.Name == api.AlertBlind || e.Name == api.AlertStalled {
 		labels["severity"] = "critical"
 	}
+	maps.Copy(labels, e.Labels)
 	for _, label := range c.Labels {
 		name, value := splitLabel(label)
 		labels[name] = value

@@ -8,30 +8,12 @@ import (
 	"github.com/qscaled/qscaled/internal/adapter/connect"
 	"github.com/qscaled/qscaled/internal/setting"
 	"github.com/qscaled/qscaled/internal/setting/secret"
-	"github.com/qscaled/qscaled/internal/store/state"
 )
 
 // A Config is one [[notify]] table.
 type Config interface {
 	Validate() error
 	receiver() receiver
-}
-
-// Scoped is a Config whose notifier is told of some things only.
-type Scoped struct {
-	Config
-	// Scope names what Hears accepts. It tells apart notifiers that have the same address.
-	Scope string
-	// Hears is given only the pool of a scale or override event. It must not call the Dispatcher.
-	Hears func(state.Transition) bool
-}
-
-// scoped gives any other Config a scope that takes in everything.
-func scoped(c Config) Scoped {
-	if s, ok := c.(Scoped); ok {
-		return s
-	}
-	return Scoped{Config: c, Hears: func(state.Transition) bool { return true }}
 }
 
 // WebhookConfig posts one JSON object for each event.
@@ -101,7 +83,7 @@ func splitLabel(label string) (name, value string) {
 func (c AlertmanagerConfig) receiver() receiver {
 	return receiver{
 		kind: "alertmanager", address: address{c.URL, c.URLFile, c.Token, c.TokenFile, c.TLS}, route: alertmanagerRoute,
-		batch: alertmanagerBatch, forgets: true, encode: c.encode,
+		batch: alertmanagerBatch, forgets: true, keyedByLabels: true, encode: c.encode,
 	}
 }
 

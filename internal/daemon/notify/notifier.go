@@ -7,8 +7,6 @@ import (
 	"slices"
 	"sync/atomic"
 	"time"
-
-	"github.com/qscaled/qscaled/internal/store/state"
 )
 
 const (
@@ -31,6 +29,8 @@ type receiver struct {
 	scaleEvents bool
 	// forgets says that firing alerts must be repeated.
 	forgets bool
+	// keyedByLabels says that the pool's labels are part of what tells one alert from another.
+	keyedByLabels bool
 	// batch is the most events that one request carries.
 	batch  int
 	encode func([]event) ([]byte, error)
@@ -46,8 +46,7 @@ type poster interface {
 type notifier struct {
 	receiver
 	id      string
-	config  Config
-	hears   func(state.Transition) bool
+	routing Routed
 	poster  poster
 	host    Host
 	log     *slog.Logger
@@ -65,9 +64,9 @@ type notifier struct {
 	warnedAt time.Time
 }
 
-func newNotifier(id string, config Scoped, p poster, host Host, log *slog.Logger) *notifier {
+func newNotifier(id string, config Routed, p poster, host Host, log *slog.Logger) *notifier {
 	return &notifier{
-		receiver: config.receiver(), id: id, config: config.Config, hears: config.Hears, poster: p, host: host, log: log,
+		receiver: config.receiver(), id: id, routing: config, poster: p, host: host, log: log,
 		own:     queue{capacity: mostAlerts},
 		alerts:  queue{capacity: mostAlerts},
 		changes: queue{capacity: mostScaleEvents, patience: scaleEventPatience},
@@ -168,7 +167,7 @@ func (n *notifier) repeatFiring(ctx context.Context) (sent bool, err error) {
 	}
 	var events []event
 	for _, t := range n.host.Firing() {
-		if n.hears(t) {
+		if n.routing.hears(t) {
 			events = append(events, event{Transition: t})
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/qscaled/qscaled/internal/api"
+	"github.com/qscaled/qscaled/internal/setting/label"
 	"github.com/qscaled/qscaled/internal/store/state"
 )
 
@@ -25,6 +26,7 @@ var errDown = errors.New("connection refused")
 // A bench is a dispatcher with one notifier, whose receiver is played by the test.
 type bench struct {
 	*Dispatcher
+	labels     label.Set
 	began      time.Time
 	standingBy atomic.Bool
 
@@ -63,6 +65,8 @@ func resolved(pool string, alert api.Alert) state.Transition {
 func (b *bench) StandingBy() bool { return b.standingBy.Load() }
 
 func (*bench) Delivered() {}
+
+func (b *bench) Labels(string) (label.Set, bool) { return b.labels, b.labels != nil }
 
 func (b *bench) Firing() []state.Transition {
 	b.mu.Lock()

@@ -5,12 +5,12 @@ package notify
 import (
 	"context"
 	"log/slog"
-	"reflect"
 	"slices"
 	"sync"
 
 	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/setting"
+	"github.com/qscaled/qscaled/internal/setting/label"
 	"github.com/qscaled/qscaled/internal/store/state"
 )
 
@@ -31,6 +31,8 @@ type Host interface {
 	Firing() []state.Transition
 	// StandingBy holds back the pools' alerts, which another copy may have taken over. Call Wake when it ends.
 	StandingBy() bool
+	// Labels returns a pool's labels, if there is such a pool. It must not wait for a pool.
+	Labels(pool string) (labels label.Set, exists bool)
 	// Delivered says that the Outbox has shrunk.
 	Delivered()
 }
@@ -43,21 +45,23 @@ type Dispatcher struct {
 
 	mu        sync.Mutex
 	notifiers []*notifier
+	// announced holds each firing alert as the notifiers were last told of it.
+	announced map[alertID]state.Transition
 }
 
 // New returns a Dispatcher with no notifiers.
 func New(host Host, log *slog.Logger) *Dispatcher {
-	return &Dispatcher{host: host, log: log, open: func(r receiver) poster { return newEndpoint(r.address, r.route) }}
+	return &Dispatcher{host: host, log: log, announced: map[alertID]state.Transition{}, open: func(r receiver) poster { return newEndpoint(r.address, r.route) }}
 }
 
 // Configure runs a notifier for each valid config. One that is unchanged carries on. The others have until
-// ctx ends to send what is waiting, and then hand it on. One goroutine at a time may call Configure or Close.
+// ctx ends to send what is waiting, and then hand it on. Firing alerts are rerouted. One goroutine at a time may call Configure or Close.
 func (d *Dispatcher) Configure(ctx context.Context, configs []Config) {
 	leaving := slices.Clone(d.notifiers)
 	var next, joining []*notifier
 	for i, id := range receiverIDs(configs) {
-		c := scoped(configs[i])
-		if i < len(leaving) && leaving[i].id == id && reflect.DeepEqual(leaving[i].config, c.Config) {
+		c := routed(configs[i])
+		if i < len(leaving) && leaving[i].id == id && leaving[i].routing.equal(c) {
 			next, leaving[i] = append(next, leaving[i]), nil
 			continue
 		}
@@ -72,6 +76,11 @@ func (d *Dispatcher) Configure(ctx context.Context, configs []Config) {
 	defer d.mu.Unlock()
 	d.handOn(outboxOf(leaving), joining)
 	d.notifiers = next
+	before := map[string]Routed{}
+	for _, n := range leaving {
+		before[n.id] = n.routing
+	}
+	d.reroute(before)
 	for _, n := range joining {
 		n.start()
 	}
@@ -87,11 +96,14 @@ func (d *Dispatcher) each(do func(*notifier)) {
 
 // Alert reports that an alert began to fire, or resolved.
 func (d *Dispatcher) Alert(t state.Transition) {
-	d.each(func(n *notifier) {
-		if n.hears(t) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	t = d.remember(t)
+	for _, n := range d.notifiers {
+		if n.routing.hears(t) {
 			n.add(event{Transition: t})
 		}
-	})
+	}
 }
 
 // Scaled reports a change of count to the notifiers that asked for scale events.
@@ -105,8 +117,9 @@ func (d *Dispatcher) Overridden(e api.Event) {
 }
 
 func (d *Dispatcher) addScaleEvent(e event) {
+	e.Labels, _ = d.host.Labels(e.Pool)
 	d.each(func(n *notifier) {
-		if n.scaleEvents && n.hears(e.Transition) {
+		if n.scaleEvents && n.routing.hears(e.Transition) {
 			n.add(e)
 		}
 	})

@@ -16,7 +16,7 @@ func receiverIDs(configs []Config) []string {
 	ids, count := make([]string, len(configs)), map[string]int{}
 	for i, config := range configs {
 		r := config.receiver()
-		name := scoped(config).Scope + r.kind + " " + r.address.urlFile
+		name := routed(config).Scope + r.kind + " " + r.address.urlFile
 		if to, err := url.Parse(r.address.url); err == nil {
 			to.User = nil
 			name += to.String()
@@ -43,11 +43,15 @@ func outboxOf(notifiers []*notifier) state.Outbox {
 	return outbox
 }
 
-// Restore replaces the pools' waiting alerts with those that an earlier process or holder left.
-func (d *Dispatcher) Restore(outbox state.Outbox) {
+// Restore replaces the pools' waiting alerts, and those known to be firing, with what an earlier process or holder left.
+func (d *Dispatcher) Restore(outbox state.Outbox, firing ...state.Transition) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.handOn(outbox, d.notifiers)
+	maps.DeleteFunc(d.announced, func(id alertID, _ state.Transition) bool { return id.pool != AllPools })
+	for _, t := range firing {
+		d.remember(t)
+	}
 }
 
 // handOn gives each notifier its part of outbox. The part of a receiver that has gone
@@ -62,7 +66,7 @@ func (d *Dispatcher) handOn(outbox state.Outbox, to []*notifier) {
 	for _, n := range to {
 		waiting, known := outbox[n.id]
 		if !known {
-			waiting = slices.DeleteFunc(slices.Clone(orphans), func(t state.Transition) bool { return !n.hears(t) })
+			waiting = slices.DeleteFunc(slices.Clone(orphans), func(t state.Transition) bool { return !n.routing.hears(t) })
 			dropped = min(dropped, len(orphans)-len(waiting))
 		}
 		n.alerts.removeAll()

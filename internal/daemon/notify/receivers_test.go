@@ -8,9 +8,11 @@ import (
 	"maps"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/qscaled/qscaled/internal/api"
+	"github.com/qscaled/qscaled/internal/setting/label"
 	"github.com/qscaled/qscaled/internal/store/state"
 	"github.com/qscaled/qscaled/internal/testkit/testserver"
 )
@@ -36,6 +38,24 @@ func TestWebhookBodies(t *testing.T) {
 		body, _ := encodeWebhook([]event{e})
 		expect(t, []string{string(body)}, `{"time":"2026-01-05T09:00:00Z","pool":"ingest",`+want)
 	}
+}
+
+func TestLabelsAreSent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for want, config := range map[string]Config{
+			`"pool":"ingest","labels":{"env":"prod","team":"mail"}`: WebhookConfig{ScaleEvents: true},
+			"ingest (env=prod, team=mail)":                          SlackConfig{ScaleEvents: true},
+		} {
+			b, blind := newBench(t, config, nil), firing("ingest", api.Alert{Name: api.AlertBlind})
+			b.labels = label.Set{"team": "mail", "env": "prod"}
+			blind.Labels = b.labels
+			b.Alert(blind)
+			b.Scaled("ingest", api.Change{To: 1})
+			b.Overridden(api.Event{Pool: "ingest"})
+			b.pass(time.Second, nil)
+			expect(t, []int{strings.Count(strings.Join(b.taken, ""), want)}, 3)
+		}
+	})
 }
 
 func TestSlackTextStaysText(t *testing.T) {
@@ -104,6 +124,24 @@ func TestAlertmanager(t *testing.T) {
 		}
 		connect(t, "", all...)
 		await(t, len(all))
+	})
+	t.Run("has one alert, under the pool's present labels", func(t *testing.T) {
+		d, labelled := connect(t, ""), firing("ingest", alert)
+		labelled.Labels = label.Set{"team": "mail", "test": "the notifier's own wins"}
+		d.Alert(labelled)
+		if got := await(t, 1)[0]; got.Labels["team"] != "mail" {
+			t.Errorf("got %+v", got)
+		}
+		d.host.(*bench).labels = label.Set{"team": "search"}
+		d.Reroute()
+		testserver.Eventually(t, func() error {
+			if got := await(t, 1)[0]; got.Labels["team"] != "search" {
+				return fmt.Errorf("got %+v", got)
+			}
+			return nil
+		})
+		d.Alert(resolved("ingest", alert))
+		await(t, 0)
 	})
 	t.Run("keeps a dry run apart", func(t *testing.T) {
 		d, dry := connect(t, ""), firing("ingest", alert)

@@ -35,14 +35,18 @@ func encodeSlack(events []event) ([]byte, error) {
 }
 
 func slackLine(e event) string {
+	pool := e.Pool
+	if len(e.Labels) > 0 {
+		pool += " (" + strings.Join(e.Labels.Pairs(), ", ") + ")"
+	}
 	switch {
 	case e.change != nil:
-		return e.Pool + " " + describeChange(e.change)
+		return pool + " " + describeChange(e.change)
 	case e.override != nil:
-		return e.Pool + ": " + e.override.Message
+		return pool + ": " + e.override.Message
 	case e.Firing:
-		return fmt.Sprintf("🔴 %s: %s is firing: %s", e.Pool, e.Name, e.Message)
+		return fmt.Sprintf("🔴 %s: %s is firing: %s", pool, e.Name, e.Message)
 	default:
-		return fmt.Sprintf("✅ %s: %s resolved: %s", e.Pool, e.Name, e.Message)
+		return fmt.Sprintf("✅ %s: %s resolved: %s", pool, e.Name, e.Message)
 	}
 }

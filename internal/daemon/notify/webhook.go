@@ -7,12 +7,14 @@ import (
 
 	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/prose"
+	"github.com/qscaled/qscaled/internal/setting/label"
 	"github.com/qscaled/qscaled/scaler"
 )
 
 type webhookAlert struct {
 	Time    time.Time     `json:"time"`
 	Pool    string        `json:"pool"`
+	Labels  label.Set     `json:"labels,omitempty"`
 	Alert   api.AlertName `json:"alert"`
 	Status  string        `json:"status"`
 	Message string        `json:"message"`
@@ -22,6 +24,7 @@ type webhookAlert struct {
 type webhookScaleEvent struct {
 	Time    time.Time `json:"time"`
 	Pool    string    `json:"pool"`
+	Labels  label.Set `json:"labels,omitempty"`
 	Event   string    `json:"event"`
 	From    int       `json:"from"`
 	To      int       `json:"to"`
@@ -32,6 +35,7 @@ type webhookScaleEvent struct {
 type webhookOverride struct {
 	Time     time.Time        `json:"time"`
 	Pool     string           `json:"pool"`
+	Labels   label.Set        `json:"labels,omitempty"`
 	Event    string           `json:"event"`
 	Action   string           `json:"action"`
 	Override *scaler.Override `json:"override,omitempty"`
@@ -43,16 +47,16 @@ type webhookOverride struct {
 func encodeWebhook(events []event) ([]byte, error) {
 	e := events[0]
 	if c := e.change; c != nil {
-		return json.Marshal(webhookScaleEvent{e.Time.UTC(), e.Pool, "scaled", c.From, c.To, c.Outside, describeChange(c)})
+		return json.Marshal(webhookScaleEvent{e.Time.UTC(), e.Pool, e.Labels, "scaled", c.From, c.To, c.Outside, describeChange(c)})
 	}
 	if o := e.override; o != nil {
-		return json.Marshal(webhookOverride{e.Time.UTC(), e.Pool, "override", o.Action, o.Override, o.Author, e.mark() + o.Message, e.DryRun})
+		return json.Marshal(webhookOverride{e.Time.UTC(), e.Pool, e.Labels, "override", o.Action, o.Override, o.Author, e.mark() + o.Message, e.DryRun})
 	}
 	status := "resolved"
 	if e.Firing {
 		status = "firing"
 	}
-	return json.Marshal(webhookAlert{e.Time.UTC(), e.Pool, e.Name, status, e.mark() + e.Message, e.DryRun})
+	return json.Marshal(webhookAlert{e.Time.UTC(), e.Pool, e.Labels, e.Name, status, e.mark() + e.Message, e.DryRun})
 }
 
 // mark begins the text of a dry run's alert, since the text is often all that a reader is shown.

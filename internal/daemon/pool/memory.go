@@ -59,7 +59,9 @@ func (r *Runner) Handover() state.Handover {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	handover := r.HandoverOf(r.override)
-	handover.Alerts = r.alerts.Firing()
+	if handover.Alerts = r.alerts.Firing(); len(handover.Alerts) > 0 {
+		handover.Labels = r.Labels()
+	}
 	return handover
 }
 

@@ -121,7 +121,7 @@ func (r *Runner) record(o *outcome, ageIsLowerBound bool, report func(state.Tran
 		Watched: r.clock.watched, Seen: o.shown(), Decision: &o.decision,
 		AgeIsLowerBound: ageIsLowerBound, Blocked: o.blocked,
 	}) {
-		transition := state.Transition{Pool: r.config.Name, Alert: t.Alert, Firing: t.Firing, Time: o.seen.Time, DryRun: r.config.DryRun}
+		transition := state.Transition{Pool: r.config.Name, Alert: t.Alert, Firing: t.Firing, Time: o.seen.Time, DryRun: r.config.DryRun, Labels: r.Labels()}
 		report(transition)
 		reported = append(reported, transition)
 	}

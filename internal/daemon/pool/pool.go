@@ -15,6 +15,7 @@ import (
 	"github.com/qscaled/qscaled/internal/config"
 	"github.com/qscaled/qscaled/internal/daemon/alert"
 	"github.com/qscaled/qscaled/internal/daemon/queues"
+	"github.com/qscaled/qscaled/internal/setting/label"
 	"github.com/qscaled/qscaled/internal/store/figure"
 	"github.com/qscaled/qscaled/internal/store/state"
 	"github.com/qscaled/qscaled/scaler"
@@ -57,6 +58,9 @@ type Runner struct {
 	// The configuration's fingerprints.
 	adaptersFingerprint, policyFingerprint string
 	targetID, targetName                   string
+
+	// labels replaces those in config, since they alone can change.
+	labels atomic.Pointer[label.Set]
 
 	// pollingSince is nil between polls.
 	pollingSince atomic.Pointer[time.Time]
@@ -116,6 +120,7 @@ func New(options Options) (*Runner, error) {
 			Step: figure.Step(min(max(c.Interval, options.LeastFigureStep), time.Minute)), TargetAge: cmp.Or(c.TargetAge, c.AlertAge), DryRun: c.DryRun,
 		},
 	}
+	r.SetLabels(c.Labels)
 	r.adaptersFingerprint, r.policyFingerprint = c.Fingerprints()
 	r.targetID, r.targetName = digest(c.TargetID()), digest(adapters.TargetLabel)
 	r.warnings.init(options.AdviceLimiter, r.newAdvisors())
@@ -132,7 +137,11 @@ func New(options Options) (*Runner, error) {
 func (r *Runner) Name() string { return r.config.Name }
 
 // Config returns the pool's configuration.
-func (r *Runner) Config() config.Pool { return r.config }
+func (r *Runner) Config() config.Pool {
+	c := r.config
+	c.Labels = r.Labels()
+	return c
+}
 
 // Close closes the pool's connections and leaves its workers as they are. Call Stop first.
 func (r *Runner) Close() error { return r.adapters.Close() }

@@ -10,7 +10,7 @@ func (r *Runner) View(standby bool) *api.Pool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	view := &api.Pool{Alerts: []api.Alert{}, Settings: r.settings, Counters: r.counters}
-	view.Pool = r.config.Name
+	view.Pool, view.Labels = r.config.Name, r.Labels()
 	bounds := r.bounds()
 	view.Settings.Min, view.Settings.Max = bounds.Min, bounds.Max
 	if standby {

@@ -107,3 +107,30 @@ func (s Selector) Matches(labels Set) bool {
 
 // String is the form that ParseSelector reads.
 func (s Selector) String() string { return Set(s).String() }
+
+// Select returns the pools that s chooses. If it has labels and chooses none, the error says which label is at fault.
+func Select[P any](pools []P, s Selector, labelsOf func(P) Set) ([]P, error) {
+	if len(s) == 0 {
+		return pools, nil
+	}
+	chosen := slices.DeleteFunc(slices.Clone(pools), func(p P) bool { return !s.Matches(labelsOf(p)) })
+	if len(chosen) > 0 {
+		return chosen, nil
+	}
+	inUse := map[string]bool{}
+	for _, pool := range pools {
+		for _, pair := range labelsOf(pool).Pairs() {
+			inUse[pair] = true
+		}
+	}
+	for _, pair := range Set(s).Pairs() {
+		if inUse[pair] {
+			continue
+		}
+		if near := setting.Nearest(pair, slices.Sorted(maps.Keys(inUse))); near != "" {
+			return nil, fmt.Errorf("none has the label %s; the nearest is %s", pair, near)
+		}
+		return nil, fmt.Errorf("none has the label %s", pair)
+	}
+	return nil, fmt.Errorf("none has all of the labels %s", s)
+}

@@ -72,7 +72,7 @@ func (n *narrator) narrate(ctx context.Context, addBatch func(), noTimeout bool)
 // report prints what `qscaled report` would for the time since the demo began.
 func (n *narrator) report(ctx context.Context) error {
 	now := time.Now()
-	reports, err := n.backend.Reports(ctx, poolName, api.Range{Since: n.began, Until: now})
+	reports, err := n.backend.Reports(ctx, api.Choice{Name: poolName}, api.Range{Since: n.began, Until: now})
 	if err == nil {
 		fmt.Fprintf(n.out, "\nThis is what `qscaled report` says about it.\n\n%s", n.terminal.Report(view.ReportOf(reports), now))
 	}

@@ -36,7 +36,7 @@ func (s *Store) History(pool string, span api.Range, leastStep time.Duration) (a
 			Gap: i > 0 && i < len(figures)-1 && f.Length.Seconds()-f.CoveredSeconds > gapSeconds,
 		}
 	}
-	events, eventsErr := s.Events(pool, span.Since, span.Until, math.MaxInt)
+	events, eventsErr := s.Events([]string{pool}, span.Since, span.Until, math.MaxInt)
 	for _, event := range events {
 		if event.Kind == api.EventScaled && event.From != nil && event.To != nil {
 			history.Changes = append(history.Changes, api.Change{Time: event.Time, From: *event.From, To: *event.To, Reason: event.Message, Outside: event.Outside})

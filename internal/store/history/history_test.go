@@ -114,12 +114,12 @@ func TestEvents(t *testing.T) {
 	run(t, s, 4*time.Hour)
 	s.AddEvent(api.Event{Time: start.Add(4 * time.Hour), Pool: "ab"})
 	for pool, want := range map[string]int{"": 4*7 + 1, "ab": 2*7 + 1, "a": 2 * 7, "gone": 7} {
-		events, err := s.Events(pool, start.Add(time.Minute), start.Add(day), 100)
+		events, err := s.Events(strings.Fields(pool), start.Add(time.Minute), start.Add(day), 100)
 		if err != nil || len(events) != want || !slices.IsSortedFunc(events, func(a, b api.Event) int { return a.Time.Compare(b.Time) }) {
 			t.Errorf("pool %q: %d events, want %d in order: %v", pool, len(events), want, err)
 		}
 	}
-	if _, err := s.Events("", start, start.Add(day), 10); !errors.Is(err, api.ErrTooMany) {
+	if _, err := s.Events(nil, start, start.Add(day), 10); !errors.Is(err, api.ErrTooMany) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -127,7 +127,7 @@ func TestEvents(t *testing.T) {
 func TestExpiry(t *testing.T) {
 	s := open(t, t.TempDir(), 5*time.Hour)
 	run(t, s, 12*time.Hour)
-	events, _ := s.Events("a", start, start.Add(day), 100)
+	events, _ := s.Events([]string{"a"}, start, start.Add(day), 100)
 	if got := covered(t, s, "a", 0, day, time.Hour); got != 6*3600 || !events[0].Time.Equal(start.Add(6*time.Hour)) {
 		t.Errorf("%v s kept, and events from %s", got, events[0].Time)
 	}
@@ -142,7 +142,7 @@ func TestClockSetBackLosesNothing(t *testing.T) {
 	s := open(t, dir, day)
 	run(t, s, 4*time.Hour)
 	run(t, s, 4*time.Hour)
-	events, _ := s.Events("a", start, start.Add(day), 100)
+	events, _ := s.Events([]string{"a"}, start, start.Add(day), 100)
 	db, err := bbolt.Open(filepath.Join(dir, history.FileName), 0o600, &bbolt.Options{ReadOnly: true})
 	must(t, err)
 	must(t, errors.Join(db.View(func(tx *bbolt.Tx) (err error) {
@@ -200,7 +200,7 @@ func TestWhileLockedTheLastHourWaitsInMemory(t *testing.T) {
 		must(t, s.WriteAll(start, nil))
 
 		s = open(t, dir, day)
-		if events, _ := s.Events("", start, start, 1); len(events) != 1 || covered(t, s, "a", 0, day, 0) != 3600 {
+		if events, _ := s.Events(nil, start, start, 1); len(events) != 1 || covered(t, s, "a", 0, day, 0) != 3600 {
 			t.Errorf("%d events and %v s", len(events), covered(t, s, "a", 0, day, 0))
 		}
 	})
@@ -229,7 +229,7 @@ func TestDamage(t *testing.T) {
 		must(t, os.WriteFile(filepath.Join(dir, history.FileName), content, 0o600))
 		s := open(t, dir, day)
 		_, _ = s.States()
-		_, _ = s.Events("", start, start.Add(day), math.MaxInt)
+		_, _ = s.Events(nil, start, start.Add(day), math.MaxInt)
 		figures, _ := s.Figures("a", start, start.Add(day), time.Minute)
 		if slices.ContainsFunc(figures, func(f figure.Figure) bool { return f.AgeSeconds != 1 || f.CoveredSeconds > 60 }) {
 			t.Errorf("case %d: a wrong figure was read", i)
@@ -269,7 +269,7 @@ func TestFullDiskLosesNothing(t *testing.T) {
 
 	must(t, s.WriteAll(start.Add(time.Hour), nil))
 	s = open(t, dir, day)
-	if events, _ := s.Events("a", start, start.Add(day), 100); len(events) != 5 || covered(t, s, "a", 0, day, 0) != 3600 {
+	if events, _ := s.Events([]string{"a"}, start, start.Add(day), 100); len(events) != 5 || covered(t, s, "a", 0, day, 0) != 3600 {
 		t.Errorf("%d events and %v s", len(events), covered(t, s, "a", 0, day, 0))
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"hash/crc32"
 	"io"
+	"slices"
 	"sync"
 	"time"
 
@@ -98,12 +99,9 @@ func scan(b *bbolt.Bucket, first, last uint64, pools []string, visit func(pool, 
 		if stamp > last {
 			return
 		}
-		next := 0
-		for next < len(pools) && pools[next] < string(pool) {
-			next++
-		}
+		next, wanted := slices.BinarySearch(pools, string(pool))
 		switch {
-		case pools == nil || next < len(pools) && pools[next] == string(pool):
+		case pools == nil || wanted:
 			visit(pool, checked(v))
 			k, v = cursor.Next()
 		case next < len(pools):

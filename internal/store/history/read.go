@@ -65,16 +65,21 @@ func inOrder(figures []figure.Figure, step time.Duration) []figure.Figure {
 	return figures
 }
 
-// Events returns those of a pool and of the whole daemon or, given no pool, all of them, from since to until
+// Events returns those of some pools and of the whole daemon or, given none, all of them, from since to until
 // and oldest first. It stops with api.ErrTooMany after limit. With any other error it returns what could be read.
-func (s *Store) Events(pool string, since, until time.Time, limit int) ([]api.Event, error) {
+func (s *Store) Events(pools []string, since, until time.Time, limit int) ([]api.Event, error) {
+	if len(pools) == 0 {
+		pools = nil
+	} else {
+		pools = slices.Sorted(slices.Values(append([]string{""}, pools...)))
+	}
 	var events []api.Event
 	add := func(event api.Event) {
-		if !event.Time.Before(since) && !event.Time.After(until) && (pool == "" || event.Pool == "" || event.Pool == pool) {
+		if _, wanted := slices.BinarySearch(pools, event.Pool); !event.Time.Before(since) && !event.Time.After(until) && (pools == nil || wanted) {
 			events = append(events, event)
 		}
 	}
-	found, err := s.copyEvents(pool, hourOf(since), hourOf(until))
+	found, err := s.copyEvents(pools, hourOf(since), hourOf(until))
 	for i, lines := range slices.Concat(found.packed, found.plain) {
 		if i < len(found.packed) {
 			lines, _ = decompress(lines)
@@ -108,11 +113,7 @@ type eventRecords struct {
 	unwritten     []api.Event
 }
 
-func (s *Store) copyEvents(pool string, firstHour, lastHour uint64) (found eventRecords, err error) {
-	var pools []string
-	if pool != "" {
-		pools = []string{"", pool}
-	}
+func (s *Store) copyEvents(pools []string, firstHour, lastHour uint64) (found eventRecords, err error) {
 	copyTo := func(records *[][]byte) func(_, value []byte) {
 		return func(_, value []byte) {
 			if found.bytes += len(value); found.bytes <= mostEventBytes {

@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"github.com/qscaled/qscaled/internal/api"
-	"github.com/qscaled/qscaled/scaler"
 )
 
 // State is everything that a Backend reports.
@@ -75,27 +74,36 @@ func (b *Backend) History(name string, span api.Range) (api.History, error) {
 	return history, err
 }
 
-func (b *Backend) Events(_ context.Context, pool string, span api.Range) ([]api.Event, error) {
+func (b *Backend) Events(_ context.Context, pools api.Choice, span api.Range) ([]api.Event, error) {
+	chosen, _ := api.Choose(b, pools)
 	return slices.DeleteFunc(slices.Clone(b.snapshot().Events), func(e api.Event) bool {
-		return pool != "" && e.Pool != "" && e.Pool != pool || e.Time.Before(span.Since) || e.Time.After(span.Until)
+		isChosen := pools.Name == "" && len(pools.Selector) == 0 || slices.ContainsFunc(chosen, func(p *api.Pool) bool { return p.Pool == e.Pool })
+		return e.Pool != "" && !isChosen || e.Time.Before(span.Since) || e.Time.After(span.Until)
 	}), nil
 }
 
-func (b *Backend) SetOverride(_ context.Context, name string, override *scaler.Override, author api.Author) (warning string, err error) {
-	pool, err := b.Pool(name)
-	switch {
-	case err != nil:
-		return "", err
-	case b.Daemon().Role == api.RoleStandby:
-		return "", api.ErrStandby
-	case override != nil && override.Pin != nil && *override.Pin > pool.Settings.Max:
-		return "", fmt.Errorf("%w: max is %d", api.ErrBadOverride, pool.Settings.Max)
+func (b *Backend) SetOverrides(_ context.Context, request api.OverrideRequest) (reply api.OverridesReply, err error) {
+	chosen, err := api.Choose(b, request.Pools)
+	if err == nil {
+		reply, err = request.Permit(chosen)
 	}
-	changed := *pool
-	changed.Override = override
+	switch override := request.Override; {
+	case err != nil:
+		return reply, err
+	case b.Daemon().Role == api.RoleStandby:
+		return reply, api.ErrStandby
+	case override != nil && override.Pin != nil && *override.Pin > chosen[0].Settings.Max:
+		return reply, fmt.Errorf("%w: max is %d", api.ErrBadOverride, chosen[0].Settings.Max)
+	}
 	b.Edit(func(state *State) {
-		state.Pools[slices.Index(state.Pools, pool)] = &changed
-		state.Events = append(state.Events, api.Event{Time: Now, Pool: name, Kind: api.EventOverride, Override: override, Author: author})
+		for i, pool := range state.Pools {
+			if slices.Contains(reply.Pools, pool.Pool) {
+				state.Pools[i] = new(*pool)
+				state.Pools[i].Override = request.Override
+				state.Events = append(state.Events, api.Event{Time: Now, Pool: pool.Pool, Kind: api.EventOverride, Override: request.Override, Author: request.Author})
+			}
+		}
 	})
-	return b.Daemon().StateError, nil
+	reply.Warning = b.Daemon().StateError
+	return reply, nil
 }

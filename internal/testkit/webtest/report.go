@@ -8,15 +8,10 @@ import (
 )
 
 // Reports gives the pool ingest a bad day, and every other a quiet one.
-func (b *Backend) Reports(_ context.Context, name string, span api.Range) (reports []api.Report, err error) {
-	if name != "" {
-		_, err = b.Pool(name)
-	}
+func (b *Backend) Reports(_ context.Context, pools api.Choice, span api.Range) (reports []api.Report, err error) {
+	chosen, err := api.Choose(b, pools)
 	seconds := span.Until.Sub(span.Since).Seconds()
-	for _, pool := range b.Pools() {
-		if name != "" && name != pool.Pool {
-			continue
-		}
+	for _, pool := range chosen {
 		r := api.Report{
 			Pool: pool.Pool, Since: span.Since, Until: span.Until, TargetSeconds: 60, TargetSetting: "target_age", CoveredSeconds: seconds, CountedSeconds: seconds,
 			PeakAgeSeconds: new(12.0), WorkerHours: 6 * seconds / 3600, PeakWorkers: new(30.0), FixedWorkerHours: 30 * seconds / 3600,

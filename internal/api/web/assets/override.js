@@ -73,7 +73,7 @@ export function createControls(refresh) {
       // A toast would be gone before this was read.
       showError(problem);
       byId("override-submit").disabled = false;
-      if (outcome.status === 401) token.select();
+      if (outcome.status === 401 || outcome.status === 403) token.select();
     } else {
       dialog.close();
       toast(done, toastMs);

@@ -12,7 +12,7 @@ const isTrouble = ({ tone }) => tone === "alerting" || tone === "warning";
 export function overviewPage(refresh) {
   const search = byId("search");
   const rows = createRows();
-  let filter = { search: "", tone: "", state: "", limit: pageRows };
+  let filter = { search: "", tone: "", state: "", select: "", limit: pageRows };
   let last;
 
   const address = () => withQuery("#/", { ...filter, limit: filter.limit > pageRows && filter.limit });
@@ -31,6 +31,7 @@ export function overviewPage(refresh) {
   });
   byId("tones").addEventListener("click", ({ target }) => target.closest("button") && choose({ tone: target.closest("button").value, state: "" }));
   byId("state").addEventListener("change", ({ target }) => choose({ tone: "", state: target.value }));
+  byId("label").addEventListener("change", ({ target }) => choose({ select: target.value }));
   byId("more").addEventListener("click", () => choose({ limit: filter.limit + 2 * pageRows }));
   addEventListener("keydown", (event) => {
     if (event.key !== "/" || byId("overview").hidden || event.target === search) return;
@@ -38,7 +39,7 @@ export function overviewPage(refresh) {
     search.select();
   });
 
-  const filterKey = () => JSON.stringify([filter.search, filter.tone, filter.state]);
+  const filterKey = () => JSON.stringify([filter.search, filter.tone, filter.state, filter.select]);
   let shownFilter;
 
   function render(reply) {
@@ -47,7 +48,7 @@ export function overviewPage(refresh) {
     if (shownFilter !== filterKey()) rows.release();
     shownFilter = filterKey();
 
-    const headline = verdict(reply);
+    const headline = (reply.select ? `${reply.select}: ` : "") + verdict(reply);
     show(byId("verdict"), headline);
     showFilters(reply, filter);
     const { held, left } = rows.update(reply.rows, reply.kept ?? [], filter.limit);
@@ -55,7 +56,7 @@ export function overviewPage(refresh) {
     show(byId("order"), held && "order held", troubled > 0 && el("b", "warning", `, ${count(troubled)} more in trouble`));
 
     byId("no-rows").hidden = byId("rows").children.length > 0;
-    show(byId("no-rows"), total ? "No pool matches. Clear the search, or choose All." : "Add a pool to the configuration and reload qscaled.");
+    show(byId("no-rows"), total ? "No pool matches. Clear the search, or choose All." : reply.select ? "No pool has this label. Choose Any label." : "Add a pool to the configuration and reload qscaled.");
     byId("rest").hidden = reply.rows.length === matched;
     show(byId("rest-text"), `Showing the worst ${count(reply.rows.length)} of ${count(matched)}.`);
     return headline;
@@ -64,10 +65,12 @@ export function overviewPage(refresh) {
   // With no daemon to ask, a filter narrows the rows that were last shown.
   function recall() {
     const matches = (row) => {
-      const labels = [row, ...(row.tags ?? [])];
-      return row.pool.toLowerCase().includes(filter.search.trim().toLowerCase()) &&
-        (!filter.state || labels.some(({ state }) => state === filter.state)) &&
-        (!filter.tone || row.tone === filter.tone || (filter.tone === "held" && labels.some(({ state }) => state === "paused" || state === "pinned")));
+      const states = [row, ...(row.tags ?? [])];
+      const labels = row.labels ?? [];
+      return (filter.search.includes("=") ? labels.join() : row.pool).toLowerCase().includes(filter.search.trim().toLowerCase()) &&
+        (!filter.select || filter.select.split(",").every((label) => labels.includes(label))) &&
+        (!filter.state || states.some(({ state }) => state === filter.state)) &&
+        (!filter.tone || row.tone === filter.tone || (filter.tone === "held" && states.some(({ state }) => state === "paused" || state === "pinned")));
     };
     const left = last.rows.filter(matches);
     return { ...last, recalled: true, rows: left, matched: left.length < last.rows.length ? left.length : last.matched };
@@ -78,7 +81,7 @@ export function overviewPage(refresh) {
     address,
     render,
     open({ params }) {
-      filter = { search: params.search ?? "", tone: params.tone ?? "", state: params.state ?? "", limit: Math.max(pageRows, parseInt(params.limit) || 0) };
+      filter = { search: params.search ?? "", tone: params.tone ?? "", state: params.state ?? "", select: params.select ?? "", limit: Math.max(pageRows, parseInt(params.limit) || 0) };
       search.value = filter.search;
       rows.release();
     },
@@ -91,18 +94,22 @@ export function overviewPage(refresh) {
   };
 }
 
-function showFilters({ total, by_tone: byTone, by_state: byState }, { tone, state }) {
+function showFilters({ total, by_tone: byTone, by_state: byState, by_label: byLabel }, { tone, state, select }) {
   const button = (value, name, n) =>
     el("button", { type: "button", value, "data-key": value, class: value, "aria-pressed": value === tone && !state }, name, el("b", null, count(n)));
   const offered = Object.keys(toneNames).filter((value) => byTone[value] || value === tone);
   show(byId("tones"), button("", "All", total), offered.map((value) => button(value, toneNames[value], byTone[value] ?? 0)));
+  showMenu(byId("state"), "Any state", byState, state);
+  showMenu(byId("label"), "Any label", select ? { [select]: total, ...byLabel } : byLabel, select);
+  byId("label").hidden = byId("label").options.length < 2;
+}
 
+function showMenu(menu, any, counts, chosen) {
   // A browser closes an open menu, or moves its highlight, if the options change.
-  const menu = byId("state");
   if (menu === document.activeElement) return;
-  const states = [...new Set([...Object.keys(byState), state])].filter(Boolean).sort();
-  show(menu, el("option", { value: "" }, "Any state"), states.map((value) => el("option", { value }, `${value} (${count(byState[value] ?? 0)})`)));
-  menu.value = state;
+  const values = [...new Set([...Object.keys(counts), chosen])].filter(Boolean).sort();
+  show(menu, el("option", { value: "" }, any), values.map((value) => el("option", { value }, `${value} (${count(counts[value] ?? 0)})`)));
+  menu.value = chosen;
 }
 
 function verdict({ total, by_tone: { alerting = 0, warning = 0, held = 0, unpolled = 0 }, daemon }) {

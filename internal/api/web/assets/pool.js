@@ -42,6 +42,7 @@ export function poolPage(refresh, lastRow) {
     show(byId("identity"),
       el("h1", { tabindex: -1 }, summary.pool),
       pills(summary),
+      (summary.labels ?? []).map((label) => el("a", { class: "label", href: withQuery("#/", { select: label }) }, label)),
       el("p", "quiet", settings ? `${settings.source} → ${settings.target}` : summary.reason));
     const { age, waiting, workers, cpu } = pool.figures ?? figuresOfRow(summary);
     show(byId("figures"), figure(age, ageMeter(summary)), [waiting, workers, cpu].map((line) => figure(line)));

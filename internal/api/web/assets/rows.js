@@ -65,6 +65,7 @@ function row(pool) {
     el("td", "name",
       el("a", { href: poolAddress(pool.pool) }, pool.pool),
       pills(pool),
+      (pool.labels ?? []).map((label) => el("span", "label", label)),
       el("p", "reason", pool.reason)),
     el("td", "age",
       el("b", pool.age_tone, pool.oldest_age),
