@@ -55,7 +55,7 @@ func (t Tally) Err(pools int) (err error) {
 type finding struct {
 	pool     *api.Pool
 	warnings []string
-	// labels are those of the sources and the target.
+	// labels are the target's and then the sources'.
 	labels []string
 	preflight.Result
 }
@@ -116,9 +116,7 @@ var namedRead = regexp.MustCompile(`^read \w+ "[^"]*": `)
 
 // printBriefly gives each pool a line, and then each distinct error and warning once.
 func printBriefly(out io.Writer, findings []finding) {
-	const mostNamed = 3
-	var notes []string
-	poolsOf := map[string][]string{}
+	notes := newNotes()
 	for _, f := range findings {
 		note := func(kind, text string) {
 			if text == "" {
@@ -128,13 +126,7 @@ func printBriefly(out io.Writer, findings []finding) {
 			for _, label := range f.labels {
 				text = strings.TrimPrefix(text, label+": ")
 			}
-			text = kind + view.Clean(secret.ScrubText(text))
-			if poolsOf[text] == nil {
-				notes = append(notes, text)
-			}
-			if pools := poolsOf[text]; len(pools) == 0 || pools[len(pools)-1] != f.pool.Pool {
-				poolsOf[text] = append(pools, f.pool.Pool)
-			}
+			notes.add(f.pool.Pool, kind+view.Clean(secret.ScrubText(text)))
 		}
 		verdict := f.verdict()
 		if f.pool.QueueError != "" {
@@ -150,17 +142,16 @@ func printBriefly(out io.Writer, findings []finding) {
 		}
 		note("Cannot read the target: ", namedRead.ReplaceAllString(f.pool.WorkersError, ""))
 		for _, warning := range f.warnings {
-			note("Warning: ", warning)
+			// Some warnings make no sense without a subject, such as "gave no totals".
+			if slices.ContainsFunc(f.labels[1:], func(source string) bool { return strings.HasPrefix(warning, source+": ") }) {
+				note("Warning: a source: ", warning)
+			} else {
+				note("Warning: ", warning)
+			}
 		}
 	}
 	fmt.Fprintln(out)
-	for _, text := range notes {
-		pools := poolsOf[text]
-		if len(pools) > mostNamed {
-			pools = append(pools[:mostNamed:mostNamed], prose.Plural(len(pools)-mostNamed, "other pool"))
-		}
-		fmt.Fprintf(out, "%s (%s)\n", text, prose.List(pools, "and"))
-	}
+	notes.print(out)
 	fmt.Fprintln(out, "`qscaled check POOL` shows one pool in full.")
 }
 
