@@ -37,6 +37,8 @@ type Config struct {
 	Lease *Lease
 	// Failed lists the included files that cannot be used.
 	Failed []FileError
+	// Unmatched says which of the `include` patterns found no file, a sentence for each.
+	Unmatched []string
 }
 
 // Daemon holds the top-level keys.

@@ -31,6 +31,8 @@ type decoder struct {
 	invalid map[string]bool
 }
 
+const unknownKey = "unknown key"
+
 type field struct {
 	key     string
 	options []string
@@ -88,10 +90,10 @@ func (d *decoder) fill(path string, from table, pointer any, otherKeys ...string
 		}
 		near := setting.Nearest(key, known)
 		if near == "" {
-			d.fail(setting.Join(path, key), "unknown key; the valid keys are %s", strings.Join(known, ", "))
+			d.fail(setting.Join(path, key), unknownKey+"; the valid keys are %s", strings.Join(known, ", "))
 			continue
 		}
-		d.fail(setting.Join(path, key), "unknown key; did you mean %s?", near)
+		d.fail(setting.Join(path, key), unknownKey+"; did you mean %s?", near)
 		if _, alsoSet := from[near]; !alsoSet {
 			d.invalid[setting.Join(path, near)] = true
 		}

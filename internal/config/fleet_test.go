@@ -42,7 +42,8 @@ func TestInheritedSettingsEqualWrittenOnes(t *testing.T) {
 }
 
 func TestSharedMistakeIsReportedOnce(t *testing.T) {
-	for old, wrong := range map[string]string{"9": `"x"`, "target_age": "target_ag", "url": "urll", `= "c"`: `= "d"`, "4": "-1"} {
+	for old, wrong := range map[string]string{"9": `"x"`, "target_age": "target_ag", "url": "urll", `= "c"`: `= "d"`, "4": "-1",
+		"min = 4": "min = 4, label.team = 1", "brokers": "tsl.ca_file"} {
 		_, err := loadFiles(t, map[string]string{"main": strings.Replace(mainFile, old, wrong, 1) + "[pools.a]\nbacklog_per_worker=1\n[pools.b]\nbacklog_per_worker=1"})
 		if err == nil || strings.Contains(err.Error(), "\n") || !strings.Contains(err.Error(), "defaults.") && !strings.Contains(err.Error(), "connections.") {
 			t.Errorf("%s: %v", wrong, err)
@@ -63,6 +64,17 @@ func TestIncludedFileFailsAlone(t *testing.T) {
 		if c, err = c.Keeping(old); err != nil || c.Pools[0].Max != 7 || !cmp.Equal(c.Pools[1], old.Pools[1]) {
 			t.Errorf("%s: %v, %+v", text, err, c)
 		}
+	}
+}
+
+func TestPatternThatMatchesNoFile(t *testing.T) {
+	main := strings.Replace(mainFile, "*.toml", "*.tml", 1)
+	if _, err := loadFiles(t, map[string]string{"main": main}); err == nil || !strings.Contains(err.Error(), `no file matches "*.tml"`) {
+		t.Errorf("with no pools: %v", err)
+	}
+	c, err := loadFiles(t, map[string]string{"main": main + "[pools.a]"})
+	if err != nil || !strings.Contains(fmt.Sprint(c.Warnings()), `no file matches "*.tml"`) {
+		t.Errorf("with a pool: %v, %+v", err, c)
 	}
 }
 

@@ -61,6 +61,8 @@ func (d *decoder) includedPaths(root table) (paths []string) {
 			} else if _, err := os.ReadDir(filepath.Dir(path)); err != nil && !strings.ContainsAny(filepath.Dir(pattern), "*?[") {
 				// Glob would find nothing, and every pool there would seem to have been removed.
 				d.fail(key, "%v", err)
+			} else if len(matches) == 0 {
+				d.unmatched = append(d.unmatched, fmt.Sprintf("no file matches %q in include", pattern))
 			}
 		}
 		for _, match := range matches {

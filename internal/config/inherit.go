@@ -200,8 +200,9 @@ func (d *decoder) readConnections(node any) {
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		path := "connections." + name
 		if from, ok := d.table(path, all[name]); ok {
-			d.named[name] = share(d.file, path, from)
 			d.checkPart(path, from, kinds)
+			d.dropUnknownTables(path, from)
+			d.named[name] = share(d.file, path, from)
 		}
 	}
 }
@@ -250,7 +251,21 @@ func (d *decoder) readDefaults(node any) {
 			d.checkPart(path, from, kinds, "connection")
 		}
 	}
+	d.dropUnknownTables("defaults", own)
 	d.defaults = d.inherit(d.defaults, share(d.file, "defaults", own))
+}
+
+// dropUnknownTables removes the shared tables that have been reported, or each pool that inherits one would report it again.
+func (d *decoder) dropUnknownTables(path string, from table) {
+	for key, node := range from {
+		inner, isTable := node.(table)
+		at := setting.Join(path, key)
+		if isTable && slices.ContainsFunc(d.problems, func(p setting.Problem) bool { return p.Key == at && strings.HasPrefix(p.Message, unknownKey) }) {
+			delete(from, key)
+		} else if isTable {
+			d.dropUnknownTables(at, inner)
+		}
+	}
 }
 
 func (d *decoder) originOf(path string) (origin, bool) {

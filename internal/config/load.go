@@ -39,8 +39,9 @@ type loading struct {
 	// named holds the [connections] tables.
 	named map[string]table
 	// fileOf is by the name of each pool in an included file.
-	fileOf  map[string]string
-	targets targets
+	fileOf    map[string]string
+	targets   targets
+	unmatched []string
 	// inspect, if set, is shown each pool with all its keys.
 	inspect func(d *decoder, pool Pool, from table)
 }
@@ -68,7 +69,7 @@ func (d *decoder) load(root table) (*Config, error) {
 			delete(root, key)
 		}
 	}
-	c := &Config{Daemon: d.daemon(root)}
+	c := &Config{Daemon: d.daemon(root), Unmatched: d.unmatched}
 	d.config = c
 	c.Notify, c.Tokens = d.notifiers(root["notify"]), d.tokens(root["tokens"], c.Daemon)
 	if node, isSet := root["lease"]; isSet {
@@ -79,7 +80,7 @@ func (d *decoder) load(root table) (*Config, error) {
 
 	all := asTable(root["pools"])
 	if len(all) == 0 && len(files) == 0 && !d.invalid["pools"] {
-		d.fail("pools", "none is configured: give a file with --config, or run `qscaled init` to write one")
+		d.fail("pools", "none is configured: %s", cmp.Or(strings.Join(d.unmatched, "; "), "give a file with --config, or run `qscaled init` to write one"))
 	}
 	someUnread := slices.ContainsFunc(files, func(f included) bool { return f.err != nil })
 	own := maps.Clone(all)

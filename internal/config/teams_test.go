@@ -41,7 +41,7 @@ func TestWarningsOfRoutesAndTokens(t *testing.T) {
 		`notify = [{type = "sqs", match.team = "mail"}]`:                               "no notifier hears of the daemon's own alerts",
 		`notify = [{type = "sqs", match.team = "ops"}]`:                                "no notifier hears of 1 pool (ingest)",
 		`tokens = [{name = "a", token = "s3cret", match.team = "ops"}]`:                "the match of the token a chooses no pool",
-		`tokens = [{name = "a", token_file = "/no/such/file"}]`:                        "the token a cannot be used: token_file cannot be read",
+		`tokens = [{name = "a", token_file = "/no/such/file"}]`:                        "1 token cannot be used (a): token_file cannot be read",
 		"token = 's3cret'\ntokens = [{name = 'a', token_file = '" + file + "'}]":       "the token a has the same value as the daemon's own",
 		"listen = ':1'\ntokens = [{name = 'a', token = 's3cret'}]":                     "the token a has fewer than 16 characters",
 	} {

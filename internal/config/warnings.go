@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net"
 	"slices"
 
@@ -15,13 +16,13 @@ const shortestSafeToken = 16
 
 // Warnings returns one sentence for each setting that is allowed, but probably a mistake. It reads the tokens' files.
 func (c *Config) Warnings() []string {
-	return slices.Concat(c.tokenWarnings(), c.matchWarnings(), c.routingWarnings())
+	return slices.Concat(c.Unmatched, c.tokenWarnings(), c.matchWarnings(), c.routingWarnings())
 }
 
 func (c *Config) tokenWarnings() (warnings []string) {
 	host, _, _ := net.SplitHostPort(c.Listen)
 	isOpen := host != "localhost" && !net.ParseIP(host).IsLoopback()
-	holders := map[string]string{}
+	holders, unreadable := map[string]string{}, map[string][]string{}
 	for _, token := range append([]Token{c.OwnToken()}, c.Tokens...) {
 		name := "the token"
 		if token.Name != "" {
@@ -30,7 +31,7 @@ func (c *Config) tokenWarnings() (warnings []string) {
 		value, err := token.Secret().Get()
 		switch {
 		case err != nil && token.Name != "":
-			warnings = append(warnings, fmt.Sprintf("%s cannot be used: %v", name, err))
+			unreadable[err.Error()] = append(unreadable[err.Error()], token.Name)
 		case value == "": // With none set, the daemon makes a long one.
 		case holders[value] != "":
 			warnings = append(warnings, fmt.Sprintf("%s has the same value as %s, so both are refused: give each its own", name, holders[value]))
@@ -39,6 +40,9 @@ func (c *Config) tokenWarnings() (warnings []string) {
 				"use a longer one, such as from `openssl rand -hex 16`", name, shortestSafeToken, c.Listen))
 		}
 		holders[value] = cmp.Or(token.Name, "the daemon's own")
+	}
+	for _, cause := range slices.Sorted(maps.Keys(unreadable)) {
+		warnings = append(warnings, fmt.Sprintf("%s cannot be used (%s): %s", prose.Plural(len(unreadable[cause]), "token"), prose.Names(unreadable[cause]), cause))
 	}
 	return warnings
 }
