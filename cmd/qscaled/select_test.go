@@ -46,7 +46,7 @@ func TestPausingManyPools(t *testing.T) {
 
 	asTeam := " --token-file " + testserver.WriteFile(t, d.stateDir, "post", postToken)
 	d.expect("resume ingest"+asTeam, exitFailure, "the token post-on-call is for pools with team=post only")
-	d.expect("resume --all"+asTeam, exitFailure, "left out 1 pool: cannot change ingest")
+	d.expect("resume --all"+asTeam, exitFailure, "left out 1 pool: the token", "cannot change ingest")
 	if pools := d.Pools(); pools[0].Override == nil || pools[1].Override != nil {
 		t.Errorf("ingest has %v, and mail has %v", pools[0].Override, pools[1].Override)
 	}

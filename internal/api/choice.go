@@ -68,7 +68,7 @@ func (r OverrideRequest) Permit(chosen []*Pool) (OverridesReply, error) {
 	if len(reply.Refused) == 0 {
 		return reply, nil
 	}
-	err := fmt.Errorf("%w %s: the token %s is for pools with %s only", ErrForbidden, prose.Names(reply.Refused), r.By, r.Scope)
+	err := fmt.Errorf("the token %s is for pools with %s only, so it %w %s", r.By, r.Scope, ErrForbidden, prose.Names(reply.Refused))
 	if len(reply.Pools) == 0 {
 		return OverridesReply{}, err
 	}

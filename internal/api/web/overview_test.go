@@ -70,6 +70,8 @@ func TestOverview(t *testing.T) {
 		b.do(chromedp.Focus(chromedp.CSS("#label")))
 		b.press(kb.ArrowDown)
 		b.sees("#rows tr", "index", "team=search")
+		b.do(phone)
+		b.screenshot("overview-labels-phone")
 	})
 
 	t.Run("opens the pool that was pointed at, and sorts again when left", func(t *testing.T) {

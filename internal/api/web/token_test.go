@@ -44,7 +44,7 @@ func TestTokensAndChoicesOfPools(t *testing.T) {
 		{"m", "pools/send/pause", "", 200, `"pool":"send"`, "mail-on-call", []string{"send"}},
 		{"d", "pools/index/pin", `{"replicas":5}`, 200, `"pin":5`, "deploys", []string{"index"}},
 		{token, "pools/index/pause", "", 200, "index", "deploys (192.0.2.1)", []string{"index"}},
-		{"m", "pools/index/pause", "", 403, "cannot change index: the token mail-on-call is for pools with team=mail only", "", nil},
+		{"m", "pools/index/pause", "", 403, "the token mail-on-call is for pools with team=mail only, so it cannot change index", "", nil},
 		{"m", "pools/index/pin", `{"replicas":5}`, 403, "team=mail", "", nil},
 		{"m", "pools/index/resume", "", 403, "team=mail", "", nil},
 		{"x", "pools/send/pause", "", 401, "cannot read (gone)", "", nil},
@@ -52,7 +52,7 @@ func TestTokensAndChoicesOfPools(t *testing.T) {
 
 		{"d", "pause", `{"select":"team=mail, env=prod"}`, 200, `{"pools":["digest","send"],"override":{}}`, "deploys", []string{"digest", "send"}},
 		{"d", "pause", `{"all":true,"for":"1h"}`, 200, `"until"`, "deploys", []string{"digest", "index", "send"}},
-		{"m", "pause", `{"all":true}`, 200, `"refused":["index"],"error":"cannot change index`, "mail-on-call", []string{"digest", "send"}},
+		{"m", "pause", `{"all":true}`, 200, `"refused":["index"],"error":"the token mail-on-call`, "mail-on-call", []string{"digest", "send"}},
 		{"m", "resume", `{"select":"team=search"}`, 403, "team=mail", "", nil},
 		{"", "pause", `{"all":true}`, 401, "needs the token", "", nil},
 		{"d", "pause", `{"select":"team=mial"}`, 404, "the nearest is team=mail", "", nil},
