@@ -25,7 +25,8 @@ const (
 
 func (s *source) advise(ctx context.Context, c *client) ([]string, error) {
 	// An idle queue has no keys either, and the search for similar ones is costly.
-	if preflight.IsRoutine(ctx) {
+	// But nearly every Laravel application has a prefix, and without it a pool would stay at zero for ever.
+	if preflight.IsRoutine(ctx) && (s.config.Layout != "laravel" || s.config.Prefix != "") {
 		return s.layout.caveats(), nil
 	}
 	advice := s.adviseOnKeys(ctx, c)
@@ -44,7 +45,17 @@ func (s *source) adviseOnKeys(ctx context.Context, c *client) []string {
 	if found, err := anyExists(ctx, c, knownKeys); found || err != nil {
 		return nil
 	}
-	warning := fmt.Sprintf("Key %q does not exist in database %d: either the queue is empty, or queue, layout or the database number is wrong", knownKeys[0], c.endpoint.database)
+	suspects := "queue, layout"
+	if s.config.Layout == "laravel" {
+		if fix := findLaravelPrefix(ctx, c, s.config); fix != "" {
+			return []string{fix}
+		}
+		suspects = "prefix, " + suspects
+	}
+	if preflight.IsRoutine(ctx) {
+		return nil
+	}
+	warning := fmt.Sprintf("Key %q does not exist in database %d: either the queue is empty, or %s or the database number is wrong", knownKeys[0], c.endpoint.database, suspects)
 	if other := s.otherLayout(ctx, c); other != "" {
 		warning += fmt.Sprintf("; layout = %q would find this queue", other)
 	}
@@ -68,7 +79,7 @@ func anyExists(ctx context.Context, c *client, keys []string) (bool, error) {
 // otherLayout names a job library that has a queue of this name.
 func (s *source) otherLayout(ctx context.Context, c *client) string {
 	// These have keys of their own. A bare key could be a list, a stream or Celery's.
-	for _, name := range []string{"sidekiq", "rq", "bullmq", "asynq"} {
+	for _, name := range []string{"sidekiq", "rq", "bullmq", "asynq", "laravel"} {
 		if found, _ := anyExists(ctx, c, newLayout(Config{Layout: name, Queue: s.config.Queue}).knownKeys()); found && name != s.config.Layout {
 			return name
 		}
@@ -82,10 +93,7 @@ func similarKeys(ctx context.Context, c *client, wanted, queue string) []string 
 		key      string
 		distance int
 	}
-	var (
-		mu      sync.Mutex
-		matches []match
-	)
+	var matches []match
 	wanted, queue = strings.ToLower(wanted), strings.ToLower(queue)
 	tolerance := 1 + min(2, len(queue)/4)
 	consider := func(key string) {
@@ -94,17 +102,10 @@ func similarKeys(ctx context.Context, c *client, wanted, queue string) []string 
 		}
 		lower := strings.ToLower(key)
 		if distance := levenshtein.ComputeDistance(wanted, lower); distance <= tolerance || strings.Contains(lower, queue) || lower != "" && strings.HasSuffix(queue, ":"+lower) {
-			mu.Lock()
-			defer mu.Unlock()
 			matches = append(matches, match{key, distance})
 		}
 	}
-	// A user who may not SCAN gets the warning without the list.
-	if cluster, ok := c.UniversalClient.(*goredis.ClusterClient); ok {
-		_ = cluster.ForEachMaster(ctx, func(ctx context.Context, node *goredis.Client) error { return scanKeys(ctx, node, consider) })
-	} else {
-		_ = scanKeys(ctx, c, consider)
-	}
+	scanKeys(ctx, c, "", scanPageKeys, consider)
 
 	slices.SortFunc(matches, func(a, b match) int { return cmp.Or(a.distance-b.distance, strings.Compare(a.key, b.key)) })
 	matches = slices.Compact(matches)
@@ -115,16 +116,28 @@ func similarKeys(ctx context.Context, c *client, wanted, queue string) []string 
 	return quoted
 }
 
-func scanKeys(ctx context.Context, server goredis.Cmdable, visit func(key string)) error {
-	var cursor uint64
-	for range scanPages {
-		keys, next, err := server.Scan(ctx, cursor, "", scanPageKeys).Result()
-		for _, key := range keys {
-			visit(key)
+// scanKeys visits, one at a time, the keys that match among the first that each server lists.
+// A user who may not SCAN visits none.
+func scanKeys(ctx context.Context, c *client, pattern string, pageKeys int64, visit func(key string)) {
+	var mu sync.Mutex
+	scan := func(ctx context.Context, server goredis.Cmdable) error {
+		var cursor uint64
+		for range scanPages {
+			keys, next, err := server.Scan(ctx, cursor, pattern, pageKeys).Result()
+			mu.Lock()
+			for _, key := range keys {
+				visit(key)
+			}
+			mu.Unlock()
+			if cursor = next; cursor == 0 || err != nil {
+				return err
+			}
 		}
-		if cursor = next; cursor == 0 || err != nil {
-			return err
-		}
+		return nil
 	}
-	return nil
+	if cluster, ok := c.UniversalClient.(*goredis.ClusterClient); ok {
+		_ = cluster.ForEachMaster(ctx, func(ctx context.Context, node *goredis.Client) error { return scan(ctx, node) })
+	} else {
+		_ = scan(ctx, c)
+	}
 }

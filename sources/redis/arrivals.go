@@ -20,9 +20,12 @@ const (
 	cohortsPerAge = 64
 )
 
-// arrivals dates the messages of a list that is pushed on the left and whose messages are all different
-// but carry no time. It counts those that came after the one that was newest at the last poll.
+// arrivals dates the messages of a list that is pushed at one end and whose messages are all different
+// but may carry no time. It counts those that came after the one that was newest at the last poll.
 type arrivals struct {
+	// pushedRight says that the newest message is the last, and not the first.
+	pushedRight bool
+
 	marker  string
 	at      time.Time
 	length  int64
@@ -35,15 +38,17 @@ type arrivals struct {
 type cohort struct {
 	last int64
 	seen time.Time
+	// absent is the last poll before they came, or zero if there was none.
+	absent time.Time
 	// inherited says that they came while no poll was watching.
 	inherited bool
 }
 
 // oldest takes in the list's length, and returns the cohort of its oldest message, if it has any.
 func (a *arrivals) oldest(ctx context.Context, c *client, key string, length int64, now time.Time) (cohort, error) {
-	watched, added := now.Sub(a.at) < maxPollGap, length
+	lastPoll, watched, added := a.at, now.Sub(a.at) < maxPollGap, length
 	if length == 0 {
-		*a = arrivals{at: now, reads: a.reads}
+		*a = arrivals{pushedRight: a.pushedRight, at: now, reads: a.reads}
 		return cohort{}, nil
 	}
 	done, err := a.reads.tryIfAllowed(now, func() (err error) {
@@ -58,16 +63,41 @@ func (a *arrivals) oldest(ctx context.Context, c *client, key string, length int
 	if n := len(a.cohorts); n > 1 && watched && now.Sub(a.cohorts[n-1].seen) < now.Sub(a.cohorts[0].seen)/cohortsPerAge {
 		a.cohorts[n-1].last = a.total
 	} else if added > 0 {
-		a.cohorts = append(a.cohorts, cohort{a.total, now, !watched})
+		a.cohorts = append(a.cohorts, cohort{a.total, now, lastPoll, !watched})
 	}
 	a.cohorts = slices.DeleteFunc(a.cohorts, func(c cohort) bool { return c.last <= a.total-length })
 	return a.cohorts[0], nil
 }
 
+// backdateNewest records that some of the newest messages were waiting elsewhere before they came.
+func (a *arrivals) backdateNewest(since time.Time) {
+	if n := len(a.cohorts); n > 0 && since.Before(a.cohorts[n-1].seen) {
+		a.cohorts[n-1].seen = since
+	}
+}
+
+// earliest is when the longest wait began. It is zero if the list is empty or cannot be watched.
+func (a *arrivals) earliest() time.Time {
+	var age oldest
+	for _, c := range a.cohorts {
+		age.add(c.seen)
+	}
+	return age.since
+}
+
 // count returns how many of the list's messages have come since the last count, and moves the marker.
 func (a *arrivals) count(ctx context.Context, c *client, key string, length int64) (int64, error) {
 	pipe := c.Pipeline()
-	newest, position := pipe.LIndex(ctx, key, 0), pipe.LPos(ctx, key, a.marker, goredis.LPosArgs{MaxLen: maxArrivalsPerPoll})
+	end, search := int64(0), goredis.LPosArgs{MaxLen: maxArrivalsPerPoll}
+	if a.pushedRight {
+		end, search.Rank = -1, -1
+	}
+	newest, position := pipe.LIndex(ctx, key, end), pipe.LPos(ctx, key, a.marker, search)
+	var lengthNow *goredis.IntCmd
+	if a.pushedRight {
+		// A position counts from the left, where workers may have taken messages since length was read.
+		lengthNow = pipe.LLen(ctx, key)
+	}
 	if err := execute(ctx, pipe); err != nil {
 		return 0, err
 	}
@@ -78,6 +108,8 @@ func (a *arrivals) count(ctx context.Context, c *client, key string, length int6
 	switch {
 	case len(a.cohorts) == 0:
 		return length, nil
+	case position.Err() == nil && a.pushedRight:
+		return max(0, lengthNow.Val()-1-position.Val()), nil
 	case position.Err() == nil:
 		return position.Val(), nil
 	}

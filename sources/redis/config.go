@@ -41,7 +41,7 @@ type Config struct {
 	SentinelPassword     string `koanf:"sentinel_password"`
 	SentinelPasswordFile string `koanf:"sentinel_password_file"`
 
-	// Layout is list (the default), stream, sidekiq, celery, rq, bullmq or asynq.
+	// Layout is list (the default), stream, sidekiq, celery, rq, bullmq, asynq or laravel.
 	Layout string `koanf:"layout,lower"`
 	// Queue is the key of a list or stream, or the name that a job library gives the queue.
 	Queue string `koanf:"queue"`
@@ -51,7 +51,7 @@ type Config struct {
 	ProcessingList string `koanf:"processing_list"`
 	// TimestampField is the field of a list's JSON messages that says when each was sent.
 	TimestampField string `koanf:"timestamp_field"`
-	// Prefix is BullMQ's prefix, Sidekiq's namespace or Celery's global_keyprefix.
+	// Prefix is BullMQ's or Laravel's prefix, Sidekiq's namespace or Celery's global_keyprefix.
 	Prefix string `koanf:"prefix"`
 	// PrioritySeparator is Celery's sep transport option.
 	PrioritySeparator string `koanf:"priority_separator"`
@@ -124,7 +124,7 @@ func (c Config) checkLayout(problems *setting.Problems) {
 	onlyFor("group", c.Group != "", "stream")
 	onlyFor("processing_list", c.ProcessingList != "", "list")
 	onlyFor("timestamp_field", c.TimestampField != "", "list")
-	onlyFor("prefix", c.Prefix != "", "sidekiq", "celery", "bullmq")
+	onlyFor("prefix", c.Prefix != "", "sidekiq", "celery", "bullmq", "laravel")
 	onlyFor("priority_separator", c.PrioritySeparator != "", "celery")
 	onlyFor("workers", c.Workers != "", "celery")
 	onlyFor("acks_late", c.AcksLate, "celery")

@@ -30,6 +30,7 @@ func TestCostWithAMillionWaiting(t *testing.T) {
 
 	for layout, key := range map[string]string{
 		"list": "q", "celery": "q", "sidekiq": "queue:q", "rq": "rq:queue:q", "bullmq": "bull:q:wait", "asynq": "asynq:{q}:pending",
+		"laravel": "queues:q",
 	} {
 		t.Run(layout, func(t *testing.T) {
 			admin.do(t, "rename", "million", key)
@@ -44,7 +45,7 @@ func TestCostWithAMillionWaiting(t *testing.T) {
 			redis.call('zadd', 'schedule', unpack(jobs))`, pastSeconds))
 		expect(t, "sidekiq", Config{}, million, cost{commands: 25, bytes: 50_000})
 		key := "schedule"
-		for layout, next := range map[string]string{"rq": "rq:scheduled:q", "bullmq": "bull:q:delayed", "asynq": "asynq:{q}:retry"} {
+		for layout, next := range map[string]string{"rq": "rq:scheduled:q", "bullmq": "bull:q:delayed", "asynq": "asynq:{q}:retry", "laravel": "queues:q:delayed"} {
 			admin.do(t, "rename", key, next)
 			key = next
 			expect(t, layout, Config{}, million, small)

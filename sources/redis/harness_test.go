@@ -180,7 +180,7 @@ func (s server) load(t *testing.T, program string, args ...string) {
 type cost struct{ commands, bytes int64 }
 
 // poll reads once and measures it. The source must be connected already.
-func (s server) poll(t *testing.T, source scaler.Source) (scaler.Queue, cost) {
+func (s server) poll(t testing.TB, source scaler.Source) (scaler.Queue, cost) {
 	t.Helper()
 	s.do(t, "config", "resetstat")
 	queue := read(t, source)

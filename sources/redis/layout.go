@@ -29,7 +29,7 @@ func withoutAbandoned(inFlight, abandoned int64) *int64 {
 	return new(max(inFlight-abandoned, min(inFlight, 1)))
 }
 
-var layoutNames = []string{"list", "stream", "sidekiq", "celery", "rq", "bullmq", "asynq"}
+var layoutNames = []string{"list", "stream", "sidekiq", "celery", "rq", "bullmq", "asynq", "laravel"}
 
 func newLayout(cfg Config) layout {
 	switch cfg.layoutName() {
@@ -45,6 +45,8 @@ func newLayout(cfg Config) layout {
 		return &bullMQ{prefix: cmp.Or(cfg.Prefix, "bull") + ":" + cfg.Queue + ":"}
 	case "asynq":
 		return asynq{prefix: "asynq:{" + cfg.Queue + "}:"}
+	case "laravel":
+		return newLaravel(cfg)
 	default:
 		return &list{key: cfg.Queue, processing: cfg.ProcessingList, timestampField: cfg.TimestampField, abandonedAfter: cfg.AbandonedAfter}
 	}

@@ -75,6 +75,6 @@ func (u *unseenQueues) warn(log *slog.Logger) {
 	if count > maxUnseenNames {
 		names += fmt.Sprintf(" and %d more", count-maxUnseenNames)
 	}
-	log.Warn("no poll has found these Redis keys: either nothing has had to wait yet, or queue, layout or the database number is wrong; "+
+	log.Warn("no poll has found these Redis keys: either nothing has had to wait yet, or queue, layout, prefix or the database number is wrong; "+
 		"`qscaled check` lists similar keys", "keys", names)
 }
