@@ -168,6 +168,7 @@ func (d *decoder) connections(path string, from table, pool *Pool, catalog Catal
 		problems.Add("target", "is required: add a [%s.target] table naming the workers", path)
 	} else if d.connected(path+".target", asTable(node)) {
 		pool.Target = d.adapter(path+".target", node, catalog.Targets, "connection")
+		d.checkPrograms(path+".target", asTable(node), pool)
 	}
 	d.validate(path, problems.Err())
 }
