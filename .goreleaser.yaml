@@ -24,11 +24,19 @@ archives:
       - docs
       - systemd/qscaled.service
       - systemd/docker.conf
+      - systemd/units.conf
+      - systemd/50-qscaled.rules
+      - src: systemd/qscaled-systemd
+        strip_parent: true
+        info: {mode: 0755}
+      - src: deploy/supervisor/qscaled-supervisor
+        strip_parent: true
+        info: {mode: 0755}
 
 nfpms:
   - formats: [deb, rpm]
     file_name_template: "{{ .ConventionalFileName }}"
-    description: Scales queue workers on Nomad, Docker Compose and Amazon ECS
+    description: Scales queue workers on Nomad, Docker Compose, Amazon ECS, Supervisor and systemd
     maintainer: qscaled maintainers
     section: admin
     recommends: [ca-certificates]
@@ -42,6 +50,18 @@ nfpms:
       - src: systemd/docker.conf
         dst: /usr/share/qscaled/docker.conf
         file_info: {mode: 0644}
+      - src: systemd/units.conf
+        dst: /usr/share/qscaled/units.conf
+        file_info: {mode: 0644}
+      - src: systemd/50-qscaled.rules
+        dst: /usr/share/qscaled/50-qscaled.rules
+        file_info: {mode: 0644}
+      - src: systemd/qscaled-systemd
+        dst: /usr/bin/qscaled-systemd
+        file_info: {mode: 0755}
+      - src: deploy/supervisor/qscaled-supervisor
+        dst: /usr/bin/qscaled-supervisor
+        file_info: {mode: 0755}
       - src: config.example.toml
         dst: /etc/qscaled/config.example.toml
         type: config

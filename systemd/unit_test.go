@@ -26,7 +26,7 @@ func readFile(t *testing.T, name string) string {
 
 func TestUnitIsValidAndConfined(t *testing.T) {
 	analyze := testserver.Find(t, "systemd-analyze")
-	for name, dropIn := range map[string]string{"alone": "", "with the Docker drop-in": readFile(t, "docker.conf")} {
+	for name, dropIn := range map[string]string{"alone": "", "docker.conf": readFile(t, "docker.conf"), "units.conf": readFile(t, "units.conf")} {
 		t.Run(name, func(t *testing.T) {
 			// verify insists that the program exists.
 			text := strings.ReplaceAll(readFile(t, "qscaled.service"), installedProgram, testserver.Find(t, "true"))
@@ -35,7 +35,7 @@ func TestUnitIsValidAndConfined(t *testing.T) {
 				t.Fatal(err)
 			}
 			// It also warns of a file that not everyone can read.
-			for _, file := range []string{unit, testserver.WriteFile(t, unit+".d", "docker.conf", dropIn)} {
+			for _, file := range []string{unit, testserver.WriteFile(t, unit+".d", "drop-in.conf", dropIn)} {
 				if err := os.Chmod(file, 0o644); err != nil {
 					t.Fatal(err)
 				}

@@ -25,6 +25,7 @@ import (
 	"github.com/qscaled/qscaled/sources/rabbitmq"
 	"github.com/qscaled/qscaled/sources/redis"
 	"github.com/qscaled/qscaled/sources/sqs"
+	"github.com/qscaled/qscaled/targets/command"
 	"github.com/qscaled/qscaled/targets/compose"
 	"github.com/qscaled/qscaled/targets/ecs"
 	"github.com/qscaled/qscaled/targets/nomad"
@@ -134,6 +135,7 @@ func adapterTable(log *slog.Logger) []row {
 				Comment: "AWS_REGION and credentials work as they do for the AWS CLI.",
 			},
 		},
+		targetRow[command.Config]{name: "command", open: new(command.Connector).Open, label: commandLabel, inits: commandStarters()},
 
 		notifierRow[notify.WebhookConfig]{name: "webhook"},
 		notifierRow[notify.SlackConfig]{name: "slack", exampleURL: "${SLACK_WEBHOOK_URL}"},
@@ -148,7 +150,7 @@ func adapterTable(log *slog.Logger) []row {
 // What follows is too long to stand in its row.
 
 var (
-	redisLayouts      = []string{"list", "stream", "sidekiq", "celery", "rq", "bullmq", "asynq"}
+	redisLayouts      = []string{"list", "stream", "sidekiq", "celery", "rq", "bullmq", "asynq", "laravel"}
 	postgresLayouts   = []string{"river", "pg_boss", "graphile"}
 	sqsPath           = regexp.MustCompile(`^/\d{12}/[^/]+$`)
 	rabbitmqQueuePage = regexp.MustCompile(`^/queues/([^/]+)/([^/]+)$`)
@@ -174,6 +176,10 @@ func redisKeys(f *starter.Form) {
 	f.Comment("One of " + prose.List(redisLayouts, "and") + ".")
 	f.Set("layout", layout)
 	f.Set("group", f.Group)
+	f.Set("prefix", f.Prefix)
+	if strings.EqualFold(layout, "laravel") && f.Prefix == "" {
+		f.Suggest("prefix", "laravel-database-", "Laravel puts its REDIS_PREFIX before every key. `qscaled check` finds it while a job is queued.")
+	}
 	if strings.EqualFold(layout, "list") {
 		f.Suggest("processing_list", queue+":processing", "If workers move the messages they hold to another list, naming it shows when they are busy.")
 		f.Suggest("timestamp_field", "sent_at", "If messages are JSON with the time they were sent, naming that field gives their true age.")

@@ -26,6 +26,7 @@ func (a *app) initCommand() *cobra.Command {
 		Long:  "Writes ./" + localConfigPath + ", or the file named by --config (- for standard output).\nOn a terminal it asks for whatever is missing.",
 		Example: "  qscaled init redis://localhost:6379 nomad:ingest --queue documents\n" +
 			"  qscaled init amqp://monitor:secret@localhost compose:shop/worker --queue orders\n" +
+			"  qscaled init redis://localhost:6379 supervisor:worker --layout laravel --queue default\n" +
 			"  qscaled init https://sqs.eu-west-1.amazonaws.com/123456789012/documents ecs:main/ingest",
 		Args: cobra.MaximumNArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -44,6 +45,7 @@ func (a *app) initCommand() *cobra.Command {
 	flags.StringVar(&answers.SourceType, "type", "", "the source's `TYPE`, where the URL does not show it")
 	flags.StringVar(&answers.Queue, "queue", "", "the queue's `NAME`, Kafka topics, or a Prometheus query")
 	flags.StringVar(&answers.Layout, "layout", "", "the job `LIBRARY` on Redis or PostgreSQL, such as sidekiq or river")
+	flags.StringVar(&answers.Prefix, "prefix", "", "the `PREFIX` of the job library's Redis keys, such as Laravel's REDIS_PREFIX")
 	flags.StringVar(&answers.Group, "group", "", "the consumer `GROUP`, or the NATS consumer")
 	flags.StringVar(&answers.Stream, "stream", "", "the NATS `STREAM`")
 	flags.StringVar(&answers.Ready, "ready", "", "the `PATH` of the number of waiting messages in an HTTP API's JSON, such as stats.mail.size")

@@ -10,6 +10,9 @@ import (
 func TestInitWritesAValidConfigurationForEveryQueue(t *testing.T) {
 	for args, texts := range map[string][]string{
 		"redis://localhost:6379 nomad:ingest --queue jobs":                           {"[pools.ingest]", `queue = "jobs"`, `job = "ingest"`, "# processing_list", "# timestamp_field", "not its prefetch", "\n# concurrency"},
+		"redis://cache supervisor:mail --layout laravel --queue default":             {"[pools.mail]", `type = "command"`, `scale = ["qscaled-supervisor", "scale", "mail"]`, "# prefix ="},
+		"redis://cache systemd:mail@.service --layout laravel --queue q --prefix p_": {"[pools.mail]", `read = ["qscaled-systemd", "read", "mail@.service"]`, "\nprefix = \"p_\""},
+		"redis://cache command:/opt/a,b/workers.sh --queue q":                        {"[pools.workers]", `read = ["/opt/a,b/workers.sh", "read"]`},
 		"amqp://broker nomad:a --queue jobs --concurrency 4":                         {"\nconcurrency = 4\n"},
 		"rediss://cache nomad:a/b --queue jobs --layout stream --group g":            {`group = "g"`, `group = "b"`},
 		"amqp://broker/shop compose:shop/mail.worker --queue orders":                 {`[pools."mail.worker"]`, `url = "http://broker:15672"`, `vhost = "shop"`},
@@ -38,6 +41,7 @@ func TestInitSaysWhatIsMissing(t *testing.T) {
 		"redis://cache ecs:web --queue q":                 "write ecs:CLUSTER/web",
 		"redis://cache compose:shop/ --queue q":           "missing the service: write compose:shop/SERVICE",
 		"redis://cache worker --queue q":                  "the target must be nomad:JOB",
+		"redis://cache supervisor: --queue q":             "supervisor:PROGRAM, systemd:TEMPLATE or command:PATH",
 		"redis://cache nomad:a":                           "--queue is required",
 		"redis://cache --queue q":                         "--target is required",
 		"redis://cache compose:worker --queue q":          "missing the project: write compose:PROJECT/worker",

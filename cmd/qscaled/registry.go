@@ -33,6 +33,8 @@ type targetRow[C config.Settings] struct {
 	open  func(C) (scaler.Target, error)
 	label func(C) string
 	init  starter.Target
+	// inits replaces init for a target that can be named in several ways.
+	inits []starter.Target
 }
 
 type notifierRow[C config.Settings] struct{ name, exampleURL string }
@@ -89,7 +91,10 @@ func (s sourceRow[C]) addTo(r *registry) {
 
 func (t targetRow[C]) addTo(r *registry) {
 	r.catalog.Targets[t.name], t.init.Type = newSettings[C], t.name
-	r.starter.Targets = append(r.starter.Targets, t.init)
+	if t.inits == nil {
+		t.inits = []starter.Target{t.init}
+	}
+	r.starter.Targets = append(r.starter.Targets, t.inits...)
 	r.targets[t.name] = func(settings config.Settings) (scaler.Target, string, error) {
 		c := *any(settings).(*C)
 		target, err := t.open(c)

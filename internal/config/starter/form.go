@@ -69,8 +69,12 @@ func (f *Form) Set(key, value string) {
 
 // SetList writes a key whose value is a list.
 func (f *Form) SetList(key, commaSeparated string) {
-	items := collect(strings.Split(commaSeparated, ","), func(item string) string { return quote(strings.TrimSpace(item)) })
-	f.lines += key + " = [" + strings.Join(items, ", ") + "]\n"
+	f.SetItems(key, collect(strings.Split(commaSeparated, ","), strings.TrimSpace))
+}
+
+// SetItems is SetList for items that may hold commas.
+func (f *Form) SetItems(key string, items []string) {
+	f.lines += key + " = [" + strings.Join(collect(items, quote), ", ") + "]\n"
 }
 
 // Comment writes a comment, which belongs to the next key.

@@ -17,10 +17,10 @@ import (
 
 // Answers is what the user has said so far. The flags of `qscaled init` fill it.
 type Answers struct {
-	URL, SourceType, Queue, Layout, Group, Stream string
-	Target                                        string
-	Name, TargetAge                               string
-	Min, Max                                      int
+	URL, SourceType, Queue, Layout, Group, Stream, Prefix string
+	Target                                                string
+	Name, TargetAge                                       string
+	Min, Max                                              int
 	// Ready is a path into an HTTP reply.
 	Ready string
 	// Concurrency is empty if it is to be learnt.

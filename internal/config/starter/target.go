@@ -16,11 +16,16 @@ type Target struct {
 	// ListParents is a command that lists the possible parents.
 	ListParents string
 	Comment     string
+	// Write, if set, takes all of TYPE:NAME, sets every key, and returns a name for the pool.
+	Write func(f *Form, name string) string
 }
 
 func (t Target) shortForm() string { return t.Type + ":" + strings.ToUpper(t.NameKey) }
 
 func (t Target) form() string {
+	if t.Write != nil {
+		return t.shortForm()
+	}
 	if t.ParentKey != "" {
 		return t.Type + ":" + strings.ToUpper(t.ParentKey+"/"+t.NameKey)
 	}
@@ -46,6 +51,9 @@ func (a Adapters) writeTarget(f *Form) (name string) {
 		t, names, found := a.findTarget(answer)
 		first, second, hasSlash := strings.Cut(names, "/")
 		switch {
+		case t.Write != nil && strings.TrimSpace(names) != "":
+			name = t.Write(f, names)
+			return nil
 		case !found || first+second == "" || t.ParentKey == "" && first == "":
 			return fmt.Errorf("must be %s", a.TargetForms())
 		case t.ParentKey == "":
