@@ -33,6 +33,8 @@ type Config struct {
 	Pools  []Pool
 	Notify []Notifier
 	Tokens []Token
+	// Budgets is by name.
+	Budgets map[string]Budget
 	// Lease is nil if only one copy runs.
 	Lease *Lease
 	// Failed lists the included files that cannot be used.
@@ -73,6 +75,10 @@ type Pool struct {
 	WorkerCost float64 `koanf:"worker_cost,positive"`
 	// Labels say whose pool it is. They play no part in a decision.
 	Labels label.Set `koanf:"labels,trim"`
+	// Budgets gives the units of each budget that one worker uses.
+	Budgets map[string]int `koanf:"budgets"`
+	// Priority orders the pools that share a budget. The highest is served first.
+	Priority int `koanf:"priority"`
 	// File is the included file that holds the pool, or "" for the main one.
 	File string
 

@@ -134,6 +134,8 @@ func (d *decoder) include(file included, all table) {
 		notifiers = file.notifiers(file.root["notify"])
 	}
 	pools := file.readPools(only(all, file.pools...))
+	minimums := maps.Clone(d.minimums)
+	file.checkMinimums(minimums, pools, c.Budgets)
 	if err := file.mistakes().Err(); err != nil {
 		for _, pool := range pools {
 			d.targets.release(pool)
@@ -144,7 +146,7 @@ func (d *decoder) include(file included, all table) {
 	for i := range notifiers {
 		notifiers[i].File = file.file
 	}
-	c.Pools, c.Notify = append(c.Pools, pools...), append(c.Notify, notifiers...)
+	d.minimums, c.Pools, c.Notify = minimums, append(c.Pools, pools...), append(c.Notify, notifiers...)
 }
 
 // IncludeErr says what is wrong with each included file that failed, if any did.
@@ -200,6 +202,12 @@ func (c *Config) Keeping(old *Config) (*Config, error) {
 	}
 	next.Pools = append(next.Pools, c.Pools...)
 	sortPools(next.Pools)
+	if err := next.checkKeptBudgets(); err != nil {
+		if file := c.fileWithHigherMinimums(old); file != "" {
+			return c.Without(FileError{file, err}).Keeping(old)
+		}
+		return nil, errors.Join(err, c.IncludeErr())
+	}
 	kept := slices.DeleteFunc(slices.Clone(old.Notify), func(n Notifier) bool { return !c.HasFailed(n.File) })
 	next.Notify = slices.Concat(c.Notify, kept)
 	return &next, nil

@@ -142,12 +142,16 @@ func (d *decoder) typeOf(adapter table) string {
 }
 
 // clearable lists the keys that do nothing when unset. For any other, "off" would bring back a built-in default.
-var clearable = []string{"target_age", "backlog_per_worker", "cpu_percent", "concurrency", "max_up_per_minute", "max_down_per_minute", "fallback", "schedule", "worker_cost"}
+var clearable = []string{"target_age", "backlog_per_worker", "cpu_percent", "concurrency", "max_up_per_minute", "max_down_per_minute", "fallback", "schedule", "worker_cost", "budgets"}
 
 func (d *decoder) clearOff(pool table) {
-	maps.DeleteFunc(pool, func(key string, node any) bool {
-		return slices.Contains(clearable, key) && strings.EqualFold(d.word(node), "off")
-	})
+	isOff := func(_ string, node any) bool { return strings.EqualFold(d.word(node), "off") }
+	maps.DeleteFunc(pool, func(key string, node any) bool { return slices.Contains(clearable, key) && isOff(key, node) })
+	if budgets, isSet := pool["budgets"].(table); isSet {
+		budgets = maps.Clone(budgets)
+		maps.DeleteFunc(budgets, isOff)
+		pool["budgets"] = budgets
+	}
 }
 
 // effective returns all of a pool's keys: its own, the defaults', and its connections'.
@@ -232,6 +236,7 @@ func (d *decoder) readDefaults(node any) {
 	var pool Pool
 	d.partial = true
 	d.fill("defaults", rules, &pool, "source", "target")
+	d.checkBudgetUse("defaults", pool, d.config.Budgets)
 	d.partial = false
 	d.labels("defaults", pool.Labels)
 	for _, key := range []string{"source", "target"} {

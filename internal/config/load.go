@@ -42,6 +42,8 @@ type loading struct {
 	fileOf    map[string]string
 	targets   targets
 	unmatched []string
+	// minimums is the units of each budget that the pools so far need.
+	minimums map[string]int
 	// inspect, if set, is shown each pool with all its keys.
 	inspect func(d *decoder, pool Pool, from table)
 }
@@ -75,6 +77,7 @@ func (d *decoder) load(root table) (*Config, error) {
 	if node, isSet := root["lease"]; isSet {
 		c.Lease = d.lease(node, d.options.Catalog.Leases)
 	}
+	c.Budgets, d.minimums = d.budgets(root), map[string]int{}
 	d.readConnections(root["connections"])
 	d.readDefaults(root["defaults"])
 
@@ -89,6 +92,7 @@ func (d *decoder) load(root table) (*Config, error) {
 		return d.fileOf[name] != "" || someUnread && inMain[name] == nil && asTable(pool)["target"] == nil
 	})
 	c.Pools = d.readPools(own)
+	d.checkMinimums(d.minimums, c.Pools, c.Budgets)
 	if err := d.mistakes().Err(); err != nil {
 		return nil, err
 	}
@@ -129,7 +133,7 @@ func open(options Options) (d *decoder, root table, err error) {
 
 func (d *decoder) daemon(root table) Daemon {
 	daemon := defaultDaemon()
-	d.fill("", root, &daemon, "pools", "tokens", "notify", "lease", "include", "defaults", "connections")
+	d.fill("", root, &daemon, "pools", "tokens", "notify", "lease", "budgets", "include", "defaults", "connections")
 	daemon.fillStateDir(d.env)
 
 	var problems setting.Problems

@@ -138,6 +138,7 @@ func (d *decoder) pool(path, name string, from table) Pool {
 		d.fail(path+".worker_cost", "must be the price of one worker for an hour, above 0 and at most %.0f", maxWorkerCost)
 	}
 	pool.Labels = d.labels(path, pool.Labels)
+	d.checkBudgetUse(path, pool, d.config.Budgets)
 	checkAtLeast(&d.problems, path+".interval", pool.Interval, minInterval)
 	return pool
 }
