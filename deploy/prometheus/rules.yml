@@ -97,6 +97,19 @@ groups:
         annotations:
           summary: "{{ $labels.pool }} needs more workers than its max"
 
+      - alert: QscaledBudget
+        expr: |
+          max without (instance, alert) (
+            label_replace(qscaled_alert_firing{alert="budget"} == 1
+              and ignoring (alert) qscaled_dry_run == 1, "dry_run", "true", "", "")
+            or ignoring (dry_run) qscaled_alert_firing{alert="budget"} == 1
+          )
+        labels:
+          severity: "{{ if $labels.dry_run }}info{{ else }}warning{{ end }}"
+        annotations:
+          summary: "A budget is keeping {{ $labels.pool }} late"
+          description: "`qscaled explain {{ $labels.pool }}` says who holds the units."
+
       - alert: QscaledBottleneck
         expr: |
           max without (instance, alert) (

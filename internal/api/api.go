@@ -17,6 +17,8 @@ type Backend interface {
 	// Pools is sorted by name. What it returns is never changed afterwards.
 	Pools() []*Pool
 	Pool(name string) (*Pool, error)
+	// Budgets is sorted by name.
+	Budgets() []Budget
 	History(name string, span Range) (History, error)
 	// Events returns those of the chosen pools and of the whole daemon, oldest first.
 	Events(ctx context.Context, pools Choice, span Range) ([]Event, error)
@@ -87,6 +89,8 @@ type Pool struct {
 	Blocked string `json:"blocked,omitempty"`
 	// Warnings are likely mistakes in how the pool is set up, each after the name of its source or target.
 	Warnings []string `json:"warnings,omitempty"`
+	// Budgets are those that the pool is in. A list of pools leaves them out.
+	Budgets []Budget `json:"budgets,omitempty"`
 
 	Counters Counters `json:"counters"`
 }
@@ -144,6 +148,7 @@ const (
 	AlertBlind      AlertName = "blind"
 	AlertBlocked    AlertName = "blocked"
 	AlertAtMax      AlertName = "at_max"
+	AlertBudget     AlertName = "budget"
 	AlertBottleneck AlertName = "bottleneck"
 	AlertStalled    AlertName = "stalled"
 	// AlertConfig is about the daemon, so no pool has it and AlertNames leaves it out.
@@ -151,7 +156,7 @@ const (
 )
 
 // AlertNames lists every alert.
-var AlertNames = []AlertName{AlertStalled, AlertOldMessage, AlertBlind, AlertBlocked, AlertAtMax, AlertBottleneck}
+var AlertNames = []AlertName{AlertStalled, AlertOldMessage, AlertBlind, AlertBlocked, AlertAtMax, AlertBudget, AlertBottleneck}
 
 // An Alert is one that is firing.
 type Alert struct {

@@ -68,6 +68,7 @@ const (
 	CauseDryRun      Cause = "dry_run"
 	CauseOverride    Cause = "override"
 	CauseMax         Cause = "max"
+	CauseBudget      Cause = "budget"
 	CauseLimit       Cause = "limit"
 	CauseStartup     Cause = "startup"
 	CauseConcurrency Cause = "concurrency"

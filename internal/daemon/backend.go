@@ -57,7 +57,9 @@ func (d *Daemon) Pool(name string) (*api.Pool, error) {
 	if err != nil {
 		return nil, err
 	}
-	return runner.View(d.standingBy()), nil
+	view := runner.View(d.standingBy())
+	view.Budgets = d.budgetsOf(runner.Config())
+	return view, nil
 }
 
 func (d *Daemon) runner(name string) (*pool.Runner, error) {

@@ -19,6 +19,7 @@ import (
 	"github.com/qscaled/qscaled/internal/api/metrics"
 	"github.com/qscaled/qscaled/internal/api/web"
 	"github.com/qscaled/qscaled/internal/config"
+	"github.com/qscaled/qscaled/internal/daemon/budget"
 	"github.com/qscaled/qscaled/internal/daemon/lease"
 	"github.com/qscaled/qscaled/internal/daemon/notify"
 	"github.com/qscaled/qscaled/internal/daemon/pool"
@@ -52,6 +53,7 @@ type Daemon struct {
 	elector  *lease.Elector
 	notifier *notify.Dispatcher
 	audience audience
+	ledger   budget.Ledger
 	// adviceLimiter is shared by all the pools.
 	adviceLimiter *rate.Limiter
 	// reporting has room for the one request for reports that is being worked on.

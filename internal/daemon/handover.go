@@ -27,6 +27,7 @@ func (d *Daemon) restore(saved state.State) {
 			d.skipped[name] = savedPool
 		}
 	}
+	d.configureBudgets(d.config, d.pools.Load(), saved.BudgetUnits)
 	if d.elector == nil {
 		d.takeOver(own, false)
 		return
@@ -52,6 +53,7 @@ func (d *Daemon) takeOver(inherited lease.Inheritance, fromAnotherCopy bool) {
 		runner.Adopt(inherited.Pools[runner.Name()], fromAnotherCopy)
 	}
 	if fromAnotherCopy {
+		d.ledger.Forget()
 		for name, saved := range d.skipped {
 			// With no policy to match, its windows start over as the others' do.
 			saved.Policy = ""
@@ -116,6 +118,6 @@ func (d *Daemon) snapshot(due unsaved) *state.State {
 		pool.Handover = handover
 		saved.Pools[name] = pool
 	}
-	saved.Outbox = all.Outbox
+	saved.Outbox, saved.BudgetUnits = all.Outbox, d.ledger.Holdings()
 	return saved
 }

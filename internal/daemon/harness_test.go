@@ -37,6 +37,8 @@ type site struct {
 	queueReads, targetReads int
 	writes                  []int
 	calls                   map[string]int
+	// beforeScale, if set, sees each write first. What it returns runs after the write.
+	beforeScale func(replicas int) (after func())
 }
 
 type conditions struct {
@@ -49,6 +51,8 @@ type conditions struct {
 	finishing bool
 	// leftByFailedScale, unless zero, is the count after a Scale that returns scaleErr.
 	leftByFailedScale int
+	// scaleLands makes a Scale that returns scaleErr set the count all the same.
+	scaleLands bool
 	// duringTargetRead runs once, before the next read of the target returns.
 	duringTargetRead func()
 	// The calls named in stuckIn ignore their context, and wait for release.
@@ -141,9 +145,12 @@ func (s siteWorkers) Read(context.Context) (scaler.Workers, error) {
 
 func (s siteWorkers) Scale(_ context.Context, replicas int, _ string) error {
 	s.enter("target Scale")
+	if s.beforeScale != nil {
+		defer s.beforeScale(replicas)()
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.scaleErr == nil {
+	if s.scaleErr == nil || s.scaleLands {
 		s.writes = append(s.writes, replicas)
 		s.workers.Desired, s.workers.Ready = replicas, replicas
 	} else if n := s.leftByFailedScale; n != 0 {

@@ -33,7 +33,12 @@ func (h host) Decided(seen *scaler.Observation, decision *scaler.Decision) {
 	}
 }
 
-func (h host) Changed(pool string, change api.Change) { h.d.notifier.Scaled(pool, change) }
+func (h host) Changed(pool string, change api.Change) {
+	h.d.notifier.Scaled(pool, change)
+	if runner := h.d.pools.Load().byName[pool]; runner != nil && runner.Account() != nil {
+		h.d.disk.saveHandoversSoon() // The units that pools hold are saved with these.
+	}
+}
 
 func (h host) Alerted(transition state.Transition) {
 	if h.d.notifier.Alert(transition); !transition.Firing {

@@ -76,7 +76,7 @@ func (d *Daemon) openPool(c config.Pool, leastStep time.Duration) (*pool.Runner,
 	if err != nil {
 		return nil, err
 	}
-	runner, err := pool.New(pool.Options{Config: c, Adapters: adapters, Host: host{d}, Log: d.log, LeastFigureStep: leastStep, AdviceLimiter: d.adviceLimiter})
+	runner, err := pool.New(pool.Options{Config: c, Adapters: adapters, Host: host{d}, Log: d.log, LeastFigureStep: leastStep, AdviceLimiter: d.adviceLimiter, Ledger: &d.ledger})
 	if err != nil {
 		_ = adapters.Close()
 	}

@@ -45,7 +45,7 @@ func (d *Daemon) switchTo(next *config.Config) error {
 		}
 	}
 	d.audience.setPools(next.Pools)
-	d.replacePools(before, after, joining, len(next.Failed) > 0)
+	d.replacePools(next, before, after, joining)
 	d.closeAll(leaving)
 
 	d.configureNotifiers(next)
@@ -63,7 +63,7 @@ func (d *Daemon) switchTo(next *config.Config) error {
 	return nil
 }
 
-func (d *Daemon) replacePools(before, after *poolSet, joining []*pool.Runner, someFileFailed bool) {
+func (d *Daemon) replacePools(next *config.Config, before, after *poolSet, joining []*pool.Runner) {
 	d.overriding.Lock()
 	defer d.overriding.Unlock()
 	d.adopting.Lock()
@@ -79,9 +79,10 @@ func (d *Daemon) replacePools(before, after *poolSet, joining []*pool.Runner, so
 	for name, labels := range after.relabelled {
 		after.byName[name].SetLabels(labels)
 	}
-	if !someFileFailed {
+	if len(next.Failed) == 0 {
 		clear(d.skipped)
 	}
+	d.configureBudgets(next, after, d.ledger.Holdings())
 	left := maps.Clone(d.unconfiguredOverrides)
 	for _, runner := range before.without(after) {
 		left[runner.Name()] = runner.Handover()

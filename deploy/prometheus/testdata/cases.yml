@@ -31,7 +31,8 @@ tests:
       - {series: 'qscaled_alert_firing{instance="a",pool="p",alert="blocked"}', values: "0 0 1 0 0"}
       - {series: 'qscaled_alert_firing{instance="a",pool="p",alert="at_max"}', values: "0 0 0 1 0"}
       - {series: 'qscaled_alert_firing{instance="a",pool="p",alert="bottleneck"}', values: "0 0 0 0 1 0"}
-      - {series: 'qscaled_alert_firing{instance="a",pool="p",alert="stalled"}', values: "0 0 0 0 0 1"}
+      - {series: 'qscaled_alert_firing{instance="a",pool="p",alert="stalled"}', values: "0 0 0 0 0 1 0"}
+      - {series: 'qscaled_alert_firing{instance="a",pool="p",alert="budget"}', values: "0 0 0 0 0 0 1"}
     promql_expr_test:
       - {eval_time: 0m, expr: &firing 'ALERTS{pool="p"}'}
       - {eval_time: 1m, expr: *firing, exp_samples: [{value: 1, labels: 'ALERTS{alertname="QscaledBlind",alertstate="firing",pool="p",severity="critical"}'}]}
@@ -39,6 +40,7 @@ tests:
       - {eval_time: 3m, expr: *firing, exp_samples: [{value: 1, labels: 'ALERTS{alertname="QscaledAtMax",alertstate="firing",pool="p",severity="warning"}'}]}
       - {eval_time: 4m, expr: *firing, exp_samples: [{value: 1, labels: 'ALERTS{alertname="QscaledBottleneck",alertstate="firing",pool="p",severity="warning"}'}]}
       - {eval_time: 5m, expr: *firing, exp_samples: [{value: 1, labels: 'ALERTS{alertname="QscaledWorkersStalled",alertstate="firing",pool="p",severity="critical"}'}]}
+      - {eval_time: 6m, expr: *firing, exp_samples: [{value: 1, labels: 'ALERTS{alertname="QscaledBudget",alertstate="firing",pool="p",severity="warning"}'}]}
 
   - name: a take-over does not page, but a standby that never takes over does, and so does no copy at all
     interval: 1m

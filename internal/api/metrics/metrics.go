@@ -51,6 +51,9 @@ func (c collector) Collect(samples chan<- prometheus.Metric) {
 	if daemon.Role == api.RoleStandby {
 		return
 	}
+	for _, budget := range c.backend.Budgets() {
+		collectBudget(out, budget)
+	}
 	for _, pool := range pools {
 		collectPool(out, pool, daemon.Time)
 	}

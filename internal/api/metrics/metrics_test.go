@@ -59,7 +59,7 @@ func TestEveryMetric(t *testing.T) {
 	want := []string{
 		"alert_age_seconds 600",
 		`alert_firing{alert="at_max"} 0`, `alert_firing{alert="blind"} 0`, `alert_firing{alert="blocked"} 0`,
-		`alert_firing{alert="bottleneck"} 0`, `alert_firing{alert="old_message"} 1`, `alert_firing{alert="stalled"} 0`,
+		`alert_firing{alert="bottleneck"} 0`, `alert_firing{alert="budget"} 0`, `alert_firing{alert="old_message"} 1`, `alert_firing{alert="stalled"} 0`,
 		"backlog_per_worker 12500", "dry_run 0", "interval_seconds 2", "last_poll_timestamp_seconds 1000.5", "missed_polls_total 9",
 		"oldest_message_age_seconds 3700", "outside_changes_total 1", "over_target_seconds_total 30", `override{kind="pin"} 1`, "polls_total 100", "pool_info 1",
 		"queue_delayed 7", "queue_in_flight 64", "queue_ready 50000",

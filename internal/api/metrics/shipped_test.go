@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"github.com/qscaled/qscaled/internal/testkit/testserver"
-	"github.com/qscaled/qscaled/internal/testkit/webtest"
 )
 
 const (
@@ -44,7 +43,7 @@ func matches(pattern, text string) (found []string) {
 
 func expectExported(t *testing.T, where, text string) {
 	t.Helper()
-	exported := scrape(t, webtest.New(fullPool()))
+	exported := scrape(t, withBudget())
 	names := matches(`\b((?:qscaled|process|go)_\w+)`, text)
 	if len(names) == 0 {
 		t.Errorf("%s names no metric", where)
@@ -116,7 +115,7 @@ func TestBoard(t *testing.T) {
 func TestTheManualListsEveryMetric(t *testing.T) {
 	text := read(t, manual)
 	expectExported(t, manual, text)
-	for _, name := range matches(`# TYPE (qscaled_\w+)`, scrape(t, webtest.New(fullPool()))) {
+	for _, name := range matches(`# TYPE (qscaled_\w+)`, scrape(t, withBudget())) {
 		if !strings.Contains(text, "`"+name) {
 			t.Errorf("%s is missing", name)
 		}

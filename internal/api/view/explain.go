@@ -38,6 +38,7 @@ func (t Terminal) Explain(pool *api.Pool, changes []api.Change, now time.Time) s
 	section("", explanation.Readings)
 	section("Proposals (the highest wins)", explanation.Proposals)
 	section("Limits, in order", explanation.Limits)
+	section("", explanation.Budgets)
 	section("Learnt", explanation.Learnt)
 	section("Recent changes", explanation.Changes)
 	return text.String()

@@ -29,6 +29,7 @@ type Explanation struct {
 	Readings  []Line `json:"readings,omitempty"`
 	Proposals []Line `json:"proposals,omitempty"`
 	Limits    []Line `json:"limits,omitempty"`
+	Budgets   []Line `json:"budgets,omitempty"`
 	Learnt    []Line `json:"learnt,omitempty"`
 	// Changes is newest first.
 	Changes []Line `json:"changes,omitempty"`
@@ -55,6 +56,7 @@ func ExplanationOf(pool *api.Pool, changes []api.Change, now time.Time) Explanat
 		Verdict:  verdict(pool),
 		Problems: problems(pool, now),
 		Readings: readings(pool, now),
+		Budgets:  budgetLines(pool),
 		Changes:  changeLines(changes, now),
 	}
 	for _, warning := range pool.Warnings {

@@ -35,6 +35,8 @@ type overview struct {
 	ByTone  map[view.Tone]int `json:"by_tone"`
 	Matched int               `json:"matched"`
 	Rows    []view.Summary    `json:"rows"`
+
+	Budgets []view.BudgetSummary `json:"budgets"`
 }
 
 type poolPage struct {
@@ -75,6 +77,9 @@ func (s *server) overview(r *http.Request) (overview, error) {
 	reply := overview{
 		page: page{daemon, view.Notices(daemon, pools)}, Total: len(pools), Select: query.Get("select"), ByLabel: countLabels(all),
 		ByTone: map[view.Tone]int{}, ByState: map[string]int{}, Rows: []view.Summary{},
+	}
+	for _, budget := range s.Backend.Budgets() {
+		reply.Budgets = append(reply.Budgets, view.SummarizeBudget(budget))
 	}
 	var matched []*api.Pool
 	for _, pool := range pools {

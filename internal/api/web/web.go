@@ -45,6 +45,7 @@ func Handler(options Options) http.Handler {
 	s.route(http.MethodGet, "/v1/pools", asJSON(s.pools))
 	s.route(http.MethodGet, "/v1/pools/{name}", asJSON(s.pool))
 	s.route(http.MethodGet, "/v1/pools/{name}/history", asJSON(s.history))
+	s.route(http.MethodGet, "/v1/budgets", asJSON(s.budgets))
 	s.route(http.MethodGet, "/v1/events", asJSON(s.events))
 	s.route(http.MethodGet, "/v1/report", asJSON(s.report))
 	s.route(http.MethodPost, "/v1/pools/{name}/pause", withToken(s, s.changeOne(pause)))
@@ -125,6 +126,10 @@ func (s *server) pools(r *http.Request) ([]*api.Pool, error) {
 
 func (s *server) pool(r *http.Request) (*api.Pool, error) {
 	return s.Backend.Pool(r.PathValue("name"))
+}
+
+func (s *server) budgets(*http.Request) ([]api.Budget, error) {
+	return orEmpty(s.Backend.Budgets()), nil
 }
 
 // orEmpty makes a nil slice encode as [] rather than null.

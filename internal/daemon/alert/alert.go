@@ -17,6 +17,8 @@ type Poll struct {
 	Decision *scaler.Decision
 	// AgeIsLowerBound lets the age fire an alert but not resolve one.
 	AgeIsLowerBound bool
+	// LateAge is the age beyond which the pool is late.
+	LateAge time.Duration
 	// Blocked is why a wanted change was not made, if one was not.
 	Blocked string
 }
@@ -35,8 +37,8 @@ type Tracker struct {
 	inherited bool
 	dampers   map[api.AlertName]damper
 
-	blind, blocked, atMax, noBottleneck, notStalled spell
-	backlogWhenAtMax                                int64
+	blind, blocked, atMax, budget, noBottleneck, notStalled spell
+	backlogWhenAtMax                                        int64
 }
 
 // NewTracker returns a Tracker with nothing firing.

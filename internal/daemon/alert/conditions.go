@@ -61,6 +61,8 @@ func (t *Tracker) judge(name api.AlertName, p Poll) verdict {
 		return t.judgeBlocked(p)
 	case api.AlertAtMax:
 		return t.judgeAtMax(p)
+	case api.AlertBudget:
+		return t.judgeBudget(p)
 	case api.AlertBottleneck:
 		return judgeDiagnosis(p, scaler.ConstraintDependency, true, &t.noBottleneck)
 	case api.AlertStalled:
@@ -97,7 +99,7 @@ func (t *Tracker) judgeAtMax(p Poll) verdict {
 		return unchanged
 	}
 	wantsMore := beyondMax(p.Decision)
-	if p.Seen.Override != nil {
+	if p.Seen.Override != nil || budgetStep(p.Decision) != nil {
 		wantsMore = false
 	} else if !wantsMore && (p.Seen.QueueError != "" || slices.ContainsFunc(p.Decision.Steps, delaysScaleUp)) {
 		return unchanged

@@ -22,6 +22,10 @@ func (t *Tracker) describe(name api.AlertName, since time.Time, p Poll) api.Aler
 	case api.AlertAtMax:
 		a.Condition = fmt.Sprintf("the pool wants %s but max is %s, and the backlog of %s is not shrinking",
 			prose.Plural(wanted(p.Decision), "worker"), prose.Count(p.Decision.Bounds.Max), prose.Count(api.Waiting(p.Seen.Queue)))
+	case api.AlertBudget:
+		step := budgetStep(p.Decision)
+		a.Message = fmt.Sprintf("the pool has been late for %s, with %s waiting: it wants %s but is %s", prose.Duration(p.Watched-t.budget.since),
+			prose.Count(api.Waiting(p.Seen.Queue)), prose.Plural(step.From, "worker"), step.Reason)
 	case api.AlertBlind:
 		cause := cmp.Or(p.Seen.WorkersError, p.Seen.QueueError, "the target reports none")
 		a.Message = fmt.Sprintf("%s, so the pool will not scale down: %s", p.Decision.Blind, cause)
@@ -49,6 +53,8 @@ func (t *Tracker) resolvedMessage(name api.AlertName, p Poll) string {
 		return "the workers are no longer stalled"
 	case api.AlertAtMax:
 		return "max is no longer the limit"
+	case api.AlertBudget:
+		return "no budget is keeping the pool late"
 	}
 	return "a dependency no longer limits throughput"
 }

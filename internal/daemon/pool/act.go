@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +14,7 @@ import (
 var errMayNotWrite = errors.New("the lease ran out or an override was set during the poll")
 
 func (r *Runner) wantsChange(o *outcome) bool {
-	return !r.config.DryRun && o.decision.Replicas != nil && *o.decision.Replicas != o.seen.Workers.Desired
+	return !r.config.DryRun && o.decision.Replicas != nil && affordable(o) != o.seen.Workers.Desired
 }
 
 // act carries out the decision, and notes in o what stood in the way.
@@ -26,7 +27,7 @@ func (r *Runner) act(ctx context.Context, o *outcome) {
 		r.scale(ctx, o)
 	default:
 		r.logged.refusal = noRefusal
-		o.blocked = heldByTarget(o)
+		o.blocked = cmp.Or(heldByTarget(o), heldByBudget(o))
 		if o.seen.Override == nil || o.seen.Override.Pin != nil {
 			r.maintain(ctx, o)
 		}
@@ -34,11 +35,17 @@ func (r *Runner) act(ctx context.Context, o *outcome) {
 }
 
 func (r *Runner) scale(ctx context.Context, o *outcome) {
-	change := api.Change{Time: o.seen.Time, From: o.seen.Workers.Desired, To: *o.decision.Replicas, Reason: o.decision.Reason}
+	change := api.Change{Time: o.seen.Time, From: o.seen.Workers.Desired, To: affordable(o), Reason: o.decision.Reason}
+	if o.blocked = heldByBudget(o); o.blocked != "" {
+		change.Reason += fmt.Sprintf(", but limited to %d by %s", change.To, o.seen.AllowanceReason)
+	}
 	_, err := r.write(ctx, o, func(ctx context.Context) (string, error) {
 		return "", r.adapters.Target.Scale(ctx, change.To, change.Reason)
 	})
-	if errors.Is(err, errMayNotWrite) || err != nil && ctx.Err() != nil {
+	if errors.Is(err, errMayNotWrite) {
+		return
+	}
+	if r.noteWrite(o, change.To, err); err != nil && ctx.Err() != nil {
 		return
 	}
 	r.target.asked, r.target.wrote = &change.To, true

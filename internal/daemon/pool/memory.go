@@ -105,7 +105,7 @@ func (r *Runner) CheckOverride(override *scaler.Override) error {
 	bounds := r.bounds()
 	r.mu.Unlock()
 	if *override.Pin >= bounds.Min && *override.Pin <= bounds.Max {
-		return nil
+		return r.checkPinFits(*override.Pin)
 	}
 	remedy := "change those and reload"
 	if *override.Pin < bounds.Min && bounds.MinOrigin == scaler.OriginTarget || *override.Pin > bounds.Max && bounds.MaxOrigin == scaler.OriginTarget {

@@ -15,7 +15,7 @@ import (
 func (r *Runner) poll(ctx context.Context) {
 	r.forgetIfUnwatched()
 	reading := r.readQueue(ctx)
-	fresh := r.target.isDue(r.config)
+	fresh := r.target.isDue(r.config) || r.account != nil && !r.account.Known()
 	if fresh {
 		r.readTarget(ctx)
 	}
@@ -23,19 +23,23 @@ func (r *Runner) poll(ctx context.Context) {
 		return // Being stopped is not being blind.
 	}
 	seen := r.observe(reading)
-	o, next := r.preview(seen)
+	if r.account != nil {
+		defer r.account.Release()
+	}
+	o, next := r.withinBudgets(r.preview(seen))
 
 	// A write must rest on a fresh reading of the target, so a decision made on an older one is dropped.
 	if r.wantsChange(o) && !fresh {
 		if r.readTarget(ctx); ctx.Err() != nil {
 			return
 		}
-		o, next = r.preview(seen)
+		o, next = r.withinBudgets(r.preview(seen))
 	}
 	r.commit(o, next)
 	r.act(ctx, o)
 	if ctx.Err() == nil {
 		r.publish(o, reading.AgeIsLowerBound)
+		r.settle(ctx, o)
 	}
 }
 
@@ -119,7 +123,7 @@ func (r *Runner) record(o *outcome, ageIsLowerBound bool, report func(state.Tran
 	r.last = o
 	for _, t := range r.alerts.Update(alert.Poll{
 		Watched: r.clock.watched, Seen: o.shown(), Decision: &o.decision,
-		AgeIsLowerBound: ageIsLowerBound, Blocked: o.blocked,
+		AgeIsLowerBound: ageIsLowerBound, LateAge: r.recorder.TargetAge, Blocked: o.blocked,
 	}) {
 		transition := state.Transition{Pool: r.config.Name, Alert: t.Alert, Firing: t.Firing, Time: o.seen.Time, DryRun: r.config.DryRun, Labels: r.Labels()}
 		report(transition)

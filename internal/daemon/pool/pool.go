@@ -14,6 +14,7 @@ import (
 	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/config"
 	"github.com/qscaled/qscaled/internal/daemon/alert"
+	"github.com/qscaled/qscaled/internal/daemon/budget"
 	"github.com/qscaled/qscaled/internal/daemon/queues"
 	"github.com/qscaled/qscaled/internal/setting/label"
 	"github.com/qscaled/qscaled/internal/store/figure"
@@ -46,6 +47,8 @@ type Options struct {
 	LeastFigureStep time.Duration
 	// AdviceLimiter is shared with the other pools. Nil is no limit.
 	AdviceLimiter *rate.Limiter
+	// Ledger is shared too. With none, the pool's budgets are left out.
+	Ledger *budget.Ledger
 }
 
 // A Runner is one pool's loop. It holds a goroutine only while it polls.
@@ -55,6 +58,8 @@ type Runner struct {
 	host     Host
 	log      *slog.Logger
 	settings api.Settings
+	// account is nil for a pool in no budget.
+	account *budget.Account
 	// The configuration's fingerprints.
 	adaptersFingerprint, policyFingerprint string
 	targetID, targetName                   string
@@ -79,6 +84,7 @@ type Runner struct {
 	logged         logged
 	recorder       figure.Recorder
 	warnings       warnings
+	budgeting      budgeting
 
 	// mu guards what others read. It is never held during I/O.
 	mu       sync.Mutex
@@ -99,6 +105,8 @@ type outcome struct {
 	blocked       string
 	// scaledTo is the count that the target accepted, if the poll changed it.
 	scaledTo *int
+	// refused says that a write failed.
+	refused bool
 	// inherited says that it was decided under the configuration before a reload.
 	inherited bool
 }
@@ -113,6 +121,7 @@ func New(options Options) (*Runner, error) {
 	r := &Runner{
 		config: c, adapters: adapters, host: options.Host, log: options.Log,
 		sources: queues.NewSet(adapters.Sources),
+		account: options.Ledger.NewAccount(c),
 		polling: make(chan struct{}, 1),
 		scaler:  decider,
 		alerts:  alert.NewTracker(c.AlertAge),

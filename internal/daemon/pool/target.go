@@ -60,10 +60,12 @@ func (c *targetCache) current() *scaler.Workers {
 }
 
 func (r *Runner) readTarget(ctx context.Context) {
+	began := time.Now()
 	workers, err := callTarget(ctx, r, r.adapters.Target.Read)
 	if ctx.Err() != nil {
 		return
 	}
+	r.noteReading(workers, began, err)
 	r.logIfChanged(&r.logged.targetDown, err, "cannot read the target; nothing changes", "the target can be read again")
 	c := &r.target
 	previous := c.workers

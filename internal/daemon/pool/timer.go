@@ -46,8 +46,13 @@ func (r *Runner) Stuck() bool {
 // HasStuckAdapter reports whether a call that was given up on has still not returned.
 func (r *Runner) HasStuckAdapter() bool { return r.adapters.busyFor() > r.config.Timeout+guard.Grace }
 
-// longestPoll allows for reading the queue, reading the target twice, and writing.
-func (r *Runner) longestPoll() time.Duration { return 4 * r.config.Timeout }
+// longestPoll allows for reading the queue, reading the target twice, and writing. A pool in a budget may then read once more.
+func (r *Runner) longestPoll() time.Duration {
+	if r.account != nil {
+		return 5 * r.config.Timeout
+	}
+	return 4 * r.config.Timeout
+}
 
 // longestGap is the most time that can pass between two decisions of a loop that is turning.
 func (r *Runner) longestGap() time.Duration { return 2*r.config.Interval + r.longestPoll() }

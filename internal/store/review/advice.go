@@ -41,7 +41,8 @@ func (r *review) advise(episodes []api.Episode) (advice []api.Advice, whyNone st
 
 // wasInCharge reports whether qscaled's rules set the count, and more workers could have helped.
 func (r *review) wasInCharge(f *figure.Figure) bool {
-	return r.hasPresentTarget(f) && !f.DryRun && !isOverridden(f) && f.Constraint != scaler.ConstraintStalled && f.Constraint != scaler.ConstraintDependency
+	return r.hasPresentTarget(f) && !f.DryRun && !isOverridden(f) && !isHeldByBudget(f) &&
+		f.Constraint != scaler.ConstraintStalled && f.Constraint != scaler.ConstraintDependency
 }
 
 // lateIn sums the time over target that share puts down to one cause. It is enough if it is more than is tolerated.

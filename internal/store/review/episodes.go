@@ -126,6 +126,8 @@ func isOverridden(f *figure.Figure) bool {
 	return f.Limit == scaler.LimitPause || f.Limit == scaler.LimitPin
 }
 
+func isHeldByBudget(f *figure.Figure) bool { return f.Constraint == scaler.ConstraintBudget }
+
 // causeOf puts first what no number of workers would have cured.
 func causeOf(f, earlier *figure.Figure) api.Cause {
 	switch {
@@ -137,11 +139,13 @@ func causeOf(f, earlier *figure.Figure) api.Cause {
 		return api.CauseDryRun
 	case isOverridden(f):
 		return api.CauseOverride
+	case isHeldByBudget(f):
+		return api.CauseBudget
 	case f.ReadyWorkers < f.Workers:
 		return api.CauseStartup
 	case f.AtMaxSeconds >= f.OverTargetSeconds/2:
 		return api.CauseMax
-	case slices.Contains([]scaler.Limit{scaler.LimitCap, scaler.LimitRate, "budget"}, f.Limit):
+	case f.Limit == scaler.LimitCap || f.Limit == scaler.LimitRate:
 		return api.CauseLimit
 	case f.ReadyWorkers > earlier.ReadyWorkers:
 		return api.CauseStartup
@@ -166,6 +170,8 @@ func explain(cause api.Cause, f *figure.Figure) string {
 		return fmt.Sprintf("a %s held the pool at %s", f.Limit, prose.Number(f.Workers))
 	case api.CauseMax:
 		return "the pool was at its max of " + prose.Number(f.Max)
+	case api.CauseBudget:
+		return "a budget held the pool at " + prose.Number(f.Workers)
 	case api.CauseLimit:
 		return fmt.Sprintf("the %s limit held the pool at %s", f.Limit, prose.Number(f.Workers))
 	case api.CauseStartup:

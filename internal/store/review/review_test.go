@@ -122,6 +122,18 @@ func TestTheWorstEpisodesAndTheirCauses(t *testing.T) {
 	}
 }
 
+func TestABudgetIsNamedAsTheCauseAndBringsNoAdvice(t *testing.T) {
+	r := reportOn(t, mail, day, func(n int, f *figure.Figure) {
+		if n >= 60 && n < 180 {
+			late(f, 600)
+			f.Limit, f.Constraint = scaler.LimitBudget, scaler.ConstraintBudget
+		}
+	})
+	if len(r.Episodes) != 1 || r.Episodes[0].Cause != api.CauseBudget || r.Episodes[0].Message != "a budget held the pool at 5" || len(r.Advice) > 0 {
+		t.Errorf("%+v, %+v", r.Episodes, r.Advice)
+	}
+}
+
 func TestAdvice(t *testing.T) {
 	// For an hour, 20 messages a second arrive.
 	rush := func(n int, f *figure.Figure) {

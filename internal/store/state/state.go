@@ -32,6 +32,8 @@ type State struct {
 	Outbox    Outbox          `json:"outbox,omitempty"`
 	// ScalersInStore says that the pools' fingerprints and History are in the store. Without it, any there are out of date.
 	ScalersInStore bool `json:"scalers_in_store,omitempty"`
+	// BudgetUnits is what each pool holds of each budget, in case the next process cannot run that pool.
+	BudgetUnits map[string]map[string]int `json:"budget_units,omitempty"`
 	// LeaseAlert is this copy's alert that it cannot use the lease, if that is firing.
 	LeaseAlert *api.Alert `json:"lease_alert,omitempty"`
 }

@@ -14,6 +14,7 @@ import (
 type State struct {
 	Daemon             api.Daemon
 	Pools              []*api.Pool
+	Budgets            []api.Budget
 	Histories          map[string]api.History
 	Events             []api.Event
 	Unhealthy, Unready error
@@ -44,6 +45,9 @@ func (b *Backend) Edit(edit func(*State)) {
 	b.state.Pools = slices.Clone(b.state.Pools)
 	edit(&b.state)
 }
+
+// Budgets implements api.Backend.
+func (b *Backend) Budgets() []api.Budget { return b.snapshot().Budgets }
 
 func (b *Backend) snapshot() State {
 	b.mu.Lock()

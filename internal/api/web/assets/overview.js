@@ -1,7 +1,7 @@
 // The list of pools. The daemon sorts, filters and cuts it, so a thousand cost no more to show than a hundred.
 
 import { withQuery } from "./address.js";
-import { byId, el, show } from "./dom.js";
+import { byId, el, figure, show } from "./dom.js";
 import { count, plural } from "./format.js";
 import { createRows } from "./rows.js";
 
@@ -50,6 +50,7 @@ export function overviewPage(refresh) {
 
     const headline = (reply.select ? `${reply.select}: ` : "") + verdict(reply);
     show(byId("verdict"), headline);
+    showBudgets(reply.budgets ?? []);
     showFilters(reply, filter);
     const { held, left } = rows.update(reply.rows, reply.kept ?? [], filter.limit);
     const troubled = left.filter(isTrouble).length;
@@ -92,6 +93,14 @@ export function overviewPage(refresh) {
       return summary && { summary, daemon: last.daemon, notices: last.notices, received: last.received };
     },
   };
+}
+
+function showBudgets(budgets) {
+  byId("budgets").hidden = budgets.length === 0;
+  show(byId("budgets"), budgets.map(({ label, share, holders, ...line }) => figure({ ...line, label: `Budget ${label}` }, [
+    el("progress", { class: line.tone ?? "fine", max: 1, value: Math.min(1, share), "aria-hidden": true }),
+    el("small", "quiet", holders),
+  ])));
 }
 
 function showFilters({ total, by_tone: byTone, by_state: byState, by_label: byLabel }, { tone, state, select }) {

@@ -48,6 +48,7 @@ export function poolPage(refresh, lastRow) {
     show(byId("figures"), figure(age, ageMeter(summary)), [waiting, workers, cpu].map((line) => figure(line)));
     controls.update(pool);
     byId("columns").hidden = byId("details").hidden = !explanation;
+    byId("holders").hidden = !explanation?.budgets;
     if (explanation) {
       replies.delete(name);
       replies.set(name, pool);
@@ -55,6 +56,7 @@ export function poolPage(refresh, lastRow) {
       show(byId("why"), why(explanation, authorOf(pool)));
       show(byId("steps"), steps(explanation));
       byId("steps").hidden = !explanation.proposals && !explanation.limits;
+      show(byId("holders"), el("h2", null, "Who holds the budgets"), facts(explanation.budgets ?? []));
       show(byId("details"), details(pool));
       timeline.update(pool);
     }
