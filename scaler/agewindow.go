@@ -47,7 +47,7 @@ func (s *Scaler) underDownWindow(proposals []Proposal, capped int) int {
 	}
 	ageAlone, held := s.policy.BacklogPerWorker == 0 && s.policy.CPUPercent == 0, 0
 	for _, p := range proposals {
-		if p.Rule != RuleAge && (p.Rule != RuleBusy || !ageAlone) {
+		if p.Rule != RuleAge && p.Rule != RuleForecast && (p.Rule != RuleBusy || !ageAlone) {
 			held = max(held, p.Replicas)
 		}
 	}

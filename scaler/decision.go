@@ -7,10 +7,11 @@ type Rule string
 
 // The rules. On a tie, the earlier one here is named as the winner.
 const (
-	RuleAge     Rule = "age"
-	RuleBacklog Rule = "backlog"
-	RuleBusy    Rule = "busy"
-	RuleCPU     Rule = "cpu"
+	RuleAge      Rule = "age"
+	RuleBacklog  Rule = "backlog"
+	RuleBusy     Rule = "busy"
+	RuleCPU      Rule = "cpu"
+	RuleForecast Rule = "forecast"
 )
 
 // A Limit is a step that can change the winning proposal.
@@ -55,6 +56,9 @@ type Decision struct {
 
 	// Prefetch is nil unless messages are waiting inside workers.
 	Prefetch *Prefetch `json:"prefetch,omitempty"`
+
+	// Forecast is nil unless something has been found to repeat.
+	Forecast *Forecast `json:"forecast,omitempty"`
 
 	// Blind says what could not be read, if anything.
 	Blind     string     `json:"blind,omitempty"`

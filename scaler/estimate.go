@@ -3,6 +3,7 @@ package scaler
 import (
 	"math"
 
+	"github.com/qscaled/qscaled/scaler/internal/forecast"
 	"github.com/qscaled/qscaled/scaler/internal/learn"
 )
 
@@ -41,7 +42,7 @@ func (s *Scaler) estimate(seen Observation) learn.Estimate {
 	if !readsWhole(seen) {
 		return m.Model.Recall(reading, set)
 	}
-	return m.Model.Observe(reading, set)
+	return m.Model.Observe(reading, set, func(step forecast.Step) forecast.Foreseen { return s.foresee(seen.Time, step) })
 }
 
 // readsWhole reports whether an observation has the whole of a running queue, and its workers.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/qscaled/qscaled/scaler/internal/forecast"
 	"github.com/qscaled/qscaled/scaler/internal/learn"
 )
 
@@ -38,6 +39,8 @@ type memory struct {
 	// Planned is the age rule's last proposal.
 	Planned int        `json:"planned,omitempty"`
 	Model   learn.Pool `json:"model,omitzero"`
+	// Forecast is by the time of day, unlike the rest.
+	Forecast forecast.Memory `json:"forecast,omitzero"`
 }
 
 type counts struct {
@@ -138,10 +141,27 @@ func copyOf[T any](value *T) *T {
 // Save returns the Scaler's history as JSON that every later version can restore.
 func (s *Scaler) Save() ([]byte, error) { return json.Marshal(&s.memory) }
 
+// SaveRecent is Save without what the forecast has learnt, which is most of the size and need not be saved as often.
+// Restoring it leaves the forecast as it is, so restore the last whole history first.
+func (s *Scaler) SaveRecent() ([]byte, error) {
+	recent := struct {
+		memory
+		partial
+	}{s.memory, partial{true}}
+	recent.Forecast = forecast.Memory{}
+	return json.Marshal(&recent)
+}
+
+// partial marks a history from SaveRecent.
+type partial struct {
+	Recent bool `json:"recent"`
+}
+
 // Restore replaces the Scaler's history with a saved one, which may come from another policy.
 func (s *Scaler) Restore(saved []byte) error {
 	var restored struct {
 		memory
+		partial
 		format1
 	}
 	if err := json.Unmarshal(saved, &restored); err != nil {
@@ -153,7 +173,13 @@ func (s *Scaler) Restore(saved []byte) error {
 	if !restored.Model.Plausible(restored.Clock.Seconds()) {
 		restored.Model = learn.Pool{}
 	}
-	s.memory = restored.memory
+	switch {
+	case restored.Recent:
+		restored.Forecast = s.memory.Forecast
+	case !restored.Forecast.Plausible() || s.policy.forecast() == ForecastOff:
+		restored.Forecast = forecast.Memory{}
+	}
+	s.memory, s.ahead = restored.memory, ahead{}
 	return nil
 }
 

@@ -28,6 +28,8 @@ type Policy struct {
 	CPUPercent       float64       `koanf:"cpu_percent,positive,percent"`
 	// Concurrency is how many messages a worker runs at once, not counting those it has prefetched. Zero means learn it.
 	Concurrency int `koanf:"concurrency,positive"`
+	// Forecast is ForecastAuto if empty and there is a TargetAge, and otherwise ForecastOff.
+	Forecast ForecastMode `koanf:"forecast,lower"`
 
 	// Tolerance is 0.1 if nil.
 	Tolerance *float64 `koanf:"tolerance,fraction"`
@@ -85,6 +87,11 @@ func (p Policy) checkRules(problems *setting.Problems) {
 	case p.CPUPercent > 0 && p.CPUPercent <= 1:
 		problems.Add("cpu_percent", "%g is a percentage, not a fraction: did you mean %.4g?", p.CPUPercent, p.CPUPercent*100)
 	}
+	switch p.forecast() {
+	case ForecastAuto, ForecastObserve, ForecastOff:
+	default:
+		problems.Add("forecast", `must be "auto", "observe" or "off", not %q`, p.Forecast)
+	}
 	switch tolerance := p.tolerance(); {
 	case !isAmount(tolerance) || tolerance >= 100:
 		problems.Add("tolerance", "must be at least 0 and below 1")
@@ -105,6 +112,16 @@ func checkDuration(problems *setting.Problems, key string, d time.Duration) {
 	if d < 0 {
 		problems.Add(key, "must not be negative")
 	}
+}
+
+func (p Policy) forecast() ForecastMode {
+	switch {
+	case p.Forecast != "":
+		return p.Forecast
+	case p.TargetAge > 0:
+		return ForecastAuto
+	}
+	return ForecastOff
 }
 
 func (p Policy) tolerance() float64           { return valueOr(p.Tolerance, defaultTolerance) }

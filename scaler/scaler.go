@@ -23,6 +23,8 @@ type Scaler struct {
 	scheduleEnds time.Time
 
 	memory memory
+	// ahead is what the forecast was last made from.
+	ahead ahead
 }
 
 // New returns a Scaler with no history.
@@ -56,6 +58,7 @@ func (s *Scaler) Decide(seen Observation) Decision {
 	s.bounds = s.bounds.within(s.memory.TargetBounds)
 	d.Bounds = s.bounds
 	e := s.estimate(seen)
+	d.Forecast = s.lookAhead(seen, &e)
 	s.decide(seen, &e, &d)
 	d.Prefetch, d.Learnt = prefetch(seen, &e), learntFigures(seen, &e)
 	s.followTrend(seen, &d)
@@ -72,6 +75,9 @@ func (s *Scaler) decide(seen Observation, e *learn.Estimate, d *Decision) {
 	}
 
 	d.Proposals = s.propose(seen, e)
+	if f := d.Forecast; f != nil && f.Workers > 0 && f.Mode == ForecastAuto {
+		d.Proposals = append(d.Proposals, Proposal{RuleForecast, f.Workers, f.Reason})
+	}
 	w := working{seen: seen, estimate: e, current: seen.Workers.Desired, proposals: d.Proposals}
 	winner := highest(d.Proposals)
 	w.replicas = winner.Replicas
@@ -113,7 +119,11 @@ func highest(proposals []Proposal) Proposal {
 
 func readAloud(winner Proposal, w *working) string {
 	reason := ""
-	if winner.Rule != "" {
+	switch winner.Rule {
+	case "":
+	case RuleForecast:
+		reason = winner.Reason // which says how many it wants, and by when
+	default:
 		reason = winner.Reason + ": wants " + prose.Count(winner.Replicas)
 	}
 	for _, step := range w.steps {

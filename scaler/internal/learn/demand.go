@@ -26,7 +26,9 @@ const (
 // Demand is the rate of arrivals, averaged over each of the Spans. It needs only counts, so it is fresh even when the
 // totals are late or missing: what arrives either keeps a slot busy or makes the messages outstanding grow.
 type Demand struct {
+	// Averages leave out the batches that were foreseen. Aside is what those would add.
 	Averages [len(Spans)]Average `json:"averages"`
+	Aside    [len(Spans)]Average `json:"aside,omitzero"`
 	// Bursts is the most by which each average has lately been above the baseline, in messages a second.
 	Bursts [baseline]float64 `json:"bursts,omitzero"`
 	// Rises holds the last times at which messages were seen to arrive, newest first, and zero for none.
@@ -41,12 +43,21 @@ type Average struct {
 	Growth float64 `json:"growth"`
 }
 
+func (a *Average) follow(share, busy, growth float64) {
+	a.Busy, a.Growth = faded(a.Busy+share*(busy-a.Busy)), faded(a.Growth+share*(growth-a.Growth))
+}
+
 // Add takes a stretch of time in which busy slots worked and the messages outstanding grew by growth.
-// Arrived says whether any message is known to have come.
-func (d *Demand) Add(now, seconds, busy, growth float64, arrived bool) {
+// Arrived says whether any message is known to have come. The rate stands still through a batch that was foreseen.
+func (d *Demand) Add(now, seconds, busy, growth float64, arrived, foreseen bool) {
 	for i := range d.Averages {
-		a, share := &d.Averages[i], -math.Expm1(-seconds/Spans[i])
-		a.Busy, a.Growth = faded(a.Busy+share*(busy-a.Busy)), faded(a.Growth+share*(growth/seconds-a.Growth))
+		a, aside, share := &d.Averages[i], &d.Aside[i], -math.Expm1(-seconds/Spans[i])
+		if foreseen {
+			aside.follow(share, busy-a.Busy, growth/seconds-a.Growth)
+		} else {
+			a.follow(share, busy, growth/seconds)
+			aside.follow(share, 0, 0)
+		}
 	}
 	if d.Seconds += seconds; arrived {
 		d.Rises = [...]float64{now, d.Rises[0], d.Rises[1]}
@@ -57,6 +68,7 @@ func (d *Demand) Add(now, seconds, busy, growth float64, arrived bool) {
 func (d *Demand) Rescale(ratio float64) {
 	for i := range d.Averages {
 		d.Averages[i].Busy *= ratio
+		d.Aside[i].Busy *= ratio
 	}
 }
 
@@ -69,21 +81,21 @@ func (d *Demand) weight(i int) float64 {
 	return max(tiny, -math.Expm1(-d.Seconds/Spans[i]))
 }
 
-// average is the busy slots and the growth a second over one span.
+// average is the busy slots and the growth a second over one span, with the foreseen batches.
 func (d *Demand) average(i int) (busy, growth float64) {
-	weight := d.weight(i)
-	return d.Averages[i].Busy / weight, d.Averages[i].Growth / max(weight, leastWeight)
+	a, aside, weight := d.Averages[i], d.Aside[i], d.weight(i)
+	return (a.Busy + aside.Busy) / weight, (a.Growth + aside.Growth) / max(weight, leastWeight)
 }
 
-// rate is the arrivals a second over one span.
+// rate is the arrivals a second over one span, without the foreseen batches.
 func (d *Demand) rate(i int, service float64) float64 {
-	busy, growth := d.average(i)
-	return max(0, busy/service+growth)
+	a, weight := d.Averages[i], d.weight(i)
+	return max(0, a.Busy/weight/service+a.Growth/max(weight, leastWeight))
 }
 
-// NoteBursts remembers how far the shorter averages have risen. Caution lengthens the memory.
-func (d *Demand) NoteBursts(seconds, service, caution float64) {
-	usual, keep := d.rate(baseline, service), fade(seconds, burstMemory*caution)
+// NoteBursts remembers how far the shorter averages have risen, beyond a rise that was foreseen. Caution lengthens the memory.
+func (d *Demand) NoteBursts(seconds, service, caution, foreseen float64) {
+	usual, keep := d.rate(baseline, service)+foreseen, fade(seconds, burstMemory*caution)
 	for i := firstBurst; i < baseline; i++ {
 		d.Bursts[i] = max(faded(d.Bursts[i]*keep), d.rate(i, service)-usual)
 	}

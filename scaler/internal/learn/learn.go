@@ -11,6 +11,8 @@ package learn
 import (
 	"math"
 	"slices"
+
+	"github.com/qscaled/qscaled/scaler/internal/forecast"
 )
 
 const (
@@ -104,8 +106,8 @@ func (p *Pool) Interrupt() {
 
 // Observe takes the next reading, and returns the Estimate to plan on. What the reading shows about the
 // workers is learnt after that Estimate is made. So a larger backlog can only raise the estimated
-// demand, and never means fewer workers.
-func (p *Pool) Observe(r Reading, set Settings) Estimate {
+// demand, and never means fewer workers. Foresee is shown what arrived, and says how much of that was expected.
+func (p *Pool) Observe(r Reading, set Settings, foresee func(forecast.Step) forecast.Foreseen) Estimate {
 	if gap := r.At - p.Last.At; p.Last.Valid && gap > 0 {
 		if p.Interval > 0 && gap > max(set.Target, lostAfterPolls*p.Interval) {
 			p.Interrupt()
@@ -113,7 +115,7 @@ func (p *Pool) Observe(r Reading, set Settings) Estimate {
 		p.noteInterval(gap)
 	}
 	s := p.stepTo(r, set)
-	p.followDemand(s, set)
+	p.followDemand(s, set, foresee(p.inflow(s, set)))
 	e := p.estimate(s, set)
 	p.learnFrom(s, set, &e)
 	return e
@@ -127,14 +129,20 @@ func (p *Pool) noteInterval(seconds float64) {
 	p.Interval += (min(seconds, intervalPolls*p.Interval) - p.Interval) / intervalPolls
 }
 
-func (p *Pool) followDemand(s step, set Settings) {
+func (p *Pool) followDemand(s step, set Settings, foreseen forecast.Foreseen) {
 	if s.seconds > 0 {
 		finished, _ := p.Totals.FreshRise(s, p.Interval)
-		p.Demand.Add(s.At, s.seconds, s.busy, s.growth, s.growth+finished > 0)
-		if p.Service.Settled() {
-			p.Demand.NoteBursts(s.seconds, s.service, p.Margin.Factor())
+		p.Demand.Add(s.At, s.seconds, s.busy, s.growth, s.growth+finished > 0, foreseen.Batch)
+		if foreseen.Explained {
+			clear(p.Demand.Bursts[:])
+		} else if p.Service.Settled() {
+			p.Demand.NoteBursts(s.seconds, s.service, p.Margin.Factor(), foreseen.Rise)
 		}
-		p.Flood.Add(s.seconds, s.growth+s.busy/s.service*s.seconds, set.Max*s.slots/s.service)
+		unforeseen := s.growth + s.busy/s.service*s.seconds
+		if foreseen.Batch {
+			unforeseen = 0
+		}
+		p.Flood.Add(s.seconds, unforeseen, set.Max*s.slots/s.service)
 	}
 	since := p.Last.At
 	if !p.Last.Valid {

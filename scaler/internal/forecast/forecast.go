@@ -1,0 +1,160 @@
+// Package forecast learns the arrivals that repeat, and says which to expect.
+//
+// There are two kinds. A timer sends a batch every so often, and is placed to within a poll.
+// The shape is the rest of the load by time of day and day of week, in bins of five minutes.
+// Each keeps a record of how it has done, and expects nothing unless that beats expecting no change.
+//
+// Times are Unix seconds, since load follows the time of day. Work is in worker-seconds and load in busy workers,
+// because those are measured well even where messages cannot be counted. The exported fields are saved as JSON,
+// so they are part of the state file's format and must stay finite.
+package forecast
+
+import "math"
+
+const (
+	minute, hour, day = 60.0, 3600.0, 86400.0
+	week              = 7
+
+	// longestSetBack is how far the clock may go back before what was learnt is taken to be from a wrong one.
+	longestSetBack = day
+	// clockSlack is how far the time of day may differ from the time watched, without a gap between two steps.
+	clockSlack = 1.0
+)
+
+// A Step is what happened between two readings.
+type Step struct {
+	// Seconds is zero if the time before the reading was not watched.
+	Seconds float64
+	// Arrived is the messages that came. Without fresh totals it rests on Assumed, the completions that were only expected.
+	Arrived, Assumed float64
+	// Growth is the change in the messages queued or in flight, and Waiting is those that have not started.
+	Growth, Waiting float64
+	// Done is the work that workers did, and Each the work that a message takes.
+	Done, Each float64
+	// Interval is the usual time between readings, and Grace how long a message may wait and then run.
+	Interval, Grace float64
+	// Startup is how long a worker takes to start.
+	Startup float64
+}
+
+// work is the work that arrived.
+func (s Step) work() float64 { return s.Done + s.Growth*s.Each }
+
+// Memory is what has been learnt about one pool's arrivals. The zero value knows nothing.
+// Its slices are replaced, never changed, so a copy is independent.
+type Memory struct {
+	// At is the time of the last reading, and Since when the unbroken watch that led to it began.
+	At    float64 `json:"at"`
+	Since float64 `json:"since"`
+
+	Detector Detector `json:"detector,omitzero"`
+	Timers   []Timer  `json:"timers,omitempty"`
+	// Strays are the recent batches that no timer explains, oldest first.
+	Strays []Batch `json:"strays,omitempty"`
+	Shape  Shape   `json:"shape,omitzero"`
+}
+
+// Foreseen is the part of a step's arrivals that was expected, and so is no reason to expect a surprise.
+type Foreseen struct {
+	// Batch says that a timer's batch is arriving or being worked off, and is no larger than was planned for.
+	Batch bool
+	// Rise is how many messages a second the shape has just added.
+	Rise float64
+	// Explained says that the recent bursts have turned out to be a timer's.
+	Explained bool
+}
+
+// Observe takes the step that ended at now. Lead is how long ahead workers must be asked for.
+func (m *Memory) Observe(now float64, s Step, lead float64) (f Foreseen) {
+	switch {
+	case now < m.At-longestSetBack:
+		*m = Memory{}
+	case now <= m.At:
+		return f
+	}
+	before := m.At
+	if m.At = now; s.Seconds == 0 || math.Abs(now-before-s.Seconds) > clockSlack {
+		m.Since = now
+		m.Detector.interrupt(now - before)
+		m.Shape.advance(now, lead, s.Each)
+		return f
+	}
+
+	m.Detector.add(now, s, func(b Batch) { f.Explained = m.attribute(b, s.Interval) || f.Explained })
+	m.noteMisses(before, s.Interval)
+
+	var daily bool
+	f.Batch, daily = m.batchInHand(s)
+	load := s.work() / s.Seconds
+	if f.Batch && !daily {
+		// Left in, the batch would be expected for two more days after its timer had stopped.
+		load = m.Detector.Load
+	}
+	m.Shape.add(now, s.Seconds, load, lead, s.Each)
+	f.Rise = m.Shape.justRisen(now, s.Each) / s.Each
+	return f
+}
+
+// An Outlook is what is expected over some time ahead.
+type Outlook struct {
+	Batches []Expected
+	// Rise has a zero Load unless the shape expects the load to rise.
+	Rise Rise
+}
+
+// Outlook returns what a worker asked for now, and ready after lead, would be in time for.
+func (m *Memory) Outlook(now, lead, interval, each float64) (o Outlook) {
+	o.Batches = m.Batches(now, now+lead, interval)
+	if !m.dailyBatchNear(now, now+lead) {
+		o.Rise = m.Shape.highestRise(now, now+lead, each)
+	}
+	return o
+}
+
+// Record is how the forecast has lately done: of so many batches and rises that it expected, how many came.
+func (m *Memory) Record() (came, of int) {
+	for _, t := range m.Timers {
+		came, of = came+t.Record.came(), of+t.Record.Of
+	}
+	return came + int(math.Round(m.Shape.Score.Came)), of + int(math.Round(m.Shape.Score.Of))
+}
+
+// Trusted reports whether any timer, or the shape, has earned the right to start workers.
+func (m *Memory) Trusted() bool {
+	for _, t := range m.Timers {
+		if t.Record.trusted() {
+			return true
+		}
+	}
+	return m.Shape.Score.trusted()
+}
+
+// Plausible reports whether a restored Memory is one that Observe could have made.
+func (m *Memory) Plausible() bool {
+	for _, t := range m.Timers {
+		if t.Period < shortestPeriod || len(t.Past) == 0 || len(t.Past) > keptBatches || t.Record.Of < 0 || t.Record.Of > recordLength {
+			return false
+		}
+	}
+	return len(m.Timers) <= mostTimers && len(m.Strays) <= mostStrays && len(m.Shape.Bins) <= keptBins
+}
+
+// fade is the share of an average that is kept after so much of its memory has passed.
+func fade(passed, memory float64) float64 { return math.Exp(-passed / memory) }
+
+// faded turns what is left of a fading figure into zero, which keeps it out of the saved state.
+func faded(x float64) float64 {
+	if math.Abs(x) < 1e-9 {
+		return 0
+	}
+	return x
+}
+
+// brief keeps four digits, as more would only swell the saved state.
+func brief(x float64) float64 {
+	if x < 1e-6 {
+		return 0
+	}
+	scale := math.Pow(10, max(0, 3-math.Floor(math.Log10(x))))
+	return math.Round(x*scale) / scale
+}

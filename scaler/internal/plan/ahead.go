@@ -1,0 +1,102 @@
+package plan
+
+import (
+	"math"
+
+	"github.com/qscaled/qscaled/scaler/internal/forecast"
+	"github.com/qscaled/qscaled/scaler/internal/learn"
+)
+
+const (
+	// batchShare is how much of the target the messages of an expected batch are planned to wait at most.
+	batchShare = 0.8
+	// batchMargin is how many times the hardest of its recent batches a timer's next one is planned for.
+	batchMargin = 1.05
+	// idleFill is the share of its slots that an idle worker starts at once, beyond its pace.
+	idleFill = 0.5
+	// staffDeviations is how many standard deviations of the busy slots are staffed above an expected load.
+	staffDeviations = 0.5
+	// leadPolls is how many polls early workers are asked for: one may pass before the decision, and starts vary.
+	leadPolls = 1.0
+	// leadMargin is how many times the learnt start-up is allowed for it.
+	leadMargin = 1.05
+)
+
+// Lead is how long before they are needed workers must be asked for.
+func Lead(startup, interval float64) float64 { return leadMargin*startup + leadPolls*interval }
+
+// ForLoad is the workers that keep waits short at an expected load.
+func ForLoad(e *learn.Estimate, load float64) float64 {
+	// The longer a message may wait, the more of the chance variation the queue absorbs.
+	return load + staffDeviations*math.Sqrt(load/e.Slots.Each*e.Service.Seconds/(e.Service.Seconds+e.Target))
+}
+
+// ForBatches is the workers that, if all are ready when the batches begin, start each message within wait.
+// Load is the workers that the other arrivals keep busy meanwhile.
+func ForBatches(e *learn.Estimate, batches []forecast.Expected, load, wait float64) (need float64) {
+	grace := max(batchShare*wait/e.Margin+idleFill*e.Service.Seconds, e.Service.Seconds)
+	var (
+		planned  = make([]forecast.Batch, len(batches))
+		messages float64
+	)
+	for i, b := range batches {
+		planned[i] = hardest(b, grace, e.Interval)
+		messages += batchMargin * planned[i].Whole.Messages
+	}
+	// What arrives between the start of one batch and the end of the same or another must be started in that time and the grace.
+	for _, first := range planned {
+		for _, last := range planned {
+			for _, until := range [...]float64{last.At + last.Head.Seconds, last.At + last.Whole.Seconds} {
+				if until < first.At {
+					continue
+				}
+				work := load * (until - first.At + e.Service.Seconds)
+				for _, b := range planned {
+					if b.At+b.Whole.Seconds >= first.At && b.At <= until {
+						work += batchMargin * b.Work * (arrivedBy(b, until) - arrivedBefore(b, first.At))
+					}
+				}
+				need = max(need, work/(until-first.At+grace))
+			}
+		}
+	}
+	if e.Slots.Buffer > leastBuffer*e.Slots.Each {
+		// Prefetched messages wait for their own worker while others are idle.
+		need *= 1 + min(mostSpare, unevenJobs*e.Service.Seconds/(e.Slots.Each*wait))
+	}
+	return min(need, load+messages/e.Slots.Each)
+}
+
+// hardest is the one of a timer's recent batches that takes the most workers, placed when the next is expected.
+func hardest(next forecast.Expected, grace, interval float64) (worst forecast.Batch) {
+	most := -1.0
+	for _, b := range next.Past {
+		// A batch is seen to last from the poll before it to the poll after.
+		b.Whole.Seconds, b.Head.Seconds = max(0, b.Whole.Seconds-interval), max(0, b.Head.Seconds-interval)
+		if need := b.Work * max(1/(b.Whole.Seconds+grace), arrivedBy(b, b.At+b.Head.Seconds)/(b.Head.Seconds+grace)); need > most {
+			most, worst = need, b
+		}
+	}
+	worst.At = next.Usual.At
+	return worst
+}
+
+// arrivedBy is the share of a batch that has arrived by a time, which is not before its start.
+func arrivedBy(b forecast.Batch, at float64) float64 {
+	head := b.Head.Messages / max(b.Whole.Messages, b.Head.Messages, 1e-9)
+	switch seconds := at - b.At; {
+	case seconds >= b.Whole.Seconds:
+		return 1
+	case seconds >= b.Head.Seconds:
+		return head + (1-head)*(seconds-b.Head.Seconds)/(b.Whole.Seconds-b.Head.Seconds)
+	default:
+		return head * seconds / b.Head.Seconds
+	}
+}
+
+func arrivedBefore(b forecast.Batch, at float64) float64 {
+	if at <= b.At {
+		return 0
+	}
+	return arrivedBy(b, at)
+}
