@@ -192,7 +192,7 @@ func TestHistoryIsBoundedAtAnyPollInterval(t *testing.T) {
 	for _, interval := range []time.Duration{100 * time.Millisecond, 2 * time.Second, time.Minute} {
 		f := ageWorstFeed(t, interval)
 		f.run(30 * time.Minute)
-		saved, err := f.scaler.Save()
+		saved, err := f.scaler.SaveRecent()
 		if t.Logf("%d bytes at a poll every %s", len(saved), interval); err != nil || len(saved) > 5000 {
 			t.Errorf("%v: %s", err, saved)
 		}

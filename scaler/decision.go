@@ -57,7 +57,7 @@ type Decision struct {
 	// Prefetch is nil unless messages are waiting inside workers.
 	Prefetch *Prefetch `json:"prefetch,omitempty"`
 
-	// Forecast is nil unless something has been found to repeat.
+	// Forecast is nil unless a pattern in the load is trusted.
 	Forecast *Forecast `json:"forecast,omitempty"`
 
 	// Blind says what could not be read, if anything.

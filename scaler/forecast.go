@@ -70,20 +70,19 @@ func (s *Scaler) lookAhead(seen Observation, e *learn.Estimate) *Forecast {
 		return nil
 	}
 	s.ahead.estimate = e
-	f, now, lead := Forecast{Mode: mode}, unix(seen.Time), s.lead(e.Startup, e.Interval)
-	if step.Seconds > 0 {
-		if expected, ok := learnt.ExpectedRate(now, step.Seconds, lead, e.Interval, step.Each); ok {
-			f.ExpectedPerSecond, f.ArrivedPerSecond = rounded(expected), rounded(step.Arrived/step.Seconds)
-		}
+	if !learnt.Trusted() {
+		return nil
+	}
+	f, now, lead := &Forecast{Mode: mode}, unix(seen.Time), s.lead(e.Startup, e.Interval)
+	if from := now - step.Seconds; from < now {
+		expected := learnt.Load(from, from-lead, step.Each)/step.Each + learnt.BatchRate(from, now, e.Interval)
+		f.ExpectedPerSecond, f.ArrivedPerSecond = rounded(expected), rounded(step.Arrived/step.Seconds)
 	}
 	outlook := learnt.Outlook(now, lead, e.Interval, step.Each)
 	if f.Workers = s.workersFor(outlook, e); f.Workers > 0 {
 		f.Reason = s.describeOutlook(outlook, f.Workers, seen.Time)
 	}
-	if f.Workers == 0 && f.ExpectedPerSecond == nil {
-		return nil
-	}
-	return new(f)
+	return f
 }
 
 // workersFor is the workers that an outlook calls for.

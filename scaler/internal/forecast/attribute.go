@@ -18,9 +18,9 @@ func (m *Memory) attribute(b Batch, interval float64) (explained bool) {
 	m.Timers = slices.Clone(m.Timers)
 	expected, claimants := 0.0, 0
 	for i := range m.Timers {
-		if t := &m.Timers[i]; t.Record.trusted() {
+		if t := &m.Timers[i]; t.Record.Trusted() {
 			if turns := t.timetable(interval).turnsDuring(b); turns > 0 && !t.rests(b.At) {
-				expected, claimants = expected+turns*t.usual().Whole.Messages, claimants+1
+				expected, claimants = expected+turns*t.Usual().Whole.Messages, claimants+1
 			}
 		}
 	}
@@ -32,7 +32,7 @@ func (m *Memory) attribute(b Batch, interval float64) (explained bool) {
 	left := b.Whole.Messages
 	for i := range m.Timers {
 		t := &m.Timers[i]
-		trusted := t.Record.trusted() && !t.rests(b.At)
+		trusted := t.Record.Trusted() && !t.rests(b.At)
 		taken := m.claim(t, b, left, ratio, trusted, interval)
 		if trusted {
 			left -= taken
@@ -46,7 +46,7 @@ func (m *Memory) attribute(b Batch, interval float64) (explained bool) {
 
 // claim gives a timer its part of a batch of which so many messages are left, and returns how many it took.
 func (m *Memory) claim(t *Timer, b Batch, left, ratio float64, trusted bool, interval float64) float64 {
-	tt, usual := t.timetable(interval), t.usual()
+	tt, usual := t.timetable(interval), t.Usual()
 	turns := tt.turnsDuring(b)
 	if turns == 0 {
 		return 0
@@ -81,7 +81,7 @@ func (m *Memory) noteMisses(before, interval float64) {
 		t := &m.Timers[i]
 		tt := t.timetable(interval)
 		turn := tt.turnAfter(math.Nextafter(before-tt.leeway, math.Inf(1)))
-		if turn+tt.leeway > m.At || t.last().At >= turn-tt.leeway || m.Since > turn-tt.leeway || m.Detector.mayHide(turn, tt, t.usual()) {
+		if turn+tt.leeway > m.At || t.last().At >= turn-tt.leeway || m.Since > turn-tt.leeway || m.Detector.mayHide(turn, tt, t.Usual()) {
 			continue
 		}
 		m.Timers = slices.Clone(m.Timers)

@@ -91,11 +91,14 @@ func (s *Shape) load(bin int64) (float64, bool) {
 // levelBins is how many bins make up the level from which a rise is measured.
 const levelBins = 3
 
-// level is the mean load of the watched bins just before one.
-func (s *Shape) level(bin int64) (float64, bool) {
+// level is the mean load of the bins just before one.
+func (s *Shape) level(bin int64) (float64, bool) { return s.mean(bin-levelBins, bin) }
+
+// mean is the mean load of the watched bins from one up to another, unless there are none.
+func (s *Shape) mean(from, until int64) (float64, bool) {
 	sum, watched := 0.0, 0.0
-	for before := bin - levelBins; before < bin; before++ {
-		if load, ok := s.load(before); ok {
+	for bin := from; bin < until; bin++ {
+		if load, ok := s.load(bin); ok {
 			sum, watched = sum+load, watched+1
 		}
 	}

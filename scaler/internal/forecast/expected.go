@@ -27,20 +27,33 @@ type Expected struct {
 // Batches returns the batches that trusted timers may start before until, but for those that have arrived or are overdue by now.
 func (m *Memory) Batches(now, until, interval float64) (batches []Expected) {
 	for i := range m.Timers {
-		t := &m.Timers[i]
-		if !t.Record.trusted() || now-t.last().At > forgetAfter {
+		batches = m.appendBatches(batches, &m.Timers[i], now, until, interval)
+	}
+	return batches
+}
+
+// NextBatch returns the first of one timer's Batches.
+func (m *Memory) NextBatch(timer int, now, interval float64) (Expected, bool) {
+	t := &m.Timers[timer]
+	if batches := m.appendBatches(nil, t, now, now+week*t.Period, interval); len(batches) > 0 {
+		return batches[0], true
+	}
+	return Expected{}, false
+}
+
+func (m *Memory) appendBatches(batches []Expected, t *Timer, now, until, interval float64) []Expected {
+	if !t.Record.Trusted() || now-t.last().At > forgetAfter {
+		return batches
+	}
+	tt := t.timetable(interval)
+	margin := spreadMargin * tt.spread
+	for turn := tt.turnAfter(now - tt.leeway - min(longestBatch, t.Period)); turn-margin <= until; turn += t.Period {
+		if t.last().At >= turn-tt.leeway || t.rests(turn) {
 			continue
 		}
-		tt := t.timetable(interval)
-		margin := spreadMargin * tt.spread
-		for turn := tt.turnAfter(now - tt.leeway - min(longestBatch, t.Period)); turn-margin <= until; turn += t.Period {
-			if t.last().At >= turn-tt.leeway || t.rests(turn) {
-				continue
-			}
-			if usual := t.usual(); m.Detector.awaits(now, turn, margin+leewayPolls*interval, tt, usual) {
-				usual.At = turn
-				batches = append(batches, Expected{usual, turn - margin, t.Past, t.Record.came(), t.Record.Of, t.Period})
-			}
+		if usual := t.Usual(); m.Detector.awaits(now, turn, margin+leewayPolls*interval, tt, usual) {
+			usual.At = turn
+			batches = append(batches, Expected{usual, turn - margin, t.Past, t.Record.Came(), t.Record.Of, t.Period})
 		}
 	}
 	return batches
@@ -75,7 +88,7 @@ func (m *Memory) batchInHand(s Step) (foreseen, daily bool) {
 	for i := range m.Timers {
 		t := &m.Timers[i]
 		tt := t.timetable(s.Interval)
-		if turns := tt.turnsDuring(r.Batch); turns > 0 && t.Record.trusted() && !t.rests(r.At) {
+		if turns := tt.turnsDuring(r.Batch); turns > 0 && t.Record.Trusted() && !t.rests(r.At) {
 			// One that comes before its workers is a surprise after all.
 			turn, ok := tt.starts(r.At)
 			planned, daily = planned+turns*t.largest(), daily || t.daily()
@@ -85,43 +98,47 @@ func (m *Memory) batchInHand(s Step) (foreseen, daily bool) {
 	return starts && r.Whole.Messages <= plannedRatio*planned, daily
 }
 
-// dailyBatchNear reports whether a trusted daily timer's batch falls in the bins between two times.
-// The shape holds that batch too, but places it less well.
-func (m *Memory) dailyBatchNear(from, until float64) bool {
+// isDailyBatch reports whether a rise between two times is no more than the batches of trusted daily timers.
+// The shape holds those too, but places them less well.
+func (m *Memory) isDailyBatch(r Rise, from, until float64) bool {
+	load := 0.0
 	for i := range m.Timers {
-		if t := &m.Timers[i]; t.daily() && t.Record.trusted() {
-			tt := t.timetable(0)
-			turn := tt.turnAfter(from - t.last().Whole.Seconds - tt.spread - 2*binSeconds)
-			if turn-tt.spread-binSeconds <= until && !t.rests(turn) {
-				return true
+		if t := &m.Timers[i]; t.daily() && t.Record.Trusted() {
+			tt, usual := t.timetable(0), t.Usual()
+			if turn := tt.turnAfter(from - usual.Whole.Seconds - tt.spread - 2*binSeconds); turn-tt.spread-binSeconds <= until && !t.rests(turn) {
+				load += usual.Work / max(usual.Whole.Seconds, binSeconds)
 			}
 		}
 	}
-	return false
+	return load > 0 && r.Load-r.level <= likeRatio*load
 }
 
-// ExpectedRate is the messages a second that were expected, a lead earlier, in the seconds up to now.
-func (m *Memory) ExpectedRate(now, seconds, lead, interval, each float64) (rate float64, ok bool) {
-	bin := binAt(now - seconds/2)
-	r, ok := m.Shape.expect(bin, bin-int64(math.Ceil(lead/binSeconds)), each)
-	if rate = r.Load / each; !ok {
-		rate = m.Detector.Rate
+// Load is the load that is expected at a time, as it looked at asOf, besides that of the timers.
+// Without a trusted shape, that is the present one.
+func (m *Memory) Load(at, asOf, each float64) float64 {
+	if !m.Shape.Score.Trusted() {
+		return m.Detector.Load
 	}
+	r, ok := m.Shape.expect(binAt(at), binAt(asOf), each)
+	if !ok || m.isDailyBatch(r, at, at) {
+		return m.Detector.Load
+	}
+	return r.Load
+}
+
+// BatchRate is the messages a second that trusted timers usually send between two times.
+func (m *Memory) BatchRate(from, until, interval float64) (rate float64) {
 	for i := range m.Timers {
 		t := &m.Timers[i]
-		if !t.Record.trusted() {
+		if !t.Record.Trusted() {
 			continue
 		}
-		tt, usual := t.timetable(interval), t.usual()
-		turn := tt.turnAfter(now - seconds - usual.Whole.Seconds)
-		if ok = true; turn < now && !t.rests(turn) {
-			during := usual.Whole.rate() * (min(now, turn+usual.Whole.Seconds) - max(now-seconds, turn)) / seconds
-			if t.daily() {
-				// The shape holds it too.
-				rate = min(rate, m.Detector.Rate)
+		tt, usual := t.timetable(interval), t.Usual().Whole
+		for turn := tt.turnAfter(from - usual.Seconds); turn < until; turn += t.Period {
+			if !t.rests(turn) {
+				rate += usual.rate() * (min(until, turn+usual.Seconds) - max(from, turn)) / (until - from)
 			}
-			rate += during
 		}
 	}
-	return rate, ok
+	return rate
 }

@@ -91,7 +91,7 @@ func (m *Memory) Observe(now float64, s Step, lead float64) (f Foreseen) {
 		load = m.Detector.Load
 	}
 	m.Shape.add(now, s.Seconds, load, lead, s.Each)
-	f.Rise = m.Shape.justRisen(now, s.Each) / s.Each
+	f.Rise = m.Shape.explained(now, s.Each) / s.Each
 	return f
 }
 
@@ -105,28 +105,20 @@ type Outlook struct {
 // Outlook returns what a worker asked for now, and ready after lead, would be in time for.
 func (m *Memory) Outlook(now, lead, interval, each float64) (o Outlook) {
 	o.Batches = m.Batches(now, now+lead, interval)
-	if !m.dailyBatchNear(now, now+lead) {
-		o.Rise = m.Shape.highestRise(now, now+lead, each)
+	if o.Rise = m.Shape.highestRise(now, now+lead, each); m.isDailyBatch(o.Rise, now, now+lead) {
+		o.Rise = Rise{}
 	}
 	return o
-}
-
-// Record is how the forecast has lately done: of so many batches and rises that it expected, how many came.
-func (m *Memory) Record() (came, of int) {
-	for _, t := range m.Timers {
-		came, of = came+t.Record.came(), of+t.Record.Of
-	}
-	return came + int(math.Round(m.Shape.Score.Came)), of + int(math.Round(m.Shape.Score.Of))
 }
 
 // Trusted reports whether any timer, or the shape, has earned the right to start workers.
 func (m *Memory) Trusted() bool {
 	for _, t := range m.Timers {
-		if t.Record.trusted() {
+		if t.Record.Trusted() {
 			return true
 		}
 	}
-	return m.Shape.Score.trusted()
+	return m.Shape.Score.Trusted()
 }
 
 // Plausible reports whether a restored Memory is one that Observe could have made.

@@ -62,6 +62,9 @@ func (m *Memory) findRun(b Batch, interval float64) []Batch {
 			}
 			run, worst = slices.Insert(run, 0, nearest), max(worst, off(nearest))
 		}
+		if period := (b.At - run[0].At) / float64(len(run)-1); period > day-longestLeeway && b.Whole.rate() < overBatch*m.Detector.Rate {
+			continue // a swell in the day's load is the shape's to foresee
+		}
 		if len(run) >= leastRun && chance(run, alike, worst+interval) <= mostChance {
 			return run
 		}
@@ -69,23 +72,27 @@ func (m *Memory) findRun(b Batch, interval float64) []Batch {
 	return nil
 }
 
-// chance is about how many runs as even as this one the batches around it would make by accident.
+// chance is about how likely the batches around it were to make a run as even as this one by accident.
 // Each batch of the run after the second is within off of where the others put it.
 func chance(run, alike []Batch, off float64) float64 {
 	first, last := run[0].At, run[len(run)-1].At
 	period := (last - first) / float64(len(run)-1)
-	others := float64(1 - len(run))
+	// People start things on the minute and the five minutes, so being that close is less of a coincidence than it looks.
+	off = max(off, min(leewayShare*period, 2.5*minute))
+	others := float64(2 - len(run))
 	for _, b := range alike {
 		if b.At >= first-period {
 			others++
 		}
 	}
-	hit := min(1, 2*off*others/(last-first+period))
-	if period > day-longestLeeway {
-		// A day is not one of many periods that were tried.
-		return math.Pow(hit, float64(len(run)-1))
+	rate := max(others/(last-first+period), float64(len(alike)+2-len(run))/(last-alike[0].At+period))
+	odds := others * math.Pow(min(1, 2*off*rate), float64(len(run)-2))
+	for _, unit := range [...]float64{day, hour, 5 * minute} {
+		if math.Abs(period-unit*math.Round(period/unit)) <= off {
+			return odds * min(1, 2*off/unit)
+		}
 	}
-	return max(1, others) * math.Pow(hit, float64(len(run)-2))
+	return odds
 }
 
 // addTimer keeps the timers in order of period.
@@ -103,14 +110,14 @@ func (m *Memory) addTimer(run []Batch, interval float64) {
 	// A timer that has lapsed gives way to its like, which is the same one moved.
 	m.Timers = slices.DeleteFunc(slices.Clone(m.Timers), func(old Timer) bool {
 		_, same := old.timetable(interval).starts(t.last().At)
-		return math.Abs(old.Period-t.Period) <= leewayShare*t.Period && (!old.Record.trusted() || same && old.last().At == t.last().At && old.Record.Bits&0b111 != 0b111)
+		return math.Abs(old.Period-t.Period) <= leewayShare*t.Period && (!old.Record.Trusted() || same && old.last().At == t.last().At && old.Record.Bits&0b111 != 0b111)
 	})
 	if m.Timers = append(m.Timers, t); len(m.Timers) > mostTimers {
 		worth := func(t Timer) float64 {
-			if !t.Record.trusted() {
+			if !t.Record.Trusted() {
 				return t.last().At - m.At
 			}
-			return t.usual().Work
+			return t.Usual().Work
 		}
 		least := 0
 		for i := range m.Timers {

@@ -34,13 +34,14 @@ type Record struct {
 	Of   int   `json:"of"`
 }
 
-func (r Record) came() int { return bits.OnesCount8(r.Bits) }
+// Came is how many times it did.
+func (r Record) Came() int { return bits.OnesCount8(r.Bits) }
 
 // lapsed reports whether the batch has failed to come twice running.
 func (r Record) lapsed() bool { return r.Bits&0b11 == 0 }
 
-// trusted reports whether expecting the batch has been right more often than expecting none.
-func (r Record) trusted() bool { return !r.lapsed() && 2*r.came() > r.Of }
+// Trusted reports whether expecting the batch has been right more often than expecting none.
+func (r Record) Trusted() bool { return !r.lapsed() && 2*r.Came() > r.Of }
 
 func (r *Record) add(came bool) {
 	if !came && r.lapsed() {
@@ -118,8 +119,8 @@ func (tt timetable) turnsDuring(b Batch) float64 {
 	return max(0, math.Floor((max(b.end(), b.At+tt.leeway)-tt.turnAfter(b.At-tt.leeway))/tt.period)+1)
 }
 
-// usual is the batch of middle size.
-func (t *Timer) usual() Batch {
+// Usual is the batch of middle size.
+func (t *Timer) Usual() Batch {
 	var room [keptBatches]Batch
 	past := append(room[:0], t.Past...)
 	slices.SortFunc(past, func(a, b Batch) int { return cmp.Compare(a.Whole.Messages, b.Whole.Messages) })

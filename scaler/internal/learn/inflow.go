@@ -13,7 +13,7 @@ func (p *Pool) inflow(s step, set Settings) forecast.Step {
 		Interval: p.Interval, Grace: set.Target + service, Startup: s.startup,
 	}
 	finished, fresh := p.Totals.FreshRise(s, p.Interval)
-	if !fresh {
+	if !fresh || p.Service.Known() && jumped(finished, s.slots*max(1, s.working, p.Workers.Holders)*s.seconds, service) {
 		finished = s.busy / service * s.seconds
 		in.Assumed = finished
 	} else if s.unseen {

@@ -128,8 +128,13 @@ func (s Span) times(k float64) Span {
 
 // Believes rejects a lone span with far more completions than its work can explain.
 func (t *Totals) Believes(span Span, service float64, known bool) bool {
-	t.Doubted = !t.Doubted && known && span.Completed > jumpRatio*(span.Started+span.Seconds)/service+jumpJobs
+	t.Doubted = !t.Doubted && known && jumped(span.Completed, span.Started+span.Seconds, service)
 	return !t.Doubted
+}
+
+// jumped reports whether so many slot-seconds are far too few for so many completions.
+func jumped(completed, work, service float64) bool {
+	return completed > jumpRatio*work/service+jumpJobs
 }
 
 // NoteThroughput adds a span to Recent. Anything much shorter than the target is absorbed by the queue,

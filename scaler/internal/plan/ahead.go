@@ -15,7 +15,7 @@ const (
 	// idleFill is the share of its slots that an idle worker starts at once, beyond its pace.
 	idleFill = 0.5
 	// staffDeviations is how many standard deviations of the busy slots are staffed above an expected load.
-	staffDeviations = 0.5
+	staffDeviations = 1.0
 	// leadPolls is how many polls early workers are asked for: one may pass before the decision, and starts vary.
 	leadPolls = 1.0
 	// leadMargin is how many times the learnt start-up is allowed for it.
