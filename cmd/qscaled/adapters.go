@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/qscaled/qscaled/internal/adapter/connect"
+	"github.com/qscaled/qscaled/internal/config"
 	"github.com/qscaled/qscaled/internal/config/starter"
 	"github.com/qscaled/qscaled/internal/daemon/lease/dynamostore"
 	"github.com/qscaled/qscaled/internal/daemon/lease/filestore"
@@ -34,6 +35,7 @@ import (
 // adapterTable has one row for each adapter. The pools that a row opens share its connector.
 // `qscaled init` tries the rows in this order, and takes its examples from the first of each kind.
 func adapterTable(log *slog.Logger) []row {
+	onNomad, onCompose, onECS := new(nomad.Connector), new(compose.Connector), &ecs.Connector{Logger: log}
 	return []row{
 		sourceRow[redis.Config]{
 			name: "redis", open: (&redis.Connector{Logger: log}).Open,
@@ -53,7 +55,7 @@ func adapterTable(log *slog.Logger) []row {
 			},
 		},
 		sourceRow[sqs.Config]{
-			name: "sqs", open: (&sqs.Connector{Logger: log}).Open,
+			name: "sqs", open: (&sqs.Connector{Logger: log}).Open, declared: config.QueueKeys{Queue: "url", Value: sqsQueueURL},
 			label: func(c sqs.Config) string { return path.Base(strings.Split(c.URL, "?")[0]) },
 			init: starter.Source{
 				Example: "an SQS queue URL", Matches: func(u *url.URL) bool { return sqsPath.MatchString(u.Path) },
@@ -67,7 +69,7 @@ func adapterTable(log *slog.Logger) []row {
 			},
 		},
 		sourceRow[nats.Config]{
-			name: "nats", open: new(nats.Connector).Open,
+			name: "nats", open: new(nats.Connector).Open, declared: config.QueueKeys{Queue: "stream", Group: "consumer"},
 			label: func(c nats.Config) string { return joinNames(c.Stream, c.Consumer) },
 			init: starter.Source{Schemes: []string{"nats"}, Ports: map[string]string{"4222": "nats"}, Write: func(f *starter.Form) {
 				f.Set("url", f.URL)
@@ -76,7 +78,7 @@ func adapterTable(log *slog.Logger) []row {
 			}},
 		},
 		sourceRow[kafka.Config]{
-			name: "kafka", open: new(kafka.Connector).Open,
+			name: "kafka", open: new(kafka.Connector).Open, declared: config.QueueKeys{Queue: "topics"},
 			label: func(c kafka.Config) string { return joinNames(strings.Join(c.Topics, ","), c.Group) },
 			init: starter.Source{Schemes: []string{"kafka"}, Ports: map[string]string{"9092": "kafka"}, HostList: true, Write: func(f *starter.Form) {
 				f.SetList("brokers", f.Address.Host)
@@ -115,12 +117,12 @@ func adapterTable(log *slog.Logger) []row {
 		},
 
 		targetRow[nomad.Config]{
-			name: "nomad", open: new(nomad.Connector).Open,
+			name: "nomad", open: onNomad.Open, discover: onNomad.Discover,
 			label: func(c nomad.Config) string { return joinNames(c.Namespace, c.Job, c.Group) },
 			init:  starter.Target{NameKey: "job", PartKey: "group", Comment: "NOMAD_ADDR, NOMAD_TOKEN and the rest work as they do for nomad itself."},
 		},
 		targetRow[compose.Config]{
-			name: "compose", open: new(compose.Connector).Open,
+			name: "compose", open: onCompose.Open, discover: onCompose.Discover,
 			label: func(c compose.Config) string { return joinNames(c.Project, c.Service) },
 			init: starter.Target{
 				ParentKey: "project", NameKey: "service", ListParents: "docker compose ls",
@@ -128,7 +130,7 @@ func adapterTable(log *slog.Logger) []row {
 			},
 		},
 		targetRow[ecs.Config]{
-			name: "ecs", open: (&ecs.Connector{Logger: log}).Open,
+			name: "ecs", open: onECS.Open, discover: onECS.Discover,
 			label: func(c ecs.Config) string { return joinNames(c.Cluster, c.Service) },
 			init: starter.Target{
 				ParentKey: "cluster", NameKey: "service", ListParents: "aws ecs list-clusters",

@@ -12,6 +12,7 @@ import (
 
 	"github.com/qscaled/qscaled/internal/config"
 	"github.com/qscaled/qscaled/internal/daemon/check"
+	"github.com/qscaled/qscaled/internal/daemon/discover"
 	"github.com/qscaled/qscaled/internal/prose"
 	"github.com/qscaled/qscaled/internal/setting"
 )
@@ -40,34 +41,42 @@ func (a *app) checkCommand() *cobra.Command {
 			if len(c.Failed) > 0 {
 				mistakes = usageError{c.IncludeErr()}
 			}
+			if settings && len(args) == 0 {
+				return usageError{errors.New("--settings needs a pool's name")}
+			}
+			found, undiscovered := discover.Result{}, error(nil)
+			if !offline {
+				found, undiscovered = checkDiscovery(cmd.Context(), out, c, args)
+			}
 			if len(args) == 1 {
 				if err := keepOnly(c, args[0]); err != nil {
-					return errors.Join(err, mistakes)
+					return errors.Join(err, mistakes, undiscovered)
 				}
-			} else if settings {
-				return usageError{errors.New("--settings needs a pool's name")}
 			} else if c.Pools, err = config.Select(c.Pools, only.selector); err != nil {
-				return errors.Join(usageError{fmt.Errorf("--select chooses no pool: %w", err)}, mistakes)
+				return errors.Join(usageError{fmt.Errorf("--select chooses no pool: %w", err)}, mistakes, undiscovered)
 			}
 			if settings {
-				return errors.Join(a.printSettings(out, args[0]), mistakes)
+				return errors.Join(a.printSettings(out, args[0], found), mistakes)
 			}
 			for _, warning := range warnings {
 				fmt.Fprintf(out, "Warning: %s\n", warning)
 			}
 			switch {
 			case mistakes != nil:
-				return mistakes
+				return errors.Join(mistakes, undiscovered)
+			case offline && len(c.Discover) > 0:
+				fmt.Fprintf(out, "The configuration is valid: %s, and any that are discovered. No workload was listed.\n", prose.Plural(len(c.Pools), "pool"))
+				return nil
 			case offline:
 				fmt.Fprintf(out, "The configuration is valid: %s.\n", prose.Plural(len(c.Pools), "pool"))
 				return nil
 			}
-			return a.checkOnline(cmd.Context(), c, out)
+			return a.checkOnline(cmd.Context(), c, out, undiscovered)
 		},
 	}
 	only = addSelectFlag(cmd)
 	cmd.Flags().BoolVar(&offline, "offline", false, "check the configuration only, and connect to nothing")
-	cmd.Flags().BoolVar(&settings, "settings", false, "print the pool's settings and where each came from, and connect to nothing")
+	cmd.Flags().BoolVar(&settings, "settings", false, "print the pool's settings and where each came from, and read no queue or target")
 	return cmd
 }
 
@@ -86,11 +95,14 @@ func keepOnly(c *config.Config, name string) error {
 	return usageError{fmt.Errorf("no pool is named %q", name)}
 }
 
-func (a *app) printSettings(out io.Writer, pool string) error {
+func (a *app) printSettings(out io.Writer, pool string, found discover.Result) error {
 	path := a.findConfig()
 	settings, err := config.Effective(config.Options{Path: path, Environ: a.environ, Catalog: adapters.catalog}, pool)
 	if err != nil {
 		return configError(path, err)
+	}
+	if admitted, isDiscovered := found.Pools[pool]; isDiscovered {
+		settings = admitted.Table.Effective(admitted.Declaration)
 	}
 	columns := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(columns, "KEY\tVALUE\tFROM")
@@ -100,7 +112,8 @@ func (a *app) printSettings(out io.Writer, pool string) error {
 	return columns.Flush()
 }
 
-func (a *app) checkOnline(ctx context.Context, c *config.Config, out io.Writer) error {
+// checkOnline fails with undiscovered, if that is set, but only after it has checked the rest.
+func (a *app) checkOnline(ctx context.Context, c *config.Config, out io.Writer, undiscovered error) error {
 	var (
 		subjects []check.Subject
 		problems setting.Problems
@@ -121,7 +134,7 @@ func (a *app) checkOnline(ctx context.Context, c *config.Config, out io.Writer) 
 		return configError(a.findConfig(), err)
 	}
 	tally, err := check.Pools(ctx, out, subjects)
-	err = errors.Join(err, tally.Err(len(subjects)))
+	err = errors.Join(undiscovered, err, tally.Err(len(subjects)))
 	if c.Lease != nil {
 		err = errors.Join(err, checkLease(ctx, c.Lease))
 	}

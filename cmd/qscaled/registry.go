@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/qscaled/qscaled/internal/adapter/claim"
+	"github.com/qscaled/qscaled/internal/adapter/workload"
 	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/config"
 	"github.com/qscaled/qscaled/internal/config/starter"
@@ -25,14 +27,18 @@ type sourceRow[C config.Settings] struct {
 	// label names the queue, from settings that cannot hold a secret. It and hints may be nil.
 	label func(C) string
 	hints func(C) queues.Hints
-	init  starter.Source
+	// declared is for a source whose keys for a queue and a group have other names.
+	declared config.QueueKeys
+	init     starter.Source
 }
 
 type targetRow[C config.Settings] struct {
 	name  string
 	open  func(C) (scaler.Target, error)
 	label func(C) string
-	init  starter.Target
+	// discover is nil if the platform's workloads cannot declare pools.
+	discover func(C) (workload.Lister, error)
+	init     starter.Target
 	// inits replaces init for a target that can be named in several ways.
 	inits []starter.Target
 }
@@ -52,6 +58,7 @@ type registry struct {
 	sources map[string]func(config.Settings) (queues.Source, error)
 	targets map[string]func(config.Settings) (_ scaler.Target, label string, _ error)
 	leases  map[string]func(config.Settings) (lease.Store, error)
+	listers map[string]func(config.Settings) (workload.Lister, error)
 }
 
 // adapters serves every command but `run`, which makes a registry that logs.
@@ -63,11 +70,13 @@ func newRegistry(log *slog.Logger) *registry {
 		sources: map[string]func(config.Settings) (queues.Source, error){},
 		targets: map[string]func(config.Settings) (scaler.Target, string, error){},
 		leases:  map[string]func(config.Settings) (lease.Store, error){},
+		listers: map[string]func(config.Settings) (workload.Lister, error){},
 	}
+	r.catalog.Places, r.catalog.QueueKeys = map[string]func(config.Settings) (string, error){}, map[string]config.QueueKeys{}
 	for _, row := range adapterTable(log) {
 		row.addTo(r)
 	}
-	for _, name := range append([]api.AlertName{api.AlertConfig}, api.AlertNames...) {
+	for _, name := range append([]api.AlertName{api.AlertConfig, api.AlertDiscovery}, api.AlertNames...) {
 		r.catalog.Alerts = append(r.catalog.Alerts, string(name))
 	}
 	return r
@@ -75,6 +84,7 @@ func newRegistry(log *slog.Logger) *registry {
 
 func (s sourceRow[C]) addTo(r *registry) {
 	r.catalog.Sources[s.name], s.init.Type = newSettings[C], s.name
+	r.catalog.QueueKeys[s.name] = s.declared
 	r.starter.Sources = append(r.starter.Sources, s.init)
 	r.sources[s.name] = func(settings config.Settings) (_ queues.Source, err error) {
 		c, source := *any(settings).(*C), queues.Source{Label: s.name}
@@ -99,6 +109,9 @@ func (t targetRow[C]) addTo(r *registry) {
 		c := *any(settings).(*C)
 		target, err := t.open(c)
 		return target, strings.TrimSpace(t.name + " " + t.label(c)), err
+	}
+	if t.discover != nil {
+		r.addLister(t.name, func(settings config.Settings) (workload.Lister, error) { return t.discover(*any(settings).(*C)) })
 	}
 }
 
@@ -128,6 +141,9 @@ func (r *registry) openPool(p config.Pool) (opened pool.Adapters, err error) {
 	}
 	opened.Target, opened.TargetLabel, err = r.targets[p.Target.Type](p.Target.Settings)
 	problems.Nest("target", err)
+	if target, ok := opened.Target.(claim.Yielder); ok && p.DiscoveredIn != "" {
+		target.Yield()
+	}
 	if err := problems.Err(); err != nil {
 		_ = opened.Close()
 		return pool.Adapters{}, err

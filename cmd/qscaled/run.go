@@ -53,7 +53,8 @@ func (a *app) run(ctx context.Context, dryRun bool, stderr io.Writer) error {
 	level := new(slog.LevelVar)
 	log := newLogger(stderr, c.Daemon, level)
 	warned := logNewWarnings(log, c, nil)
-	options := daemon.Options{Config: c, Open: newRegistry(log).openPool, Log: log, Version: buildVersion(), Verdict: verdict.Of}
+	logging := newRegistry(log)
+	options := daemon.Options{Config: c, Open: logging.openPool, Discover: logging.openLister, Log: log, Version: buildVersion(), Verdict: verdict.Of}
 	if c.Lease != nil {
 		if options.Lease, err = adapters.openLease(c.Lease); err != nil {
 			return err
@@ -102,6 +103,9 @@ func (a *app) loadForRun(dryRun bool) (*config.Config, error) {
 	c.Lease = nil
 	for i := range c.Pools {
 		c.Pools[i].DryRun = true
+	}
+	for i := range c.Discover {
+		c.Discover[i].DryRun = true
 	}
 	return c, nil
 }

@@ -156,6 +156,9 @@ func statusTable(ctx context.Context, daemon *client.Client, selector label.Sele
 		return "", err
 	}
 	notices := terminal.Notices(view.Notices(process, pools))
+	if len(pools) == 0 && len(process.Discovery) > 0 {
+		return notices, nil // They say why there are no pools.
+	}
 	if terminal.Height > 0 {
 		terminal.Height = max(2, terminal.Height-strings.Count(notices, "\n"))
 	}

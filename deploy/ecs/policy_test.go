@@ -32,15 +32,16 @@ func TestThePolicyListsExactlyWhatTheCodeCalls(t *testing.T) {
 	for _, statement := range decode[policy](t, "policy.json").Statement {
 		for _, action := range statement.Action {
 			allowed = append(allowed, action)
-			if writes := action == "ecs:UpdateService" || action == "dynamodb:PutItem"; writes && strings.Contains(statement.Resource, "*") {
-				t.Errorf("%s is allowed on %s, want one resource", action, statement.Resource)
+			writes, declaring := action == "ecs:UpdateService" || action == "dynamodb:PutItem", statement.Condition["Null"]["aws:ResourceTag/qscaled.queue"] == "false"
+			if writes && strings.Contains(statement.Resource, "*") && !declaring {
+				t.Errorf("%s is allowed on %s, want one resource, or those that declare a pool", action, statement.Resource)
 			}
 			if !strings.Contains(string(manual), "`"+action+"`") {
 				t.Errorf("docs/targets/ecs.md does not say what %s is for", action)
 			}
 		}
 	}
-	slices.Sort(allowed)
+	allowed = slices.Compact(slices.Sorted(slices.Values(allowed)))
 	if called := actionsCalled(t); !slices.Equal(allowed, called) {
 		t.Errorf("the policy allows %v, but the code calls %v", allowed, called)
 	}

@@ -4,7 +4,8 @@
 #
 # Repeat the block, without `variables`, for each other namespace that has workers.
 namespace "default" {
-  capabilities = ["read-job", "scale-job"]
+  # The last two are only for discovery.
+  capabilities = ["read-job", "scale-job", "list-scaling-policies", "read-scaling-policy"]
 
   variables {
     path "qscaled/lease" {

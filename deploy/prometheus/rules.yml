@@ -160,3 +160,11 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.instance }} cannot reach its lease store"
+
+      - alert: QscaledDiscoveryFailing
+        expr: qscaled_discovery_error == 1 or qscaled_discovery_refused > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} cannot list {{ $labels.place }}, or refuses a declaration there"

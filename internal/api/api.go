@@ -62,6 +62,8 @@ type Daemon struct {
 	ReloadError string `json:"reload_error,omitempty"`
 	// IncludeError is why an included file cannot be used.
 	IncludeError string `json:"include_error,omitempty"`
+	// Discovery has an entry for each [[discover]] table.
+	Discovery []Discovery `json:"discovery,omitempty"`
 	// HistoryDays is how long figures and events are kept. At 0 the last hour is held in memory.
 	HistoryDays int `json:"history_days"`
 	// RestartNeeded lists the keys that a reload found changed, but that are read only at the start.
@@ -114,6 +116,8 @@ type Settings struct {
 	AlertAgeSeconds  float64 `json:"alert_age_seconds"`
 	IntervalSeconds  float64 `json:"interval_seconds"`
 	DryRun           bool    `json:"dry_run,omitempty"`
+	// DiscoveredIn is where the pool's workload was found, unless the pool is in a file.
+	DiscoveredIn string `json:"discovered_in,omitempty"`
 	// Source and Target describe the adapters in a few words, with no secret.
 	Source string `json:"source"`
 	Target string `json:"target"`
@@ -153,6 +157,8 @@ const (
 	AlertStalled    AlertName = "stalled"
 	// AlertConfig is about the daemon, so no pool has it and AlertNames leaves it out.
 	AlertConfig AlertName = "config"
+	// AlertDiscovery is about the daemon too.
+	AlertDiscovery AlertName = "discovery"
 )
 
 // AlertNames lists every alert.

@@ -35,6 +35,8 @@ type Config struct {
 	Tokens []Token
 	// Budgets is by name.
 	Budgets map[string]Budget
+	// Discover holds the [[discover]] tables. The pools that they find are not in Pools.
+	Discover []Discover
 	// Lease is nil if only one copy runs.
 	Lease *Lease
 	// Failed lists the included files that cannot be used.
@@ -81,6 +83,8 @@ type Pool struct {
 	Priority int `koanf:"priority"`
 	// File is the included file that holds the pool, or "" for the main one.
 	File string
+	// DiscoveredIn is the Place of the [[discover]] table that found the pool, or "" for a pool in a file.
+	DiscoveredIn string
 
 	Sources []Adapter
 	// Target is the zero Adapter only where Options.PolicyOnly is set.
@@ -112,6 +116,10 @@ type Catalog struct {
 	Sources, Targets, Notifiers, Leases Kinds
 	// Alerts names the alerts that a notifier may ask for.
 	Alerts []string
+	// Places has each type of target that can discover pools. Its function checks a [[discover]] table's settings, and says where they look.
+	Places map[string]func(Settings) (string, error)
+	// QueueKeys is by the type of source.
+	QueueKeys map[string]QueueKeys
 }
 
 // TargetID identifies the workers that a pool scales. Two pools with the same ID would scale the same workers.

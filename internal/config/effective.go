@@ -15,6 +15,8 @@ import (
 // A Setting is one key of a pool, with its value and where that came from.
 type Setting struct{ Key, Value, From string }
 
+const fromEnvironment = "the environment"
+
 // shownKey matches the keys of a source or target that only name something. Any other may hold a secret.
 var shownKey = regexp.MustCompile(`^(source|target)(\[\d+])?\.(type|connection|layout|queue|group|stream|consumer|topics|job|namespace|region|project|service|cluster)(\[\d+])?$`)
 
@@ -25,19 +27,23 @@ func Effective(options Options, name string) (settings []Setting, err error) {
 		return nil, err
 	}
 	main.inspect = func(d *decoder, pool Pool, from table) {
-		if pool.Name != name {
-			return
-		}
-		settings = d.list(poolPath(name), "", from)
-		for key, value := range map[string]time.Duration{"interval": pool.Interval, "target_interval": pool.TargetInterval, "timeout": pool.Timeout, "alert_age": pool.AlertAge} {
-			if from[key] == nil {
-				settings = append(settings, Setting{key, value.String(), "not set, so the default"})
-			}
+		if pool.Name == name {
+			settings = d.settings(pool, from)
 		}
 	}
 	_, err = main.load(root)
-	slices.SortFunc(settings, func(a, b Setting) int { return cmp.Compare(a.Key, b.Key) })
 	return settings, err
+}
+
+func (d *decoder) settings(pool Pool, from table) []Setting {
+	settings := d.list(poolPath(pool.Name), "", from)
+	for key, value := range map[string]time.Duration{"interval": pool.Interval, "target_interval": pool.TargetInterval, "timeout": pool.Timeout, "alert_age": pool.AlertAge} {
+		if from[key] == nil {
+			settings = append(settings, Setting{key, value.String(), "not set, so the default"})
+		}
+	}
+	slices.SortFunc(settings, func(a, b Setting) int { return cmp.Compare(a.Key, b.Key) })
+	return settings
 }
 
 func (d *decoder) list(pool, key string, node any) (settings []Setting) {
@@ -60,7 +66,7 @@ func (d *decoder) list(pool, key string, node any) (settings []Setting) {
 	if at, isShared := d.originOf(setting.Join(pool, key)); isShared {
 		s.From = fmt.Sprint(at)
 	} else if _, isVariable := node.(literal); isVariable {
-		s.From = "the environment"
+		s.From = fromEnvironment
 	}
 	return []Setting{s}
 }

@@ -67,7 +67,7 @@ func (d *decoder) load(root table) (*Config, error) {
 	files := d.openIncluded(root)
 	d.env.override(root, &d.problems)
 	if d.options.PolicyOnly {
-		for _, key := range []string{"token", "token_file", "state_dir", "listen", "tokens", "notify", "lease", "connections"} {
+		for _, key := range []string{"token", "token_file", "state_dir", "listen", "tokens", "notify", "lease", "connections", "discover"} {
 			delete(root, key)
 		}
 	}
@@ -80,9 +80,10 @@ func (d *decoder) load(root table) (*Config, error) {
 	c.Budgets, d.minimums = d.budgets(root), map[string]int{}
 	d.readConnections(root["connections"])
 	d.readDefaults(root["defaults"])
+	c.Discover = d.discoverTables(root["discover"])
 
 	all := asTable(root["pools"])
-	if len(all) == 0 && len(files) == 0 && !d.invalid["pools"] {
+	if len(all) == 0 && len(files) == 0 && len(c.Discover) == 0 && !d.invalid["pools"] {
 		d.fail("pools", "none is configured: %s", cmp.Or(strings.Join(d.unmatched, "; "), "give a file with --config, or run `qscaled init` to write one"))
 	}
 	someUnread := slices.ContainsFunc(files, func(f included) bool { return f.err != nil })
@@ -133,7 +134,7 @@ func open(options Options) (d *decoder, root table, err error) {
 
 func (d *decoder) daemon(root table) Daemon {
 	daemon := defaultDaemon()
-	d.fill("", root, &daemon, "pools", "tokens", "notify", "lease", "budgets", "include", "defaults", "connections")
+	d.fill("", root, &daemon, "pools", "tokens", "notify", "lease", "budgets", "include", "defaults", "connections", "discover")
 	daemon.fillStateDir(d.env)
 
 	var problems setting.Problems

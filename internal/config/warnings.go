@@ -49,8 +49,8 @@ func (c *Config) tokenWarnings() (warnings []string) {
 
 // matchWarnings finds each match that chooses no pool. That is no mistake, because a team may remove its last pool.
 func (c *Config) matchWarnings() (warnings []string) {
-	if len(c.Failed) > 0 {
-		return nil // The pools may be in the file that failed.
+	if len(c.Failed) > 0 || len(c.Discover) > 0 {
+		return nil // The pools may be in the file that failed, or on a platform.
 	}
 	check := func(what string, match label.Selector, pools []Pool) {
 		if _, err := Select(pools, match); err != nil {

@@ -26,6 +26,7 @@ func (d *Daemon) Daemon() api.Daemon {
 			about.LeaseError = secret.ScrubText(status.Err.Error())
 		}
 	}
+	about.Discovery = d.Discovery()
 	if keys := d.restartNeeded.Load(); keys != nil {
 		about.RestartNeeded = *keys
 	}
@@ -90,6 +91,11 @@ func (d *Daemon) Healthy() error {
 func (d *Daemon) Ready() error {
 	if d.standingBy() {
 		return secret.Scrub(d.elector.Status().Err)
+	}
+	for _, place := range d.Discovery() {
+		if !place.Listed && place.Error == "" {
+			return fmt.Errorf("%s has not been listed yet", place.Place)
+		}
 	}
 	for _, runner := range d.pools.Load().sorted {
 		if !runner.Polled() {

@@ -8,13 +8,13 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
 
+	"github.com/qscaled/qscaled/internal/adapter/workload"
 	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/api/metrics"
 	"github.com/qscaled/qscaled/internal/api/web"
@@ -36,6 +36,8 @@ type Options struct {
 	Config *config.Config
 	// Open connects a pool's adapters, with no network I/O.
 	Open func(config.Pool) (pool.Adapters, error)
+	// Discover opens the lister of a [[discover]] table, with no network I/O.
+	Discover func(config.Adapter) (workload.Lister, error)
 	// Lease is nil if only one copy runs. It should be lease.Guarded.
 	Lease   lease.Store
 	Log     *slog.Logger
@@ -67,11 +69,13 @@ type Daemon struct {
 	leaseTerm     atomic.Int64
 	configAlarm   atomic.Pointer[api.Alert]
 	leaseAlarm    atomic.Pointer[api.Alert]
+	awaited       atomic.Pointer[lease.Handovers]
 
-	// changing is held to start, reload or stop, and guards config and running.
-	changing sync.Mutex
-	config   *config.Config
-	running  bool
+	// changing is held to start, reload or stop, and guards config, running and discovery.
+	changing  sync.Mutex
+	config    *config.Config
+	running   bool
+	discovery discovery
 	// overriding keeps changes of override in order.
 	overriding sync.Mutex
 	// adopting keeps a reload and a takeover from both setting a pool's handover at once, and guards the rest.
@@ -79,8 +83,13 @@ type Daemon struct {
 	// unconfiguredOverrides holds the overrides of pools that are not in the configuration.
 	unconfiguredOverrides lease.Handovers
 	pending               pendingOverrides
-	// skipped holds what pools that are not running had learnt, for as long as a failed included file may be the reason.
-	skipped map[string]state.Pool
+	// skipped holds what pools that are not running had learnt, for as long as a failed included file, a missing listing or a refused declaration may be the reason.
+	skipped  map[string]state.Pool
+	departed map[string]departed
+	// awaitingListing says that discovery may yet bring back pools that are not running.
+	awaitingListing bool
+	// followsAnotherCopy says that the last takeover was from another copy.
+	followsAnotherCopy bool
 	// beforeLease is what the state file held, until this copy first wins the lease.
 	beforeLease *lease.Inheritance
 }
@@ -117,13 +126,18 @@ func (d *Daemon) Run(ctx context.Context, listener net.Listener, started func())
 	defer stopBackground()
 	d.changing.Lock()
 	d.configureNotifiers(d.config)
-	d.restore(d.disk.load(!slices.ContainsFunc(d.config.Pools, func(p config.Pool) bool { return !p.DryRun })))
+	d.restore(d.disk.load(d.config.IsDryRun()))
 	d.recordStart(d.disk.loss)
 	d.reportIncluded()
 	startSpread(d.pools.Load().sorted)
+	d.startDiscovery()
 	d.running = true
 	d.changing.Unlock()
 
+	discovering, stopDiscovering := context.WithCancel(background)
+	defer stopDiscovering()
+	var following sync.WaitGroup
+	following.Go(func() { d.followDiscovery(discovering) })
 	electing, stopElecting := context.WithCancel(background)
 	defer stopElecting()
 	var election sync.WaitGroup
@@ -148,9 +162,12 @@ func (d *Daemon) Run(ctx context.Context, listener net.Listener, started func())
 		err = fmt.Errorf("serve HTTP: %w", err)
 	}
 
+	stopDiscovering()
+	following.Wait()
 	d.changing.Lock()
 	defer d.changing.Unlock()
 	d.running = false
+	d.watchPlaces(nil)
 	stopAll(d.pools.Load().sorted)
 	withStepTimeout(func(ctx context.Context) {
 		if server.Shutdown(ctx) != nil {

@@ -18,11 +18,11 @@ func (d *Daemon) restore(saved state.State) {
 	d.adopting.Lock()
 	defer d.adopting.Unlock()
 	own := lease.Inheritance{Pools: lease.Handovers{}, Outbox: saved.Outbox}
-	d.skipped = map[string]state.Pool{}
+	d.skipped, d.departed, d.awaitingListing = map[string]state.Pool{}, map[string]departed{}, len(d.config.Discover) > 0
 	for name, savedPool := range saved.Pools {
 		if own.Pools[name] = savedPool.Handover; d.pools.Load().byName[name] != nil {
 			d.pools.Load().byName[name].Restore(savedPool)
-		} else if len(d.config.Failed) > 0 && savedPool.History != nil {
+		} else if (len(d.config.Failed) > 0 || d.awaitingListing) && savedPool.History != nil {
 			savedPool.Handover = state.Handover{}
 			d.skipped[name] = savedPool
 		}
@@ -59,7 +59,12 @@ func (d *Daemon) takeOver(inherited lease.Inheritance, fromAnotherCopy bool) {
 			saved.Policy = ""
 			d.skipped[name] = saved
 		}
+		for _, gone := range d.departed {
+			gone.saved.Policy = ""
+		}
 	}
+	d.followsAnotherCopy = fromAnotherCopy
+	d.awaitAlerts(inherited.Pools)
 	d.placeOverrides(inherited.Pools, runners, fromAnotherCopy)
 	d.resumeNotifying(inherited)
 }
@@ -77,6 +82,11 @@ func (d *Daemon) inheritance() lease.Inheritance {
 // collect gathers the overrides, the alerts and the outbox. Hold adopting.
 func (d *Daemon) collect(pending pendingOverrides) lease.Inheritance {
 	all := lease.Inheritance{Pools: maps.Clone(d.unconfiguredOverrides)}
+	for name, awaited := range d.awaitedAlerts() {
+		kept := all.Pools[name]
+		awaited.Override, awaited.TargetID, awaited.TargetName = kept.Override, kept.TargetID, kept.TargetName
+		all.Pools[name] = awaited
+	}
 	for _, runner := range d.pools.Load().sorted {
 		handover := runner.Handover()
 		if override, isPending := pending[runner.Name()]; isPending {

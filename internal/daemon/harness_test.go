@@ -13,6 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/qscaled/qscaled/internal/adapter/workload"
 	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/config"
 	"github.com/qscaled/qscaled/internal/daemon"
@@ -177,6 +178,8 @@ type world struct {
 	// jobs holds the target of each pool that does not scale the site of its own name. If it is nil, targets have no ID.
 	jobs      map[string]job
 	notifiers []config.Notifier
+	// platform, if set, is what [[discover]] tables list.
+	platform *platform
 }
 
 func inWorld(t *testing.T, test func(t *testing.T, w *world, ingest *site)) {
@@ -201,7 +204,7 @@ type process struct {
 }
 
 func (w *world) load(text, dir string) (*config.Config, error) {
-	c, err := config.Load(config.Options{Text: []byte(text), PolicyOnly: true})
+	c, err := config.Load(config.Options{Text: []byte(text), PolicyOnly: w.platform == nil, Catalog: memoryCatalog})
 	if err != nil {
 		return nil, err
 	}
@@ -235,6 +238,7 @@ func (w *world) startIn(dir, text string) *process {
 		s := w.sites[name]
 		return pool.Adapters{Sources: []queues.Source{{Source: siteQueue{s}, Label: c.Name}}, Target: siteWorkers{s}, TargetLabel: name}, nil
 	}}
+	options.Discover = func(config.Adapter) (workload.Lister, error) { return w.platform, nil }
 	if w.lease != nil {
 		p.link = &leaseLink{lease: w.lease}
 		options.Lease = lease.Guarded(p.link)

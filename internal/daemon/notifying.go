@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/config"
 	"github.com/qscaled/qscaled/internal/daemon/lease"
 	"github.com/qscaled/qscaled/internal/daemon/notify"
@@ -41,14 +42,16 @@ func (d *Daemon) announce(t state.Transition) {
 
 func (d *Daemon) firing() (firing []state.Transition) {
 	now := wallclock.Now()
-	if alarm := d.leaseAlarm.Load(); alarm != nil {
-		firing = append(firing, state.Transition{Pool: notify.AllPools, Alert: *alarm, Firing: true, Time: now})
-	}
-	if alarm := d.configAlarm.Load(); alarm != nil {
-		firing = append(firing, state.Transition{Pool: notify.AllPools, Alert: *alarm, Firing: true, Time: now})
+	for _, alarm := range []*api.Alert{d.leaseAlarm.Load(), d.configAlarm.Load(), d.discovery.alarm.firing.Load()} {
+		if alarm != nil {
+			firing = append(firing, state.Transition{Pool: notify.AllPools, Alert: *alarm, Firing: true, Time: now})
+		}
 	}
 	if d.standingBy() {
 		return firing
+	}
+	for name, awaited := range d.awaitedAlerts() {
+		firing = append(firing, awaited.Firing(name, now)...)
 	}
 	for _, runner := range d.pools.Load().sorted {
 		firing = append(firing, runner.Handover().Firing(runner.Name(), now)...)
@@ -72,6 +75,10 @@ func (d *Daemon) resolveOrphans(inherited lease.Handovers) {
 	for name, handover := range inherited {
 		var why string
 		switch runner := d.pools.Load().byName[name]; {
+		case len(d.awaitedAlerts()[name].Alerts) > 0:
+			continue
+		case runner == nil && len(d.Discovery()) > 0:
+			why = "the pool is no longer configured or discovered"
 		case runner == nil:
 			why = "the pool was removed from the configuration"
 		case runner.Config().DryRun == handover.DryRun:

@@ -77,6 +77,10 @@ func (d *Daemon) placeOverrides(held lease.Handovers, runners []*pool.Runner, fr
 		if byName[name] != nil {
 			name += "@" + h.TargetID // The pool of that name has taken another's override.
 		}
-		d.unconfiguredOverrides[name] = state.Handover{Override: h.Override, TargetID: h.TargetID}
+		kept := state.Handover{Override: h.Override, TargetID: h.TargetID}
+		if d.awaitingListing {
+			kept.TargetName = h.TargetName
+		}
+		d.unconfiguredOverrides[name] = kept
 	}
 }

@@ -29,6 +29,25 @@ type poolSet struct {
 	relabelled map[string]label.Set
 }
 
+func newPoolSet() *poolSet {
+	return &poolSet{byName: map[string]*pool.Runner{}, relabelled: map[string]label.Set{}}
+}
+
+func (s *poolSet) add(runner *pool.Runner, labels label.Set) {
+	s.sorted, s.byName[runner.Name()] = append(s.sorted, runner), runner
+	if !maps.Equal(runner.Labels(), labels) {
+		s.relabelled[runner.Name()] = labels
+	}
+}
+
+func (s *poolSet) configs() []config.Pool {
+	configs := make([]config.Pool, len(s.sorted))
+	for i, runner := range s.sorted {
+		configs[i] = runner.Config()
+	}
+	return configs
+}
+
 // without returns the runners that other does not have.
 func (s *poolSet) without(other *poolSet) []*pool.Runner {
 	var only []*pool.Runner
@@ -40,35 +59,37 @@ func (s *poolSet) without(other *poolSet) []*pool.Runner {
 	return only
 }
 
-// openPools makes the set that c describes, reusing the runners in old whose configuration is unchanged and whose adapters answer.
+// openPools makes the set that c's files describe.
 func (d *Daemon) openPools(c *config.Config, old *poolSet) (*poolSet, error) {
-	set := &poolSet{byName: map[string]*pool.Runner{}, relabelled: map[string]label.Set{}}
+	set := newPoolSet()
 	var problems setting.Problems
 	for _, poolConfig := range c.Pools {
-		runner := old.byName[poolConfig.Name]
-		if runner == nil || runner.HasStuckAdapter() || !runner.Runs(poolConfig) {
-			var err error
-			if runner, err = d.openPool(poolConfig, time.Duration(len(c.Pools))*figureStepPerPool); err != nil {
-				if poolConfig.File != "" {
-					var own setting.Problems
-					own.Nest("pools."+poolConfig.Name, err)
-					d.closeAll(set.without(old))
-					return nil, config.FileError{File: poolConfig.File, Err: own}
-				}
-				problems.Nest("pools."+poolConfig.Name, err)
-				continue
-			}
-		} else if !maps.Equal(runner.Labels(), poolConfig.Labels) {
-			set.relabelled[poolConfig.Name] = poolConfig.Labels
+		runner, err := d.reuseOrOpen(poolConfig, old, len(c.Pools))
+		if err != nil && poolConfig.File != "" {
+			var own setting.Problems
+			own.Nest("pools."+poolConfig.Name, err)
+			d.closeAll(set.without(old))
+			return nil, config.FileError{File: poolConfig.File, Err: own}
 		}
-		set.sorted = append(set.sorted, runner)
-		set.byName[poolConfig.Name] = runner
+		if err != nil {
+			problems.Nest("pools."+poolConfig.Name, err)
+			continue
+		}
+		set.add(runner, poolConfig.Labels)
 	}
 	if err := problems.Err(); err != nil {
 		d.closeAll(set.without(old))
 		return nil, err
 	}
 	return set, nil
+}
+
+// reuseOrOpen returns the runner in old if its configuration is unchanged and its adapters answer. Otherwise it opens one, for a set of so many pools.
+func (d *Daemon) reuseOrOpen(c config.Pool, old *poolSet, pools int) (*pool.Runner, error) {
+	if runner := old.byName[c.Name]; runner != nil && !runner.HasStuckAdapter() && runner.Runs(c) {
+		return runner, nil
+	}
+	return d.openPool(c, time.Duration(pools)*figureStepPerPool)
 }
 
 func (d *Daemon) openPool(c config.Pool, leastStep time.Duration) (*pool.Runner, error) {

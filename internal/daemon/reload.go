@@ -7,7 +7,6 @@ import (
 
 	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/config"
-	"github.com/qscaled/qscaled/internal/daemon/pool"
 )
 
 // Reload switches to the configuration that load returns. Unchanged pools run on undisturbed.
@@ -37,16 +36,9 @@ func (d *Daemon) switchTo(next *config.Config) error {
 	if err != nil {
 		return err
 	}
-	leaving, joining := before.without(after), after.without(before)
-	stopAll(leaving)
-	for _, runner := range leaving {
-		for _, alert := range runner.Handover().Alerts {
-			d.audience.follow(alertID{runner.Name(), alert.Name}, runner.Config().File)
-		}
-	}
-	d.audience.setPools(next.Pools)
-	d.replacePools(next, before, after, joining)
-	d.closeAll(leaving)
+	d.watchPlaces(next.Discover)
+	d.addDiscovered(next, after, before)
+	d.changePools(next, before, after)
 
 	d.configureNotifiers(next)
 	if next.Token != d.config.Token || next.TokenFile != d.config.TokenFile {
@@ -57,39 +49,56 @@ func (d *Daemon) switchTo(next *config.Config) error {
 	d.config = next
 	d.recordReload(before, after)
 	d.reportIncluded()
+	d.reportDiscovery()
 	d.disk.saveEverythingSoon()
 	d.storeSoon()
-	d.log.Info("reloaded", "pools", len(after.sorted), "unchanged", len(after.sorted)-len(joining))
+	d.log.Info("reloaded", "pools", len(after.sorted), "unchanged", len(after.sorted)-len(after.without(before)))
 	return nil
 }
 
-func (d *Daemon) replacePools(next *config.Config, before, after *poolSet, joining []*pool.Runner) {
+// changePools stops the pools that are only in before, and starts those that are only in after. Hold changing.
+func (d *Daemon) changePools(c *config.Config, before, after *poolSet) {
+	leaving := before.without(after)
+	stopAll(leaving)
+	for _, runner := range leaving {
+		for _, alert := range runner.Handover().Alerts {
+			d.audience.follow(alertID{runner.Name(), alert.Name}, runner.Config().File)
+		}
+	}
+	d.audience.setPools(after.configs())
+	d.replacePools(c, before, after)
+	d.closeAll(leaving)
+}
+
+func (d *Daemon) replacePools(c *config.Config, before, after *poolSet) {
 	d.overriding.Lock()
 	defer d.overriding.Unlock()
 	d.adopting.Lock()
 	defer d.adopting.Unlock()
+	leaving, joining := before.without(after), after.without(before)
 	for _, runner := range joining {
 		if old := before.byName[runner.Name()]; old != nil {
 			runner.InheritFrom(old)
-		} else if saved, wasSkipped := d.skipped[runner.Name()]; wasSkipped {
-			runner.Restore(saved)
-			delete(d.skipped, runner.Name())
+		} else {
+			d.resume(runner)
 		}
 	}
 	for name, labels := range after.relabelled {
 		after.byName[name].SetLabels(labels)
 	}
-	if len(next.Failed) == 0 {
-		clear(d.skipped)
-	}
-	d.configureBudgets(next, after, d.ledger.Holdings())
-	left := maps.Clone(d.unconfiguredOverrides)
-	for _, runner := range before.without(after) {
+	// A pool that joins on a late listing gets its override as it would have at the takeover.
+	fromAnotherCopy := d.awaitingListing && d.followsAnotherCopy
+	d.keepAbsent(c, leaving, after)
+	d.configureBudgets(c, after, d.ledger.Holdings())
+	left, awaited := maps.Clone(d.unconfiguredOverrides), d.awaitedAlerts()
+	for _, runner := range leaving {
 		left[runner.Name()] = runner.Handover()
 	}
-	d.placeOverrides(left, joining, false)
+	d.placeOverrides(left, joining, fromAnotherCopy)
 	startSpread(joining)
-	if d.pools.Store(after); d.elector == nil || d.elector.HeldLast() {
+	d.pools.Store(after)
+	if d.awaitAlerts(awaited); d.elector == nil || d.elector.HeldLast() {
+		maps.Copy(left, awaited)
 		d.resolveOrphans(left)
 	}
 }

@@ -44,17 +44,9 @@ var interimName = regexp.MustCompile(`^[0-9a-f]{12}_`)
 func (t *target) survey(ctx context.Context) (service, error) {
 	// Tasks that end after this point still count, as the list may predate their effect.
 	t.work.reap()
-	docker, err := t.engine.connect(ctx)
+	docker, listed, err := t.engine.containers(ctx, labelProject+"="+t.cfg.Project, labelService+"="+t.cfg.Service)
 	if err != nil {
-		return service{}, fmt.Errorf("reach the Docker Engine: %w", err)
-	}
-	listed, err := list(ctx, docker, labelProject+"="+t.cfg.Project, labelService+"="+t.cfg.Service)
-	if err != nil {
-		// One pool's call that hangs is no reason to drop the connections of the others.
-		if !errors.Is(err, context.DeadlineExceeded) {
-			t.engine.drop(docker)
-		}
-		return service{}, fmt.Errorf("list containers: %w", err)
+		return service{}, err
 	}
 	svc := service{docker: docker}
 	for _, summary := range listed {
@@ -71,6 +63,23 @@ func (t *target) survey(ctx context.Context) (service, error) {
 	maps.DeleteFunc(t.unstartable, func(id string, _ bool) bool { return !svc.holds(id, phaseStopped) })
 	t.last = svc
 	return svc, nil
+}
+
+// containers connects, and lists the containers that have all the labels.
+func (e *engine) containers(ctx context.Context, labels ...string) (*session, []container.Summary, error) {
+	docker, err := e.connect(ctx)
+	if err != nil {
+		return nil, nil, fmt.Errorf("reach the Docker Engine: %w", err)
+	}
+	listed, err := list(ctx, docker, labels...)
+	if err != nil {
+		// One pool's call that hangs is no reason to drop the connections of the others.
+		if !errors.Is(err, context.DeadlineExceeded) {
+			e.drop(docker)
+		}
+		return nil, nil, fmt.Errorf("list containers: %w", err)
+	}
+	return docker, listed, nil
 }
 
 func list(ctx context.Context, docker *session, labels ...string) ([]container.Summary, error) {

@@ -82,6 +82,7 @@ tests:
       - {series: 'qscaled_reload_error{instance="a"}', values: "1x730"}
       - {series: 'qscaled_state_error{instance="a"}', values: "1x730"}
       - {series: 'qscaled_lease_error{instance="a"}', values: "1x730"}
+      - {series: 'qscaled_discovery_refused{instance="a",place="ecs cluster prod"}', values: "1x730"}
       - {series: 'qscaled_override{instance="a",pool="held",kind="pin"}', values: "1x730"}
       - {series: 'qscaled_outside_changes_total{instance="a",pool="fought"}', values: "0+1x730"}
       - {series: 'qscaled_outside_changes_total{instance="a",pool="deployed"}', values: "0x710 1x5 2x15"}
@@ -93,6 +94,7 @@ tests:
           - {value: 1, labels: '{alertname="QscaledReloadRefused"}'}
           - {value: 1, labels: '{alertname="QscaledStateUnwritable"}'}
           - {value: 1, labels: '{alertname="QscaledLeaseUnreachable"}'}
+          - {value: 1, labels: '{alertname="QscaledDiscoveryFailing"}'}
           - {value: 1, labels: '{alertname="QscaledOverridden",pool="held"}'}
           - {value: 1, labels: '{alertname="QscaledContested",pool="fought"}'}
 

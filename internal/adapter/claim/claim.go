@@ -22,6 +22,7 @@ type Claim struct {
 	workers  string
 	rival    *Claim
 	released bool
+	yields   bool
 }
 
 // New returns the claim of a target whose configuration has this ID. Claims with one ID never
@@ -36,14 +37,33 @@ func (c *Claim) Stake(workers string) error {
 	defer r.mu.Unlock()
 	c.moveTo(workers)
 	for _, other := range r.byWorkers[workers] {
-		if other.name != c.name {
+		switch {
+		case other.name == c.name:
+		case c.yields == other.yields:
 			c.rival, other.rival = other, c
+		case c.yields:
+			c.rival = other
+		default:
+			other.rival = c
 		}
 	}
 	if c.rival == nil || c.rival.released {
 		return nil
 	}
+	if c.yields && !c.rival.yields {
+		return fmt.Errorf("a pool in a file scales the same workers, as %s: remove that pool, or the declaration", c.rival.name)
+	}
 	return fmt.Errorf("another pool scales the same workers, as %s, so neither changes the count: give one pool both sources", c.rival.name)
+}
+
+// A Yielder is a target whose claim can yield.
+type Yielder interface{ Yield() }
+
+// Yield makes this claim the only one to fail when it meets one that does not yield. A discovered pool so cannot stop one in a file.
+func (c *Claim) Yield() {
+	c.registry.mu.Lock()
+	defer c.registry.mu.Unlock()
+	c.yields = true
 }
 
 // Release gives the claim up.

@@ -27,3 +27,19 @@ func TestAConflictLastsUntilOneTargetIsReleased(t *testing.T) {
 	alias.Release()
 	stake(successor, "v2", false)
 }
+
+func TestAYieldingClaimFailsAlone(t *testing.T) {
+	var registry claim.Registry
+	inFile, discovered := registry.New("a"), registry.New("b")
+	discovered.Yield()
+	_ = discovered.Stake("v1")
+	for range 2 {
+		if won, lost := inFile.Stake("v1"), discovered.Stake("v1"); won != nil || lost == nil {
+			t.Fatal(won, lost)
+		}
+	}
+	inFile.Release()
+	if err := discovered.Stake("v1"); err != nil {
+		t.Error(err)
+	}
+}

@@ -45,6 +45,13 @@ func (a *Agents) Open(s Settings) (*Client, error) {
 // Namespace is the namespace that every call goes to.
 func (c *Client) Namespace() string { return c.namespace }
 
+// In returns the same client for another namespace, which may be "*". Closing either closes both.
+func (c *Client) In(namespace string) *Client {
+	other := *c
+	other.namespace = namespace
+	return &other
+}
+
 // Get decodes the reply to a path into out, and returns the index at which it last changed.
 func (c *Client) Get(ctx context.Context, path string, out any) (index uint64, err error) {
 	err = c.call(ctx, func(apis *apis, token string) error {

@@ -32,6 +32,9 @@ var (
 	reloadError = gauge("reload_error", "1 if the last reload was refused, so that an older configuration is running.")
 	stateError  = gauge("state_error", "1 if state or the journal cannot be written.")
 	leaseError  = gauge("lease_error", "1 if the lease store cannot be reached.")
+
+	discoveryError   = gauge("discovery_error", "1 if a place's workloads cannot be listed, or its listing has suddenly become empty.", "place")
+	discoveryRefused = gauge("discovery_refused", "Declarations in a place that are refused.", "place")
 )
 
 type collector struct{ backend api.Backend }
@@ -47,6 +50,11 @@ func (c collector) Collect(samples chan<- prometheus.Metric) {
 	out.put(reloadError, oneIf(daemon.ReloadError != ""))
 	out.put(stateError, oneIf(daemon.StateError != ""))
 	out.put(leaseError, oneIf(daemon.LeaseError != ""))
+	for _, place := range daemon.Discovery {
+		if out.put(discoveryError, oneIf(place.Failing()), place.Place); place.Listed {
+			out.put(discoveryRefused, float64(len(place.Refused)), place.Place)
+		}
+	}
 	// A standby reports no pool metrics, so that a sum over both copies counts each pool once.
 	if daemon.Role == api.RoleStandby {
 		return

@@ -107,12 +107,16 @@ func TestAStandbyReportsOnlyOnItself(t *testing.T) {
 	backend := webtest.New(fullPool())
 	backend.Edit(func(s *webtest.State) {
 		s.Daemon = api.Daemon{Version: "1.2", Role: api.RoleStandby, ReloadError: "bad", LeaseError: "down"}
+		s.Daemon.Discovery = []api.Discovery{{Place: "a", Listed: true, TurnedEmpty: true, Refused: make([]api.Refusal, 2)}}
 	})
 	if samples := poolSamples(t, backend); samples != nil {
 		t.Error(samples)
 	}
 	text := scrape(t, backend)
-	for _, want := range []string{"qscaled_active 0", "qscaled_pools 1", "qscaled_reload_error 1", "qscaled_lease_error 1", "qscaled_state_error 0", `version="1.2"} 1`} {
+	for _, want := range []string{
+		"qscaled_active 0", "qscaled_pools 1", "qscaled_reload_error 1", "qscaled_lease_error 1", "qscaled_state_error 0", `version="1.2"} 1`,
+		`qscaled_discovery_error{place="a"} 1`, `qscaled_discovery_refused{place="a"} 2`,
+	} {
 		if !strings.Contains(text, want+"\n") {
 			t.Errorf("no %s", want)
 		}

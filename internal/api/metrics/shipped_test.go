@@ -9,7 +9,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/testkit/testserver"
+	"github.com/qscaled/qscaled/internal/testkit/webtest"
 )
 
 const (
@@ -43,7 +45,11 @@ func matches(pattern, text string) (found []string) {
 
 func expectExported(t *testing.T, where, text string) {
 	t.Helper()
-	exported := scrape(t, withBudget())
+	backend := withBudget()
+	backend.Edit(func(s *webtest.State) {
+		s.Daemon.Discovery = []api.Discovery{{Place: "ecs cluster prod", Listed: true}}
+	})
+	exported := scrape(t, backend)
 	names := matches(`\b((?:qscaled|process|go)_\w+)`, text)
 	if len(names) == 0 {
 		t.Errorf("%s names no metric", where)

@@ -161,6 +161,7 @@ func Notices(daemon api.Daemon, pools []*api.Pool) []Notice {
 	if daemon.ReloadError != "" && daemon.ReloadError != daemon.IncludeError {
 		notices = append(notices, Notice{Warning, "Reload refused, old configuration still in use", daemon.ReloadError})
 	}
+	notices = append(notices, DiscoveryNotices(daemon.Discovery, MostRefusalsShown)...)
 	if len(daemon.RestartNeeded) > 0 {
 		notices = append(notices, Notice{Warning, "Restart needed",
 			"A reload cannot change " + strings.Join(daemon.RestartNeeded, ", ") + ". Restart qscaled to apply the new configuration in full."})

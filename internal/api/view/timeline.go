@@ -74,6 +74,8 @@ func markTitle(event api.Event) string {
 	case event.Kind == api.EventOverride:
 		verbs := map[string]string{"pause": "Paused", "pin": "Pinned", "resume": "Resumed", "expire": "Override ended"}
 		return cmp.Or(verbs[event.Action], "Override")
+	case event.Kind == api.EventReload && event.Pool != "":
+		return cmp.Or(when(event.Status == "refused", "Declaration refused"), "Discovery")
 	case event.Kind == api.EventReload:
 		return cmp.Or(when(event.Status == "refused", "Reload refused"), "Reloaded")
 	case event.Kind == api.EventStart:

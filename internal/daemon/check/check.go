@@ -87,7 +87,7 @@ func Pools(ctx context.Context, out io.Writer, subjects []Subject) (tally Tally,
 	}
 	if len(findings) == 1 {
 		findings[0].printInFull(out)
-	} else {
+	} else if len(findings) > 1 {
 		printBriefly(out, findings)
 	}
 	for _, f := range findings {

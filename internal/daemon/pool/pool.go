@@ -137,7 +137,7 @@ func New(options Options) (*Runner, error) {
 		Min: c.Min, Max: c.Max,
 		BacklogPerWorker: c.BacklogPerWorker, TargetAgeSeconds: c.TargetAge.Seconds(), CPUPercent: c.CPUPercent,
 		AlertAgeSeconds: c.AlertAge.Seconds(), IntervalSeconds: c.Interval.Seconds(), DryRun: c.DryRun,
-		Source: r.sources.Label(), Target: options.Adapters.TargetLabel,
+		DiscoveredIn: c.DiscoveredIn, Source: r.sources.Label(), Target: options.Adapters.TargetLabel,
 	}
 	return r, nil
 }

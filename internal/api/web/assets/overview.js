@@ -57,7 +57,7 @@ export function overviewPage(refresh) {
     show(byId("order"), held && "order held", troubled > 0 && el("b", "warning", `, ${count(troubled)} more in trouble`));
 
     byId("no-rows").hidden = byId("rows").children.length > 0;
-    show(byId("no-rows"), total ? "No pool matches. Clear the search, or choose All." : reply.select ? "No pool has this label. Choose Any label." : "Add a pool to the configuration and reload qscaled.");
+    show(byId("no-rows"), total ? "No pool matches. Clear the search, or choose All." : reply.select ? "No pool has this label. Choose Any label." : reply.daemon.discovery ? "A pool appears here once a workload declares it." : "Add a pool to the configuration and reload qscaled.");
     byId("rest").hidden = reply.rows.length === matched;
     show(byId("rest-text"), `Showing the worst ${count(reply.rows.length)} of ${count(matched)}.`);
     return headline;
@@ -124,6 +124,7 @@ function showMenu(menu, any, counts, chosen) {
 function verdict({ total, by_tone: { alerting = 0, warning = 0, held = 0, unpolled = 0 }, daemon }) {
   const troubled = alerting + warning;
   const pools = plural(total, "pool");
+  if (!troubled && daemon.discovery?.some((place) => place.error || place.turned_empty || place.refused)) return "Discovery needs attention";
   if (total === 0) return "No pools";
   if (daemon.role === "standby") return `Standing by for ${pools}`;
   if (troubled) return `${total > 1 ? `${count(troubled)} of ` : ""}${pools} ${troubled === 1 ? "needs" : "need"} attention`;
