@@ -145,7 +145,7 @@ func TestWorkersThatCannotStart(t *testing.T) {
 		if err := os.Remove(filepath.Join(dir, "0")); err != nil {
 			t.Fatal(err)
 		}
-		w.scale(2)
+		expectError(t, w.Scale(t.Context(), 2, ""), "blocked: fatal:0 cannot start")
 		awaitState(t, s, "fatal", "STARTING", 2)
 	})
 
