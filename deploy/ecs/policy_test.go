@@ -36,6 +36,9 @@ func TestThePolicyListsExactlyWhatTheCodeCalls(t *testing.T) {
 			if writes && strings.Contains(statement.Resource, "*") && !declaring {
 				t.Errorf("%s is allowed on %s, want one resource, or those that declare a pool", action, statement.Resource)
 			}
+			if strings.HasSuffix(action, "TaskProtection") && !strings.HasSuffix(statement.Resource, ":task/prod/*") {
+				t.Errorf("%s is allowed on %s, want the tasks of one cluster", action, statement.Resource)
+			}
 			if !strings.Contains(string(manual), "`"+action+"`") {
 				t.Errorf("docs/targets/ecs.md does not say what %s is for", action)
 			}

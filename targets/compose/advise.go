@@ -3,15 +3,13 @@ package compose
 import (
 	"context"
 	"fmt"
-	"net"
 	"slices"
 	"time"
 
+	"github.com/qscaled/qscaled/internal/adapter/busyprobe"
 	"github.com/qscaled/qscaled/internal/adapter/preflight"
 	"github.com/qscaled/qscaled/internal/prose"
 )
-
-const dialTimeout = time.Second
 
 // Advise warns of what in the service's definition will get in the way of scaling it.
 func (t *target) Advise(ctx context.Context) []string {
@@ -99,10 +97,8 @@ func (t *target) probeFault(ctx context.Context, worker replica) string {
 	if address == "" {
 		return "it has no address of its own, so remove network_mode or busy_probe"
 	}
-	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", address)
-	if err != nil {
+	if !busyprobe.Listens(ctx, address) {
 		return "nothing answers at " + address + ", so check the port, and put qscaled on the workers' network or publish it"
 	}
-	_ = conn.Close()
 	return ""
 }

@@ -7,7 +7,6 @@ package compose
 import (
 	"math"
 	"regexp"
-	"strconv"
 
 	"github.com/qscaled/qscaled/internal/adapter/busyprobe"
 	"github.com/qscaled/qscaled/internal/adapter/connect"
@@ -58,10 +57,7 @@ func (c Config) Validate() error {
 	if c.CPUs < 0 || math.IsNaN(c.CPUs) || math.IsInf(c.CPUs, 0) {
 		problems.Add("cpus", "must be a number of cores above 0, such as 0.5")
 	}
-	problems.Nest("busy_probe", c.BusyProbe.Validate())
-	if c.BusyProbe.IsSet() && c.probePort() == 0 {
-		problems.Add("busy_probe.port", "%q is not a port: give the number that the worker listens on inside its container", c.BusyProbe.Port)
-	}
+	problems.Nest("busy_probe", busyprobe.ValidateForContainers(c.BusyProbe))
 	return problems.Err()
 }
 
@@ -72,12 +68,4 @@ func (c Config) ID() string {
 		engine = at.String()
 	}
 	return "compose " + c.Project + "/" + c.Service + " on " + engine
-}
-
-func (c Config) probePort() uint16 {
-	port, err := strconv.ParseUint(c.BusyProbe.Port, 10, 16)
-	if err != nil {
-		return 0
-	}
-	return uint16(port)
 }

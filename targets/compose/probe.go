@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/docker/docker/api/types/container"
+
+	"github.com/qscaled/qscaled/internal/adapter/busyprobe"
 )
 
 // routes holds the addresses at which a worker's busy probe may be reached.
@@ -79,7 +81,7 @@ func (t *target) probeAddresses(workers []replica) []string {
 
 // splitByProbe keeps the workers' order, and leaves half of the time for stopping them.
 func (t *target) splitByProbe(ctx context.Context, workers []replica) (idle, busy []replica) {
-	ctx, cancel := withTimeShare(ctx, 0.5)
+	ctx, cancel := busyprobe.HalfTheTime(ctx)
 	defer cancel()
 	for i, saysIdle := range t.cfg.BusyProbe.Idle(ctx, t.probeAddresses(workers)) {
 		// Between two crashes there is no process to interrupt.

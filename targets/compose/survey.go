@@ -15,6 +15,7 @@ import (
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/filters"
 
+	"github.com/qscaled/qscaled/internal/adapter/busyprobe"
 	"github.com/qscaled/qscaled/internal/setting"
 )
 
@@ -108,7 +109,7 @@ func (t *target) describe(c container.Summary) (r replica, ok bool) {
 	r.ready = r.phase == phaseLive && c.State == container.StateRunning &&
 		!strings.HasSuffix(c.Status, "starting)") && !strings.HasSuffix(c.Status, "(unhealthy)")
 	if t.cfg.BusyProbe.IsSet() {
-		r.routes = routesTo(c, t.cfg.probePort())
+		r.routes = routesTo(c, busyprobe.PortNumber(t.cfg.BusyProbe))
 	}
 	return r, true
 }

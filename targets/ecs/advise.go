@@ -8,8 +8,9 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/applicationautoscaling/types"
+	autoscaling "github.com/aws/aws-sdk-go-v2/service/applicationautoscaling/types"
 	"github.com/aws/aws-sdk-go-v2/service/ecs"
+	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
 	"github.com/qscaled/qscaled/internal/adapter/preflight"
 )
@@ -22,7 +23,7 @@ func (t *target) Advise(ctx context.Context) []string {
 	if !t.isAimed() {
 		return nil
 	}
-	advice := []string{t.failure, t.adviseOnAutoScaling(ctx), t.readGrace(ctx)}
+	advice := []string{t.failure, t.adviseOnAutoScaling(ctx), t.readGrace(ctx), t.adviseOnProbe(ctx)}
 	// These are also true of tasks that have just started.
 	if !preflight.IsRoutine(ctx) {
 		advice = append(advice, t.adviseOnCPU(ctx), t.adviseOnHealth())
@@ -30,14 +31,19 @@ func (t *target) Advise(ctx context.Context) []string {
 	return slices.DeleteFunc(advice, func(sentence string) bool { return sentence == "" })
 }
 
-func (t *target) Grace() *preflight.Grace { return t.grace }
+func (t *target) Grace() *preflight.Grace {
+	if t.config.BusyProbe.IsSet() {
+		return nil
+	}
+	return t.grace
+}
 
 // readGrace takes the container with the most time to be the worker. It returns a warning if it cannot tell.
 func (t *target) readGrace(ctx context.Context) string {
 	if t.taskDefinition == t.graceOf {
 		return ""
 	}
-	t.grace, t.graceOf = nil, ""
+	t.grace, t.networkMode, t.graceOf = nil, "", ""
 	input := &ecs.DescribeTaskDefinitionInput{TaskDefinition: &t.taskDefinition}
 	reply, err := paced(ctx, t.region.taskReads, t.region.ecs, "ecs:DescribeTaskDefinition", (*ecs.Client).DescribeTaskDefinition, input)
 	if err != nil {
@@ -45,12 +51,13 @@ func (t *target) readGrace(ctx context.Context) string {
 	}
 	var longest int32
 	if reply.TaskDefinition != nil {
+		t.networkMode = cmp.Or(reply.TaskDefinition.NetworkMode, types.NetworkModeBridge)
 		for _, container := range reply.TaskDefinition.ContainerDefinitions {
 			longest = max(longest, cmp.Or(aws.ToInt32(container.StopTimeout), defaultStopTimeout))
 		}
 	}
 	if t.graceOf = t.taskDefinition; longest > 0 {
-		t.grace = &preflight.Grace{Timeout: time.Duration(longest) * time.Second, Setting: "stopTimeout", Otherwise: "make sure that workers protect their tasks"}
+		t.grace = &preflight.Grace{Timeout: time.Duration(longest) * time.Second, Setting: "stopTimeout", Otherwise: "set busy_probe, or make sure that workers protect their tasks"}
 	}
 	return ""
 }
@@ -71,7 +78,7 @@ func (t *target) adviseOnAutoScaling(ctx context.Context) string {
 	return ""
 }
 
-func isSuspended(state *types.SuspendedState) bool {
+func isSuspended(state *autoscaling.SuspendedState) bool {
 	return state != nil && aws.ToBool(state.DynamicScalingInSuspended) &&
 		aws.ToBool(state.DynamicScalingOutSuspended) && aws.ToBool(state.ScheduledScalingSuspended)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
 	"github.com/qscaled/qscaled/internal/adapter/awsconn"
+	"github.com/qscaled/qscaled/internal/adapter/busyprobe"
 	"github.com/qscaled/qscaled/internal/adapter/connect"
 	"github.com/qscaled/qscaled/internal/setting"
 )
@@ -29,7 +30,12 @@ type Config struct {
 	// TaskHealth counts a task as ready only once its health checks pass.
 	TaskHealth bool `koanf:"task_health"`
 	TLS        TLS  `koanf:"tls"`
+	// BusyProbe, if set, protects busy tasks during a scale-down. Its port is a number.
+	BusyProbe BusyProbe `koanf:"busy_probe"`
 }
+
+// BusyProbe is the type of Config.BusyProbe.
+type BusyProbe = busyprobe.Config
 
 // TLS is the type of Config.TLS.
 type TLS = connect.TLS
@@ -45,6 +51,7 @@ func (c Config) Validate() error {
 	var problems setting.Problems
 	_, settings := c.resolve(&problems)
 	settings.Check(&problems)
+	problems.Nest("busy_probe", busyprobe.ValidateForContainers(c.BusyProbe))
 	return problems.Err()
 }
 

@@ -42,6 +42,8 @@ func TestIDIsEqualForOneService(t *testing.T) {
 
 func TestMistakesAreNamed(t *testing.T) {
 	for want, cfg := range map[string]Config{
+		`busy_probe.port: "status" is not a port`:   {Service: "ingest", BusyProbe: BusyProbe{Port: "status"}},
+		"busy_probe.port: is required":              {BusyProbe: BusyProbe{Path: "/busy"}},
 		"service: is required":                      {Cluster: "prod"},
 		`service: "prod/ingest" is neither`:         {Service: "prod/ingest"},
 		"nor the ARN of an ECS service":             {Service: arnPrefix + "task-definition/ingest"},

@@ -12,6 +12,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ecs"
+	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
 	"github.com/qscaled/qscaled/internal/adapter/awsconn"
 	"github.com/qscaled/qscaled/internal/adapter/claim"
@@ -36,7 +37,7 @@ func (c *Connector) Open(cfg Config) (scaler.Target, error) {
 	if err := cfg.Validate(); err != nil {
 		return nil, err
 	}
-	t := &target{connector: c, config: cfg, claim: c.claims.New(cfg.ID())}
+	t := &target{connector: c, config: cfg, claim: c.claims.New(cfg.ID()), now: time.Now}
 	if !cfg.IsSidecar() {
 		service, settings := cfg.resolve(new(setting.Problems))
 		t.join(settings)
@@ -49,6 +50,7 @@ type target struct {
 	connector *Connector
 	config    Config
 	claim     *claim.Claim
+	now       func() time.Time
 
 	// A sidecar has no region or address until it has found its own service.
 	region  *region
@@ -64,12 +66,16 @@ type target struct {
 	// These are as last read.
 	desired, running, healthUnknown int
 	taskDefinition                  string
+	rollingOut                      bool
 	// failure is why ECS launches no more tasks, if it does not.
 	failure string
 
-	// grace is that of the task definition graceOf, which never changes.
-	grace   *preflight.Grace
-	graceOf string
+	// grace and networkMode are those of the task definition graceOf, which never changes.
+	grace       *preflight.Grace
+	networkMode types.NetworkMode
+	graceOf     string
+
+	scaleIn scaleIn
 }
 
 var (
@@ -87,6 +93,9 @@ func (t *target) join(settings awsconn.Settings) {
 
 func (t *target) aim(service address) {
 	t.address = service
+	if t.config.BusyProbe.IsSet() {
+		t.scaleIn.protector = &protector{region: t.region, cluster: service.cluster.given, now: func() time.Time { return t.now() }, ours: map[string]protection{}}
+	}
 	if t.config.CloudWatch == nil || *t.config.CloudWatch {
 		t.cpu = t.region.metrics.Watch(cpuMetric(service))
 	}
@@ -117,6 +126,8 @@ func (t *target) read(ctx context.Context) (scaler.Workers, error) {
 	t.desired, t.running = int(service.DesiredCount), int(service.RunningCount)
 	t.taskDefinition, t.failure = aws.ToString(service.TaskDefinition), failure(service)
 	workers := scaler.Workers{Desired: t.desired, Ready: t.running, HoldDown: rollout(service)}
+	t.rollingOut = workers.HoldDown != ""
+	t.scaleIn.wait.NoteRead(t.now())
 	if t.running == 0 {
 		return workers, nil
 	}
@@ -151,18 +162,45 @@ func (t *target) scale(ctx context.Context, replicas int) error {
 	case replicas == 0 && t.config.IsSidecar():
 		return errors.New("a sidecar cannot scale to zero, since no copy would be left to scale up; set min to 1 or more, or run qscaled as a service of its own")
 	}
-	// Anything sent beside the count could start a deployment.
-	input := &ecs.UpdateServiceInput{Cluster: &t.address.cluster.given, Service: &t.address.service.given, DesiredCount: new(int32(replicas))}
-	_, err := paced(ctx, t.region.updates, t.region.ecs, "ecs:UpdateService", (*ecs.Client).UpdateService, input)
-	if awsconn.Throttled(err) || errors.Is(err, errRateLimited) || awsconn.Code(err) == "UpdateInProgressException" {
+	var err error
+	if replicas < t.desired && t.config.BusyProbe.IsSet() {
+		err = t.scaleInWhenIdle(ctx, replicas)
+	} else {
+		err = t.setCount(ctx, replicas)
+		// Maintain is not called while the pool keeps growing. What fails here expires.
+		_, _ = t.liftProtection(ctx)
+	}
+	if err == nil {
+		t.scaleIn.wait.End()
+	} else if isTemporary(err) {
 		return fmt.Errorf("%w: %w", scaler.ErrBlocked, err)
 	}
 	// The count is set even after a failed deployment, so that the next one starts enough tasks.
 	return cmp.Or(err, t.canRun(replicas))
 }
 
-// Maintain is blocked while tasks are missing that ECS will not launch.
-func (t *target) Maintain(context.Context) (string, error) { return "", t.canRun(t.desired) }
+func (t *target) setCount(ctx context.Context, replicas int) error {
+	// Anything sent beside the count could start a deployment.
+	input := &ecs.UpdateServiceInput{Cluster: &t.address.cluster.given, Service: &t.address.service.given, DesiredCount: new(int32(replicas))}
+	_, err := paced(ctx, t.region.updates, t.region.ecs, "ecs:UpdateService", (*ecs.Client).UpdateService, input)
+	return err
+}
+
+// A temporary error is an obstacle that may go by itself.
+type temporary string
+
+func (e temporary) Error() string { return string(e) }
+
+// isTemporary reports whether a later poll may succeed with nothing mended.
+func isTemporary(err error) bool {
+	return awsconn.Throttled(err) || errors.Is(err, errRateLimited) || awsconn.Code(err) == "UpdateInProgressException" || errors.As(err, new(temporary))
+}
+
+// Maintain lifts protection that has served. It is blocked while tasks are missing that ECS will not launch.
+func (t *target) Maintain(ctx context.Context) (string, error) {
+	done, err := t.liftProtection(ctx)
+	return done, cmp.Or(t.canRun(t.desired), err)
+}
 
 func (t *target) Preflight(_ context.Context, replicas int) (result preflight.Result) {
 	if replicas > t.running {

@@ -23,10 +23,11 @@ import (
 // These tests cover what moto does not do: slow starts, rollouts, health, paging, IAM and throttling.
 
 type request struct {
-	Services, Tasks []string
-	NextToken       string
-	MaxResults      int
-	body            string
+	Services, Tasks                            []string
+	NextToken                                  string
+	MaxResults, DesiredCount, ExpiresInMinutes int
+	ProtectionEnabled                          bool
+	body                                       string
 }
 
 // A fakeECS answers each operation with JSON. One that it lacks is denied, as is an answer of "".
@@ -191,19 +192,23 @@ func TestOptionalPermissionsOnlyWarn(t *testing.T) {
 	expect(t, target, scaler.Workers{Desired: 4, Ready: 4})
 }
 
+// pageOf answers ListTasks.
+func pageOf(tasks []string, r request) string {
+	first, _ := strconv.Atoi(r.NextToken)
+	last, next := min(first+r.MaxResults, len(tasks)), ""
+	if last < len(tasks) {
+		next = fmt.Sprintf(`,"nextToken":"%d"`, last)
+	}
+	arns, _ := json.Marshal(tasks[first:last])
+	return `{"taskArns":` + string(arns) + next + `}`
+}
+
 // withTasks is a service whose tasks are each named for their status and health.
 func withTasks(t *testing.T, tasks []string) scaler.Target {
 	cfg := fakeECS{
 		"DescribeServices":        services(fmt.Sprintf(`"desiredCount":%d,"runningCount":%[1]d`, len(tasks))),
 		"DescribeScalableTargets": always(`{}`),
-		"ListTasks": func(r request) string {
-			first, _ := strconv.Atoi(r.NextToken)
-			last, next := min(first+r.MaxResults, len(tasks)), ""
-			if last < len(tasks) {
-				next = fmt.Sprintf(`,"nextToken":"%d"`, last)
-			}
-			return `{"taskArns":["` + strings.Join(tasks[first:last], `","`) + `"]` + next + `}`
-		},
+		"ListTasks":               func(r request) string { return pageOf(tasks, r) },
 		"DescribeTasks": func(r request) string {
 			if len(r.Tasks) > 100 {
 				return `{"__type":"InvalidParameterException"}`

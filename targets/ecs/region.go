@@ -12,11 +12,12 @@ import (
 	"github.com/qscaled/qscaled/internal/adapter/awsconn"
 )
 
-// ECS refills an account's buckets at 20 reads and 5 updates a second.
-// These rates leave some of each for deployments and the console.
+// ECS refills an account's buckets at 20 reads, 5 updates and 80 calls about protection a second.
+// These rates leave some of each for deployments, the console and workers that protect themselves.
 const (
-	readsPerSecond, readBurst     = 15, 50
-	updatesPerSecond, updateBurst = 4, 40
+	readsPerSecond, readBurst             = 15, 50
+	updatesPerSecond, updateBurst         = 4, 40
+	protectionsPerSecond, protectionBurst = 40, 100
 )
 
 const (
@@ -34,9 +35,9 @@ type region struct {
 	metrics     *awsconn.Metrics
 
 	// services groups its reads by cluster.
-	services           batcher[*ecs.DescribeServicesOutput]
-	scalableTargets    batcher[*autoscaling.DescribeScalableTargetsOutput]
-	updates, taskReads *pacer
+	services                        batcher[*ecs.DescribeServicesOutput]
+	scalableTargets                 batcher[*autoscaling.DescribeScalableTargetsOutput]
+	updates, taskReads, protections *pacer
 }
 
 func newRegion(settings awsconn.Settings, logger *slog.Logger) *region {
@@ -45,6 +46,7 @@ func newRegion(settings awsconn.Settings, logger *slog.Logger) *region {
 		autoScaling: awsconn.NewClient(settings, func(cfg aws.Config) *autoscaling.Client { return autoscaling.NewFromConfig(cfg) }),
 		metrics:     awsconn.NewMetrics(settings, logger, withoutCloudWatch),
 		updates:     newPacer(updatesPerSecond, updateBurst),
+		protections: newPacer(protectionsPerSecond, protectionBurst),
 		taskReads:   newPacer(readsPerSecond, readBurst),
 	}
 	r.services = batcher[*ecs.DescribeServicesOutput]{
