@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 
+	"github.com/qscaled/qscaled/internal/adapter/sqlqueue"
 	"github.com/qscaled/qscaled/scaler"
 )
 
@@ -48,32 +49,32 @@ SELECT
 const graphileSchedule = `SELECT pg_relation_size($1::regclass) > 0`
 
 type graphile struct {
-	jobTables
+	sqlqueue.Tables
 	// short says that the last poll found the queue under count_limit.
 	short bool
 }
 
-// read stops early in a long queue, and then leaves out the signals that need a scan of the whole table.
-func (g *graphile) read(ctx context.Context, db database) (queue scaler.Queue, err error) {
+// Read stops early in a long queue, and then leaves out the signals that need a scan of the whole table.
+func (g *graphile) Read(ctx context.Context, db sqlqueue.Database) (queue scaler.Queue, err error) {
 	if !g.short {
 		// Scanning from the table's start meets the older jobs first.
-		queue, err = db.queryQueue(ctx, g.statement(graphileFront, "synchronize_seqscans"))
-		if err != nil || g.atLimit(queue) {
+		queue, err = db.Queue(ctx, g.Statement(graphileFront, "synchronize_seqscans"))
+		if err != nil || g.AtLimit(queue) {
 			queue.OldestAgeEstimated = true
 			return queue, err
 		}
 	}
-	queue, err = db.queryQueue(ctx, g.statement(graphileCounts))
-	g.short = err == nil && !g.atLimit(queue)
-	queue.Ready = min(queue.Ready, int64(g.countLimit))
+	queue, err = db.Queue(ctx, g.Statement(graphileCounts))
+	g.short = err == nil && !g.AtLimit(queue)
+	queue.Ready = min(queue.Ready, int64(g.CountLimit))
 	return queue, err
 }
 
-func (g *graphile) advise(ctx context.Context, db database, last scaler.Queue) []string {
-	return append(g.adviseOnLimit(last), g.adviseOnName(ctx, db, "task", graphileNames)...)
+func (g *graphile) Advise(ctx context.Context, db sqlqueue.Database, last scaler.Queue) []string {
+	return append(g.AdviseOnLimit(last), g.AdviseOnName(ctx, db, "task", g.Statement(graphileNames))...)
 }
 
-func (g *graphile) adviseOnSchedule(ctx context.Context, db database) []string {
-	crontab := g.qualifier + "_private_known_crontabs"
-	return warnOfSchedule(ctx, db, "Graphile Worker", statement{sql: graphileSchedule, parameters: []string{crontab}})
+func (g *graphile) AdviseOnSchedule(ctx context.Context, db sqlqueue.Database) []string {
+	crontab := g.Qualifier + "_private_known_crontabs"
+	return sqlqueue.WarnOfSchedule(ctx, db, "Graphile Worker", sqlqueue.Statement{SQL: graphileSchedule, Parameters: []string{crontab}})
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/qscaled/qscaled/internal/adapter/preflight"
 	"github.com/qscaled/qscaled/internal/testkit/sourcetest"
-	"github.com/qscaled/qscaled/internal/testkit/testserver"
 	"github.com/qscaled/qscaled/scaler"
 )
 
@@ -141,25 +140,13 @@ func testRowsRead(t *testing.T, s server, l library) {
 	if l.database == pgBoss10Library.database {
 		most += waiting
 	}
-	rowsRead := func() int {
-		testserver.Eventually(t, func() error {
-			// A backend hands in its statistics as it exits.
-			if others := s.SQL(t, l.database, "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"); others != "" {
-				return fmt.Errorf("backends %s are still connected", others)
-			}
-			return nil
-		})
-		rows, _ := strconv.Atoi(s.SQL(t, l.database,
-			"SELECT (SELECT sum(seq_tup_read) FROM pg_stat_user_tables) + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes)"))
-		return rows
-	}
 	for _, change := range []string{"ANALYZE;" + strings.Replace(l.flood, "1000000", strconv.Itoa(waiting), 1), "ANALYZE"} {
 		s.SQL(t, l.database, change)
-		before := rowsRead()
+		before := s.rowsRead(t, l.database)
 		source := s.open(t, l.database, Config{Layout: l.layout, Queue: "documents", CountLimit: limit})
 		queue, err := source.Read(t.Context())
 		_ = source.Close()
-		if read := rowsRead() - before; err != nil || queue.Ready != limit || read < limit || read > most {
+		if read := s.rowsRead(t, l.database) - before; err != nil || queue.Ready != limit || read < limit || read > most {
 			t.Errorf("read %d rows, want %d to %d, and got %d ready and error %v", read, limit, most, queue.Ready, err)
 		}
 	}

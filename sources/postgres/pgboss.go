@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/qscaled/qscaled/internal/adapter/sqlqueue"
 	"github.com/qscaled/qscaled/scaler"
 )
 
@@ -47,32 +48,32 @@ const pgBossSchedule = `SELECT EXISTS (SELECT FROM {schema}.schedule WHERE name 
 const pgBossRecheck = time.Minute
 
 type pgBoss struct {
-	jobTables
-	counts    statement
+	sqlqueue.Tables
+	counts    sqlqueue.Statement
 	recheckAt time.Time
 }
 
-func (p *pgBoss) read(ctx context.Context, db database) (scaler.Queue, error) {
+func (p *pgBoss) Read(ctx context.Context, db sqlqueue.Database) (scaler.Queue, error) {
 	if !time.Now().Before(p.recheckAt) {
-		has, err := db.queryRow(ctx, statement{sql: pgBossColumns, parameters: []string{p.qualifier + "job"}})
+		has, err := db.Row(ctx, sqlqueue.Statement{SQL: pgBossColumns, Parameters: []string{p.Qualifier + "job"}})
 		if err != nil {
 			return scaler.Queue{}, err
 		}
-		p.counts, p.recheckAt = p.countsFor(isTrue(has, 0), isTrue(has, 1), isTrue(has, 2)), time.Now().Add(pgBossRecheck)
+		p.counts, p.recheckAt = p.countsFor(has.IsTrue(0), has.IsTrue(1), has.IsTrue(2)), time.Now().Add(pgBossRecheck)
 	}
-	row, err := db.queryRow(ctx, p.counts)
+	row, err := db.Row(ctx, p.counts)
 	if err != nil {
 		return scaler.Queue{}, err
 	}
 	if row == nil {
-		return scaler.Queue{}, fmt.Errorf("pg-boss has no queue named %q: check the spelling, or make it with createQueue", p.queue)
+		return scaler.Queue{}, fmt.Errorf("pg-boss has no queue named %q: check the spelling, or make it with createQueue", p.Queue)
 	}
-	return decode(row)
+	return dialect.Decode(row)
 }
 
 // countsFor follows the version's index: (name, start_after) over waiting jobs,
 // or (name, state, blocked, start_after) once jobs can be blocked by others.
-func (p *pgBoss) countsFor(blocking, expireSeconds, heartbeats bool) statement {
+func (p *pgBoss) countsFor(blocking, expireSeconds, heartbeats bool) sqlqueue.Statement {
 	// The older versions index no active job, and a plain scan counts those fastest.
 	lanes, waiting, turnOff := "", "state < 'active'", []string{"enable_sort"}
 	if blocking {
@@ -87,13 +88,13 @@ func (p *pgBoss) countsFor(blocking, expireSeconds, heartbeats bool) statement {
 	if heartbeats {
 		expired += " OR heartbeat_on + job.heartbeat_seconds * interval '1s' < now()"
 	}
-	return p.statement(strings.NewReplacer("{lanes}", lanes, "{waiting}", waiting, "{expired}", expired).Replace(pgBossCounts), turnOff...)
+	return p.Statement(strings.NewReplacer("{lanes}", lanes, "{waiting}", waiting, "{expired}", expired).Replace(pgBossCounts), turnOff...)
 }
 
-func (p *pgBoss) adviseOnSchedule(ctx context.Context, db database) []string {
-	return warnOfSchedule(ctx, db, "pg-boss", p.statement(pgBossSchedule))
+func (p *pgBoss) AdviseOnSchedule(ctx context.Context, db sqlqueue.Database) []string {
+	return sqlqueue.WarnOfSchedule(ctx, db, "pg-boss", p.Statement(pgBossSchedule))
 }
 
-func (p *pgBoss) advise(_ context.Context, _ database, last scaler.Queue) []string {
-	return p.adviseOnLimit(last)
+func (p *pgBoss) Advise(_ context.Context, _ sqlqueue.Database, last scaler.Queue) []string {
+	return p.AdviseOnLimit(last)
 }

@@ -3,39 +3,29 @@ package postgres
 import (
 	"context"
 	"errors"
-	"maps"
 	"math"
-	"slices"
-	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/qscaled/qscaled/internal/adapter/sqlqueue"
 	"github.com/qscaled/qscaled/scaler"
 )
 
-// ownQuery is the user's own SQL. It gets the session's settings, so that it answers as it does in psql.
-type ownQuery statement
+type ownQuery struct{ sqlqueue.OwnQuery }
 
-func (q ownQuery) read(ctx context.Context, db database) (scaler.Queue, error) {
-	return db.queryQueue(ctx, statement(q))
-}
-
-func (ownQuery) adviseOnSchedule(context.Context, database) []string { return nil }
-
-// advise looks for the two settings that can make a query read a full queue as empty, with no error.
-func (q ownQuery) advise(ctx context.Context, db database, _ scaler.Queue) (advice []string) {
-	inUTC, unfiltered := statement(q), statement(q)
-	inUTC.inUTC, unfiltered.turnOff = true, []string{rowSecurity}
-	rows, err := db.queryRows(ctx, statement(q), inUTC)
+// Advise looks for the two settings that can make a query read a full queue as empty, with no error.
+func (q ownQuery) Advise(ctx context.Context, db sqlqueue.Database, _ scaler.Queue) (advice []string) {
+	inUTC, unfiltered := q.Statement, q.Statement
+	inUTC.InUTC, unfiltered.TurnOff = true, []string{rowSecurity}
+	rows, err := db.Rows(ctx, q.Statement, inUTC)
 	if err != nil {
 		return nil
 	}
-	isZone := func(name string) bool { return strings.EqualFold(name, "timezone") }
-	if chosen := slices.ContainsFunc(slices.Collect(maps.Keys(db.pool.config.RuntimeParams)), isZone); !chosen && differ(rows[0], rows[1]) {
+	if !db.NamesTimeZone() && differ(rows[0], rows[1]) {
 		advice = append(advice, "The query runs in the database's time zone, as in psql, and would give another answer in UTC: "+
 			"say in url which zone its timestamps are in, such as ?timezone=UTC for Rails and Oban.")
 	}
-	_, err = db.queryRow(ctx, unfiltered)
+	_, err = db.Row(ctx, unfiltered)
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == codeDenied {
 		advice = append(advice, "Row-level security applies to the query, and jobs that it hides from this role are not counted: check the policy, or read through a view.")
 	}
@@ -43,9 +33,9 @@ func (q ownQuery) advise(ctx context.Context, db database, _ scaler.Queue) (advi
 }
 
 // differ reports whether two rows disagree on what is waiting.
-func differ(a, b []column) bool {
-	first, firstErr := decode(a)
-	second, secondErr := decode(b)
+func differ(a, b sqlqueue.Row) bool {
+	first, firstErr := dialect.Decode(a)
+	second, secondErr := dialect.Decode(b)
 	if firstErr != nil || secondErr != nil {
 		return false
 	}

@@ -105,15 +105,6 @@ func TestOwnQuery(t *testing.T) {
 		sourcetest.Expect(t, backend, sourcetest.Case{Want: before})
 	})
 
-	t.Run("a query near its timeout is warned of", func(t *testing.T) {
-		slow := open(t, "SELECT 1").(*source)
-		sourcetest.ExpectAdvice(t, slow)
-		slow.lastTook = 40 * time.Second
-		if advice := slow.Advise(t.Context()); len(advice) != 1 || !strings.Contains(advice[0], "took 40s") {
-			t.Errorf("got advice %q", advice)
-		}
-	})
-
 	t.Run("a connection that died while idle costs no poll", func(t *testing.T) {
 		source := open(t, "SELECT count(*) FROM jobs")
 		sourcetest.Expect(t, source, ten)

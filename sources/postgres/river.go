@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 
+	"github.com/qscaled/qscaled/internal/adapter/sqlqueue"
 	"github.com/qscaled/qscaled/scaler"
 )
 
@@ -48,16 +49,16 @@ SELECT
 // The schedule itself is in the workers' code, but its jobs are marked, and are kept for a day.
 const riverSchedule = `SELECT EXISTS (SELECT FROM {schema}.river_job WHERE queue = $1 AND metadata @> '{"periodic": true}')`
 
-type river struct{ jobTables }
+type river struct{ sqlqueue.Tables }
 
-func (r river) read(ctx context.Context, db database) (scaler.Queue, error) {
-	return db.queryQueue(ctx, r.statement(riverCounts, onIndex...))
+func (r river) Read(ctx context.Context, db sqlqueue.Database) (scaler.Queue, error) {
+	return db.Queue(ctx, r.Statement(riverCounts, onIndex...))
 }
 
-func (r river) advise(ctx context.Context, db database, last scaler.Queue) []string {
-	return append(r.adviseOnLimit(last), r.adviseOnName(ctx, db, "queue", riverNames)...)
+func (r river) Advise(ctx context.Context, db sqlqueue.Database, last scaler.Queue) []string {
+	return append(r.AdviseOnLimit(last), r.AdviseOnName(ctx, db, "queue", r.Statement(riverNames))...)
 }
 
-func (r river) adviseOnSchedule(ctx context.Context, db database) []string {
-	return warnOfSchedule(ctx, db, "River", r.statement(riverSchedule))
+func (r river) AdviseOnSchedule(ctx context.Context, db sqlqueue.Database) []string {
+	return sqlqueue.WarnOfSchedule(ctx, db, "River", r.Statement(riverSchedule))
 }

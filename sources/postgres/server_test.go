@@ -2,18 +2,24 @@ package postgres
 
 import (
 	"cmp"
+	"fmt"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"testing"
 	"time"
 
 	"github.com/qscaled/qscaled/internal/testkit"
 	"github.com/qscaled/qscaled/internal/testkit/sourcetest"
+	"github.com/qscaled/qscaled/internal/testkit/sqltest"
 	"github.com/qscaled/qscaled/internal/testkit/testserver"
 	"github.com/qscaled/qscaled/scaler"
 )
 
-const password = "reader-password"
+const (
+	password   = sqltest.Password
+	endlessRow = "D\x7f\x00\x00\x00"
+)
 
 // A library is a real job library, and a program in testdata that fills a database through it.
 // Each leaves the queue "documents" with 5 jobs due, 2 running, 3 in the future, and some that must not count.
@@ -93,7 +99,7 @@ func (s server) open(t testing.TB, database string, cfg Config) scaler.Source {
 func (s server) contract(t *testing.T, database, table string, cfg Config, missingLooksEmpty bool) {
 	sourcetest.Run(t, sourcetest.Fixture{
 		Addr:         s.Addr,
-		EndlessStart: "D\x7f\x00\x00\x00",
+		EndlessStart: endlessRow,
 		Password:     password,
 		Connect: func(addr, password string) sourcetest.Opener {
 			connector := new(Connector)
@@ -113,6 +119,20 @@ func (s server) contract(t *testing.T, database, table string, cfg Config, missi
 			return s.SQL(t, database, "SELECT xmin, xmax, * FROM "+table+" ORDER BY id")
 		},
 	})
+}
+
+// rowsRead is the server's count of the rows and index entries that it has read.
+func (s server) rowsRead(t testing.TB, database string) int {
+	testserver.Eventually(t, func() error {
+		// A backend hands in its statistics as it exits.
+		if others := s.SQL(t, database, "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"); others != "" {
+			return fmt.Errorf("backends %s are still connected", others)
+		}
+		return nil
+	})
+	rows, _ := strconv.Atoi(s.SQL(t, database,
+		"SELECT (SELECT sum(seq_tup_read) FROM pg_stat_user_tables) + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes)"))
+	return rows
 }
 
 // counts is a reading, but for the age of any ready job.

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/qscaled/qscaled/internal/adapter/sqlqueue"
 )
 
 // The settings last for one transaction, so that they are safe behind PgBouncer. None of these changes an
@@ -18,24 +20,6 @@ const prepareTransaction = `SELECT set_config('statement_timeout', $1, true),
 // codeDenied is the error for a missing grant, and for a row-level policy while those are turned off.
 const codeDenied = "42501"
 
-var errSeveralRows = errors.New("the query returned several rows: aggregate them into one, with count(*) or sum()")
-
-// A column is one value of a row, as text.
-type column struct {
-	name, text string
-	null       bool
-}
-
-// A statement is SQL and the values of its parameters.
-type statement struct {
-	sql        string
-	parameters []string
-	// turnOff names the settings to turn off for this statement.
-	turnOff []string
-	// inUTC replaces the session's time zone.
-	inUTC bool
-}
-
 // With rowSecurity off, a policy that would hide jobs raises an error instead.
 const rowSecurity = "row_security"
 
@@ -43,40 +27,17 @@ const rowSecurity = "row_security"
 // believes the table is tiny, and would read or sort all of it.
 var onIndex = []string{"enable_seqscan", "enable_bitmapscan", "enable_sort"}
 
-// A database runs statements for one poll.
-type database struct {
-	pool    *pool
-	timeout time.Duration
-}
-
-// queryRow runs a statement in a read-only transaction, in one round trip. The row is nil if there was none.
-func (d database) queryRow(ctx context.Context, s statement) ([]column, error) {
-	rows, err := d.queryRows(ctx, s)
-	if err != nil {
-		return nil, err
+// Query runs the statements in one read-only transaction, in one round trip. They see the same data and the same now().
+func (c conn) Query(ctx context.Context, limit time.Duration, statements []sqlqueue.Statement) ([]sqlqueue.Row, error) {
+	rows, err := readRows(c.pg.ExecBatch(ctx, transaction(limit, statements)), len(statements))
+	if _, refused := errors.AsType[*pgconn.PgError](err); refused && !c.pg.IsClosed() {
+		// If this fails too, the pool drops the connection.
+		_ = c.pg.Exec(ctx, "ROLLBACK").Close()
 	}
-	return rows[0], nil
+	return rows, explain(err)
 }
 
-// queryRows is queryRow for several statements, which see the same data and the same now().
-func (d database) queryRows(ctx context.Context, statements ...statement) (rows [][]column, err error) {
-	err = d.pool.with(ctx, statements[0], func(ctx context.Context, conn *pgconn.PgConn) error {
-		rows, err = readRows(conn.ExecBatch(ctx, d.transaction(ctx, statements)), len(statements))
-		if _, refused := errors.AsType[*pgconn.PgError](err); refused && !conn.IsClosed() {
-			// If this fails too, the pool drops the connection.
-			_ = conn.Exec(ctx, "ROLLBACK").Close()
-		}
-		return explain(err)
-	})
-	return rows, err
-}
-
-func (d database) transaction(ctx context.Context, statements []statement) *pgconn.Batch {
-	timeout := d.timeout
-	if deadline, ok := ctx.Deadline(); ok {
-		// The server should give up first, since that keeps the connection.
-		timeout = min(timeout, time.Until(deadline)*9/10/time.Duration(len(statements)))
-	}
+func transaction(limit time.Duration, statements []sqlqueue.Statement) *pgconn.Batch {
 	var batch pgconn.Batch
 	add := func(sql string, parameters ...string) {
 		var values [][]byte
@@ -88,34 +49,34 @@ func (d database) transaction(ctx context.Context, statements []statement) *pgco
 	add("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
 	for _, s := range statements {
 		prepare := prepareTransaction
-		for _, name := range s.turnOff {
+		for _, name := range s.TurnOff {
 			prepare += ", set_config('" + name + "', 'off', true)"
 		}
-		if s.inUTC {
+		if s.InUTC {
 			prepare += ", set_config('TimeZone', 'UTC', true)"
 		}
-		add(prepare, strconv.FormatInt(max(1, timeout.Milliseconds()), 10))
-		add(s.sql, s.parameters...)
+		add(prepare, strconv.FormatInt(limit.Milliseconds(), 10))
+		add(s.SQL, s.Parameters...)
 	}
 	add("ROLLBACK")
 	return &batch
 }
 
 // readRows stops at a statement's second row without reading the rest, and the pool then drops the connection.
-func readRows(results *pgconn.MultiResultReader, statements int) ([][]column, error) {
-	rows := make([][]column, statements)
+func readRows(results *pgconn.MultiResultReader, statements int) ([]sqlqueue.Row, error) {
+	rows := make([]sqlqueue.Row, statements)
 	for step := 0; results.NextResult(); step++ {
 		result := results.ResultReader()
 		// After BEGIN, each statement follows its own settings.
 		n := step/2 - 1
 		for step%2 == 0 && n >= 0 && n < statements && result.NextRow() {
 			if rows[n] != nil {
-				return nil, errSeveralRows
+				return nil, sqlqueue.ErrSeveralRows
 			}
-			rows[n] = []column{}
+			rows[n] = sqlqueue.Row{}
 			for i, value := range result.Values() {
 				if fields := result.FieldDescriptions(); i < len(fields) {
-					rows[n] = append(rows[n], column{fields[i].Name, string(value), value == nil})
+					rows[n] = append(rows[n], sqlqueue.Column{Name: fields[i].Name, Text: string(value), Null: value == nil})
 				}
 			}
 		}
@@ -134,7 +95,7 @@ func explain(err error) error {
 	var next string
 	switch refusal.Code {
 	case "42P01", "3F000", "42703":
-		next = "check the database in url, layout and schema (or the query), and that the job library's migrations have run"
+		next = "check the database in url, layout, schema and table (or the query), and that the job library's migrations have run"
 	case codeDenied:
 		next = "grant the role USAGE on the schema and SELECT on the table; under row-level security, read through a view"
 	case "25006":
