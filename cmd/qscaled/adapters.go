@@ -20,6 +20,7 @@ import (
 	"github.com/qscaled/qscaled/internal/prose"
 	"github.com/qscaled/qscaled/sources/http"
 	"github.com/qscaled/qscaled/sources/kafka"
+	"github.com/qscaled/qscaled/sources/mysql"
 	"github.com/qscaled/qscaled/sources/nats"
 	"github.com/qscaled/qscaled/sources/postgres"
 	"github.com/qscaled/qscaled/sources/prometheus"
@@ -91,12 +92,15 @@ func adapterTable(log *slog.Logger) []row {
 			label: func(c postgres.Config) string { return joinNames(c.Layout, c.Queue) },
 			init: starter.Source{
 				Schemes: []string{"postgres", "postgresql"}, Ports: map[string]string{"5432": "postgres"}, Layouts: postgresLayouts,
-				Respell: connect.PostgresURL,
-				Write: func(f *starter.Form) {
-					f.Set("url", f.URL)
-					f.Set("layout", f.NeedLayout("the job library: "+prose.List(postgresLayouts, "or")))
-					f.Set("queue", f.NeedQueue("the queue's name"))
-				},
+				Respell: connect.PostgresURL, Write: sqlKeys(postgresLayouts),
+			},
+		},
+		sourceRow[mysql.Config]{
+			name: "mysql", open: new(mysql.Connector).Open,
+			label: func(c mysql.Config) string { return joinNames(c.Layout, c.Queue) },
+			init: starter.Source{
+				Schemes: []string{"mysql"}, Ports: map[string]string{"3306": "mysql"}, Layouts: mysqlLayouts,
+				Respell: connect.MySQLURL, Write: sqlKeys(mysqlLayouts),
 			},
 		},
 		sourceRow[prometheus.Config]{
@@ -153,7 +157,8 @@ func adapterTable(log *slog.Logger) []row {
 
 var (
 	redisLayouts      = []string{"list", "stream", "sidekiq", "celery", "rq", "bullmq", "asynq", "laravel"}
-	postgresLayouts   = []string{"river", "pg_boss", "graphile"}
+	postgresLayouts   = []string{"river", "pg_boss", "graphile", "laravel", "solid_queue", "good_job"}
+	mysqlLayouts      = []string{"laravel", "solid_queue"}
 	sqsPath           = regexp.MustCompile(`^/\d{12}/[^/]+$`)
 	rabbitmqQueuePage = regexp.MustCompile(`^/queues/([^/]+)/([^/]+)$`)
 )
@@ -185,6 +190,17 @@ func redisKeys(f *starter.Form) {
 	if strings.EqualFold(layout, "list") {
 		f.Suggest("processing_list", queue+":processing", "If workers move the messages they hold to another list, naming it shows when they are busy.")
 		f.Suggest("timestamp_field", "sent_at", "If messages are JSON with the time they were sent, naming that field gives their true age.")
+	}
+}
+
+func sqlKeys(layouts []string) func(*starter.Form) {
+	return func(f *starter.Form) {
+		f.Set("url", f.URL)
+		f.Set("layout", f.NeedLayout("the job library: "+prose.List(layouts, "or")))
+		f.Set("queue", f.NeedQueue("the queue's name"))
+		if strings.EqualFold(f.Layout, "laravel") {
+			f.Suggest("retry_after", "90s", "This must match retry_after in config/queue.php.")
+		}
 	}
 }
 

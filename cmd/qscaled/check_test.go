@@ -49,7 +49,7 @@ func TestEachMistakeExits2NamingItsKey(t *testing.T) {
 		{wholePool + `schedule = [{cron = "0 8 30 2 *", duration = "1h", min = 5}]`, "a date that does not exist"},
 		{wholePool + `schedule = [{cron = "0 8 * * *", duration = "1h", min = 50}]`, "pools.ingest.schedule[0].min: 50 is above max 30"},
 		{wholePool + `schedule = [{cron = "0 8 * * *", duration = "1h", min = 5, timezone = "Berlin"}]`, "pools.ingest.schedule[0].timezone"},
-		{changed(`"redis"`, `"reddis"`), `pools.ingest.source.type: "reddis" is not one of http, kafka, nats, postgres, prometheus, rabbitmq, redis, sqs (did you mean "redis"?)`},
+		{changed(`"redis"`, `"reddis"`), `pools.ingest.source.type: "reddis" is not one of http, kafka, mysql, nats, postgres, prometheus, rabbitmq, redis, sqs (did you mean "redis"?)`},
 		{changed("redis://127.0.0.1:1", "redis://app:hunter2/x@host"), "pools.ingest.source.url: "},
 		{changed("redis://127.0.0.1:1", "${QUEUE_URL}"), "pools.ingest.source.url: ${QUEUE_URL} is not set"},
 		{wholePool + changed("pools.ingest", "pools.second"), "pools.second.target: is also the target of pools.ingest"},

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -44,7 +45,7 @@ func (a *app) initCommand() *cobra.Command {
 	flags.StringVar(&answers.Target, "target", "", "the `WORKERS`: "+adapters.starter.TargetForms())
 	flags.StringVar(&answers.SourceType, "type", "", "the source's `TYPE`, where the URL does not show it")
 	flags.StringVar(&answers.Queue, "queue", "", "the queue's `NAME`, Kafka topics, or a Prometheus query")
-	flags.StringVar(&answers.Layout, "layout", "", "the job `LIBRARY` on Redis or PostgreSQL, such as sidekiq or river")
+	flags.StringVar(&answers.Layout, "layout", "", "the job `LIBRARY` on Redis or in a database, such as sidekiq or laravel")
 	flags.StringVar(&answers.Prefix, "prefix", "", "the `PREFIX` of the job library's Redis keys, such as Laravel's REDIS_PREFIX")
 	flags.StringVar(&answers.Group, "group", "", "the consumer `GROUP`, or the NATS consumer")
 	flags.StringVar(&answers.Stream, "stream", "", "the NATS `STREAM`")
@@ -62,7 +63,7 @@ func (a *app) initCommand() *cobra.Command {
 		types, layouts = append(types, source.Type), append(layouts, source.Layouts...)
 	}
 	completeFlag(cmd, "type", types...)
-	completeFlag(cmd, "layout", layouts...)
+	completeFlag(cmd, "layout", slices.Compact(slices.Sorted(slices.Values(layouts)))...)
 	return cmd
 }
 

@@ -39,6 +39,7 @@ func TestASecretInTheWrongPlaceIsNotShown(t *testing.T) {
 		`type = "redis", url = "redis://ADDR", queue = "q", password_file = "SECRET"`:                                               "password_file",
 		`type = "rabbitmq", url = "http://u@ADDR", queue = "q", password_file = "SECRET"`:                                           "password_file",
 		`type = "postgres", url_file = "postgres://u:SECRET@ADDR", query = "SELECT 1"`:                                              "url_file",
+		`type = "mysql", url_file = "mysql://u:SECRET@ADDR", query = "SELECT 1"`:                                                    "url_file",
 		`type = "nats", url = "nats://ADDR", stream = "s", consumer = "c", credentials_file = "SECRET"`:                             "credentials_file",
 		`type = "kafka", brokers = ["ADDR"], topics = ["t"], group = "g", sasl = "plain", username = "u", password_file = "SECRET"`: "password_file",
 		// This one's alert sets the notifiers to work.

@@ -1,0 +1,40 @@
+package mysql
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/qscaled/qscaled/internal/testkit/sourcetest"
+)
+
+func TestValidate(t *testing.T) {
+	const url = "mysql://reader@db/app"
+	sourcetest.ExpectProblems(t, Config{}.Validate(), "url", "layout")
+	sourcetest.ExpectProblems(t, Config{URL: url, Layout: "good_job", Queue: "default", Table: "jobs", RetryAfter: time.Minute}.Validate(), "layout", "table", "retry_after")
+	sourcetest.ExpectProblems(t, Config{URL: url, Layout: "laravel", Queue: "high,default", JobTimeout: time.Minute, RetryAfter: time.Millisecond}.Validate(), "queue", "job_timeout", "retry_after")
+	sourcetest.ExpectProblems(t, Config{URL: url, Layout: "laravel", Queue: "*"}.Validate(), "queue")
+	sourcetest.ExpectProblems(t, Config{URL: url, Layout: "solid_queue", Queue: "*_mail"}.Validate(), "queue")
+	sourcetest.ExpectProblems(t, Config{URL: url, Query: "SELECT count(*) FROM jobs WHERE queue = $1", Queue: "mail"}.Validate(), "queue")
+	for _, query := range []string{"DROP TABLE jobs", "CALL depth()", "-- SELECT\nSET SESSION TRANSACTION READ WRITE", "LOAD DATA LOCAL INFILE 'notes' INTO TABLE jobs"} {
+		sourcetest.ExpectProblems(t, Config{URL: url, Query: query}.Validate(), "query")
+	}
+}
+
+func TestUnusableURLKeepsItsPassword(t *testing.T) {
+	for url, want := range map[string]string{
+		"mysql://u:SECRET@db/app?allowAllFiles=true":   `"allowAllFiles"`,
+		"mysql://u:SECRET@db/app?multiStatements=true": `"multiStatements"`,
+		"mysql://u:SECRET@db/app?sslaccept=strict":     "use ssl-mode",
+		"mysql://u:SECRET@db/app?ssl-mode=always":      "VERIFY_IDENTITY",
+		"mysql://u:SECRET@db/app?time_zone=UTC',a='1":  "not a zone",
+		"mysql://u:SECRET@db/app?pool=5;charset=utf8":  "join them with &",
+		"mysql://u:12?SECRET=x@db/app":                 "percent-encode",
+		"mysql://u:12#SECRET@db/app":                   "percent-encode",
+		"mysql://u:SECRET@tcp(db:3306)/app":            "host and port",
+	} {
+		if err := (Config{URL: url, Query: "SELECT 1"}).Validate(); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "SECRET") {
+			t.Errorf("%s: got %v, want %s without the password", url, err, want)
+		}
+	}
+}
