@@ -267,7 +267,7 @@ func TestAPoolThatWasNeverReadCountsAtItsMax(t *testing.T) {
 	for limit, want := range map[int]struct {
 		workers int
 		reason  string
-	}{30: {10, "limited to 10 by budget db"}, 22: {4, "limited to 4 by budget db, until the count of pool other is known"}} {
+	}{30: {10, "limited to 10 by budget db"}, 22: {4, "limited to 4 by budget db (until the count of pool other is known)"}} {
 		inWorld(t, func(t *testing.T, w *world, ingest *site) {
 			w.sites["other"].set(func(c *conditions) { c.targetErr = errors.New("down") })
 			ingest.waiting(1000)
@@ -380,7 +380,7 @@ func TestAPinWaitsForRoomAndOneThatCannotFitIsRefused(t *testing.T) {
 		}
 		says(t, err.Error(), "budget db has room for 15")
 		p.override(&scaler.Override{Pin: new(15)})
-		says(t, p.ingest().Blocked, "wanted 15: limited to 0 by budget db, until other pools give up workers")
+		says(t, p.ingest().Blocked, "wanted 15: limited to 0 by budget db (until other pools give up workers)")
 		pass(2 * budgetInterval)
 		ingest.has(t, 15)
 		other.has(t, 5)

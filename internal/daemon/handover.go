@@ -41,6 +41,7 @@ func (d *Daemon) adopt(term int64, inherited lease.Inheritance) {
 	d.adopting.Lock()
 	defer d.adopting.Unlock()
 	d.beforeLease = nil
+	d.ledger.Forget()
 	// Only if no other copy has decided since this one are its windows still whole.
 	d.takeOver(inherited, d.leaseTerm.Swap(term) != term-1)
 	d.disk.saveEverythingSoon()
@@ -53,7 +54,6 @@ func (d *Daemon) takeOver(inherited lease.Inheritance, fromAnotherCopy bool) {
 		runner.Adopt(inherited.Pools[runner.Name()], fromAnotherCopy)
 	}
 	if fromAnotherCopy {
-		d.ledger.Forget()
 		for name, saved := range d.skipped {
 			// With no policy to match, its windows start over as the others' do.
 			saved.Policy = ""

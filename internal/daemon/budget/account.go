@@ -173,7 +173,7 @@ func (a *Account) Peek(want int) Grant {
 func (a *Account) grant(want int) Grant {
 	l := a.ledger
 	if len(a.uses) == 0 || a.reading != read {
-		return Grant{a.count, "its budgets, until its own count has been entered in them"}
+		return Grant{a.count, "its budgets (until its target has been read again)"}
 	}
 	l.rebalance()
 	share := l.shares[a.index]
@@ -185,7 +185,7 @@ func (a *Account) grant(want int) Grant {
 	workers, limit, why := share, slices.MinFunc(a.uses, func(x, y use) int { return l.spare[x.budget]/x.units - l.spare[y.budget]/y.units }).budget, ""
 	for _, u := range a.uses {
 		if fit := max(a.count, (l.free[u.budget]+u.units*held)/u.units); fit < workers {
-			workers, limit, why = fit, u.budget, ", until other pools give up workers"
+			workers, limit, why = fit, u.budget, " (until other pools give up workers)"
 		}
 	}
 	if budget := a.frozenBudget(); budget >= 0 && workers >= a.count {
@@ -195,7 +195,7 @@ func (a *Account) grant(want int) Grant {
 		return Grant{Workers: workers}
 	}
 	if pool := l.unknown[limit]; pool != "" {
-		why = ", until the count of pool " + pool + " is known"
+		why = " (until the count of pool " + pool + " is known)"
 	}
 	return Grant{workers, "budget " + l.names[limit] + why}
 }

@@ -59,7 +59,7 @@ func (l *Ledger) Configure(budgets map[string]config.Budget, accounts []*Account
 	}
 }
 
-// Forget drops every count, because another copy may have changed them.
+// Forget drops every count, because they may have changed while this copy was not scaling.
 func (l *Ledger) Forget() {
 	l.mu.Lock()
 	defer l.mu.Unlock()

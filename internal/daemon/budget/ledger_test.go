@@ -60,7 +60,7 @@ func TestAReadingFromBeforeATakeoverIsNotBelieved(t *testing.T) {
 	l.Forget()
 	accounts[0].Read(0, began)
 	accounts[1].Read(3, time.Now())
-	if got, want := accounts[1].Claim(Ask{Need: 9, Want: 9}), (Grant{3, "budget db, until the count of pool p0 is known"}); got != want {
+	if got, want := accounts[1].Claim(Ask{Need: 9, Want: 9}), (Grant{3, "budget db (until the count of pool p0 is known)"}); got != want {
 		t.Errorf("%+v, want %+v", got, want)
 	}
 }
