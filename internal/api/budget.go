@@ -9,6 +9,8 @@ type Budget struct {
 	Wanted int `json:"wanted"`
 	// UnknownPools counts the Pools that are Unknown.
 	UnknownPools int `json:"unknown_pools"`
+	// Unlisted says that discovery still lacks a first listing, so that pools may be missing.
+	Unlisted bool `json:"unlisted,omitempty"`
 	// Pools has the largest holder first. It is never nil.
 	Pools []BudgetHolder `json:"pools"`
 }

@@ -14,6 +14,8 @@ const largestBudget, mostUnitsPerWorker = 1_000_000_000, 1_000_000
 // A Budget is one [budgets.NAME] table: a limit on the units that all pools' workers use together.
 type Budget struct {
 	Max int `koanf:"max,required"`
+	// InDefaults says that the main file's defaults name it, so that discovered pools are in it.
+	InDefaults bool
 }
 
 func (d *decoder) budgets(root table) map[string]Budget {
@@ -27,6 +29,15 @@ func (d *decoder) budgets(root table) map[string]Budget {
 		}
 	}
 	return top.Budgets
+}
+
+func (d *decoder) markDefaultBudgets(budgets map[string]Budget) {
+	defaults := only(d.defaults, "budgets")
+	d.clearOff(defaults)
+	for name, budget := range budgets {
+		budget.InDefaults = asTable(defaults["budgets"])[name] != nil
+		budgets[name] = budget
+	}
 }
 
 func (d *decoder) checkBudgetUse(path string, pool Pool, budgets map[string]Budget) {

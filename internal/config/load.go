@@ -80,6 +80,7 @@ func (d *decoder) load(root table) (*Config, error) {
 	c.Budgets, d.minimums = d.budgets(root), map[string]int{}
 	d.readConnections(root["connections"])
 	d.readDefaults(root["defaults"])
+	d.markDefaultBudgets(c.Budgets)
 	c.Discover = d.discoverTables(root["discover"])
 
 	all := asTable(root["pools"])

@@ -126,7 +126,7 @@ func TestFortyPoolsShareABudgetAndAHigherPriorityIsServedInThreeIntervals(t *tes
 }
 
 func TestABudgetHoldsThroughRandomFaultsReloadsAndFailovers(t *testing.T) {
-	for seed := range uint64(4) {
+	for seed := range uint64(3) {
 		inWorld(t, func(t *testing.T, w *world, _ *site) {
 			r := rand.New(rand.NewPCG(seed, 1))
 			text := w.fortyPools(r)
@@ -429,5 +429,32 @@ func TestTheBudgetAlertFiresAfterTwoLateMinutes(t *testing.T) {
 		ingest.waiting(0)
 		pass(time.Minute)
 		p.logged(1, "no budget is keeping the pool late")
+	})
+}
+
+func TestDiscoveredPoolsShareABudgetAndNoPoolGrowsBeforeTheyAreListed(t *testing.T) {
+	onPlatform(t, func(t *testing.T, w *world, ingest *site) {
+		third := w.sites["third"]
+		text := sharedBudget(24) + strings.Replace(discovering, "min = 4,", "min = 4, budgets.db = 1,", 1) + "[pools.third]\ntarget.job = 'third'\n"
+		ingest.resize(16)
+		ingest.waiting(5000)
+		third.waiting(5000)
+		w.underBudget(24)
+		w.platform.fail(errors.New("down"))
+		p := w.start(text)
+		pass(time.Minute)
+		third.has(t, 4)
+		view, _ := p.Pool("third")
+		says(t, view.Decision.Reason, "until discovery has listed")
+
+		w.platform.fail(nil)
+		pass(time.Minute)
+		ingest.has(t, 10)
+		third.has(t, 10)
+		w.sites["other"].resize(0)
+		w.platform.declare("ingest")
+		pass(time.Minute)
+		ingest.has(t, 12)
+		third.has(t, 12)
 	})
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // configureBudgets makes the ledger match a set of pools, before any new one starts.
-// A pool that is being skipped keeps the units that held gives it. Hold adopting.
+// A pool that is being skipped keeps the units that held gives it. Hold changing and adopting.
 func (d *Daemon) configureBudgets(c *config.Config, pools *poolSet, held budget.Holdings) {
 	var accounts []*budget.Account
 	for _, runner := range pools.sorted {
@@ -22,7 +22,9 @@ func (d *Daemon) configureBudgets(c *config.Config, pools *poolSet, held budget.
 		_, isSkipped := d.skipped[name]
 		return !isSkipped
 	})
-	d.ledger.Configure(c.Budgets, accounts, held)
+	places := d.discovery.last.Places
+	unlisted := len(places) < len(c.Discover) || slices.ContainsFunc(places, func(place api.Discovery) bool { return !place.Listed })
+	d.ledger.Configure(c.Budgets, accounts, held, unlisted)
 }
 
 // Budgets returns every budget, sorted by name. A standby returns none, since its counts are stale.

@@ -12,7 +12,7 @@ var (
 
 func collectBudget(out output, b api.Budget) {
 	out.put(budgetMax, float64(b.Max), b.Name)
-	if out.put(budgetUnknown, float64(b.UnknownPools), b.Name); b.UnknownPools == 0 {
+	if out.put(budgetUnknown, float64(b.UnknownPools), b.Name); b.UnknownPools == 0 && !b.Unlisted {
 		out.put(budgetUsed, float64(b.Used), b.Name)
 		out.put(budgetWanted, float64(b.Wanted), b.Name)
 	}

@@ -26,6 +26,8 @@ func SummarizeBudget(b api.Budget) BudgetSummary {
 		Share: float64(b.Used) / float64(b.Max),
 	}
 	switch {
+	case b.Unlisted:
+		summary.Value, summary.Text, summary.Tone = "? of "+prose.Count(b.Max), "no pool can grow until discovery has listed them all", Warning
 	case b.UnknownPools > 0:
 		summary.Value = "? of " + prose.Count(b.Max)
 		summary.Text, summary.Tone = fmt.Sprintf("%s not read, so up to %s in use", prose.Plural(b.UnknownPools, "pool"), prose.Count(b.Used)), Warning

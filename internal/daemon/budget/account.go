@@ -55,6 +55,8 @@ type doubt struct {
 
 // An Ask is the workers that a pool would have with no budget.
 type Ask struct {
+	// Current is the count that the pool's decision rests on.
+	Current int
 	// Floor comes before any pool's Need, and Need before any pool's Want.
 	Floor, Need, Want int
 	// Stuck says that the target will not lower the count just now.
@@ -156,24 +158,24 @@ func (a *Account) Claim(ask Ask) Grant {
 	if a.reading == read && (!a.asking || a.ask != ask) {
 		a.ask, a.asking, a.ledger.balanced = ask, true, false
 	}
-	grant := a.grant(ask.Want)
+	grant := a.grant(ask)
 	a.promised = min(grant.Workers, ask.Want)
 	return grant
 }
 
 // Peek returns what a pool that will not write could have without taking from another.
-func (a *Account) Peek(want int) Grant {
+func (a *Account) Peek(ask Ask) Grant {
 	defer a.lock()()
 	if a.asking {
 		a.ask, a.asking, a.ledger.balanced = Ask{}, false, false
 	}
-	return a.grant(want)
+	return a.grant(ask)
 }
 
-func (a *Account) grant(want int) Grant {
+func (a *Account) grant(ask Ask) Grant {
 	l := a.ledger
 	if len(a.uses) == 0 || a.reading != read {
-		return Grant{a.count, "its budgets (until its target has been read again)"}
+		return Grant{ask.Current, "its budgets (until its target has been read again)"}
 	}
 	l.rebalance()
 	share := l.shares[a.index]
@@ -181,8 +183,8 @@ func (a *Account) grant(want int) Grant {
 		share += room(a.uses, l.spare)
 	}
 	// A share can be taken up only as far as other pools have let go of it.
-	held := a.held()
-	workers, limit, why := share, slices.MinFunc(a.uses, func(x, y use) int { return l.spare[x.budget]/x.units - l.spare[y.budget]/y.units }).budget, ""
+	tightest := slices.MinFunc(a.uses, func(x, y use) int { return l.spare[x.budget]/x.units - l.spare[y.budget]/y.units })
+	held, workers, limit, why := a.held(), share, tightest.budget, ""
 	for _, u := range a.uses {
 		if fit := max(a.count, (l.free[u.budget]+u.units*held)/u.units); fit < workers {
 			workers, limit, why = fit, u.budget, " (until other pools give up workers)"
@@ -191,11 +193,13 @@ func (a *Account) grant(want int) Grant {
 	if budget := a.frozenBudget(); budget >= 0 && workers >= a.count {
 		workers, limit = a.count, budget
 	}
-	if workers >= want {
+	if workers >= ask.Want {
 		return Grant{Workers: workers}
 	}
 	if pool := l.unknown[limit]; pool != "" {
 		why = " (until the count of pool " + pool + " is known)"
+	} else if l.unlisted[limit] {
+		why = " (until discovery has listed the pools that share it)"
 	}
 	return Grant{workers, "budget " + l.names[limit] + why}
 }

@@ -13,9 +13,11 @@ import (
 // A Ledger knows what every pool holds of every budget. Its lock is never held during I/O. The zero value has no budgets.
 type Ledger struct {
 	mu sync.Mutex
-	// names, limits and each use's index share one order.
+	// names, limits, unlisted and each use's index share one order.
 	names  []string
 	limits []int
+	// unlisted says that a budget may have pools that discovery has yet to find.
+	unlisted []bool
 	// accounts is sorted by priority, highest first, and then by name.
 	accounts []*Account
 	absent   Holdings
@@ -31,13 +33,13 @@ type Ledger struct {
 type Holdings map[string]map[string]int
 
 // Configure replaces the budgets and their pools in one step. Call it after the pools that leave have stopped, and before those that join start.
-// Absent is what pools that are not running were last known to hold.
-func (l *Ledger) Configure(budgets map[string]config.Budget, accounts []*Account, absent Holdings) {
+// Absent is what pools that are not running were last known to hold, and unlisted says that discovery still lacks a first listing.
+func (l *Ledger) Configure(budgets map[string]config.Budget, accounts []*Account, absent Holdings, unlisted bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.names, l.limits, l.absent, l.balanced = slices.Sorted(maps.Keys(budgets)), nil, absent, false
+	l.names, l.limits, l.unlisted, l.absent, l.balanced = slices.Sorted(maps.Keys(budgets)), nil, nil, absent, false
 	for _, name := range l.names {
-		l.limits = append(l.limits, budgets[name].Max)
+		l.limits, l.unlisted = append(l.limits, budgets[name].Max), append(l.unlisted, unlisted && budgets[name].InDefaults)
 	}
 	before := map[string]*Account{}
 	for _, a := range l.accounts {
@@ -90,7 +92,7 @@ func (l *Ledger) Holdings() Holdings {
 type balance struct {
 	// free is the units that no pool holds, and spare those that are in no pool's share.
 	free, spare []int
-	// unknown names a pool whose count is not known, and frozen says that no pool may grow until it is.
+	// unknown names a pool whose count is not known, and frozen says that no pool may grow until more is.
 	unknown []string
 	frozen  []bool
 	claims  []claim
@@ -121,7 +123,7 @@ func (l *Ledger) rebalance() {
 
 // countHeld works out free, unknown and frozen.
 func (l *Ledger) countHeld() {
-	l.free, l.unknown, l.frozen = slices.Clone(l.limits), make([]string, len(l.limits)), make([]bool, len(l.limits))
+	l.free, l.unknown, l.frozen = slices.Clone(l.limits), make([]string, len(l.limits)), slices.Clone(l.unlisted)
 	for _, units := range l.absent {
 		for budget, name := range l.names {
 			l.free[budget] -= units[name]

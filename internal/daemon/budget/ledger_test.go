@@ -19,7 +19,7 @@ func openLedger(limit, pools int) (*Ledger, []*Account) {
 		accounts[i] = l.NewAccount(config.Pool{Name: fmt.Sprint("p", i), Policy: scaler.Policy{Max: 20}, Priority: i % 3, Budgets: map[string]int{"db": 1}})
 		accounts[i].Read(0, time.Now())
 	}
-	l.Configure(map[string]config.Budget{"db": {Max: limit}}, accounts, nil)
+	l.Configure(map[string]config.Budget{"db": {Max: limit}}, accounts, nil, false)
 	return l, accounts
 }
 
@@ -59,6 +59,9 @@ func TestAReadingFromBeforeATakeoverIsNotBelieved(t *testing.T) {
 	began := time.Now().Add(-time.Second)
 	l.Forget()
 	accounts[0].Read(0, began)
+	if got := accounts[0].Claim(Ask{Current: 5, Need: 9, Want: 9}); got.Workers != 5 {
+		t.Errorf("a pool whose poll spans the takeover is not kept as it is: %+v", got)
+	}
 	accounts[1].Read(3, time.Now())
 	if got, want := accounts[1].Claim(Ask{Need: 9, Want: 9}), (Grant{3, "budget db (until the count of pool p0 is known)"}); got != want {
 		t.Errorf("%+v, want %+v", got, want)

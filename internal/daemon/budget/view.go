@@ -23,7 +23,7 @@ func (l *Ledger) describe() []api.Budget {
 	defer l.mu.Unlock()
 	budgets := make([]api.Budget, len(l.names))
 	for i, name := range l.names {
-		budgets[i] = api.Budget{Name: name, Max: l.limits[i], Pools: []api.BudgetHolder{}}
+		budgets[i] = api.Budget{Name: name, Max: l.limits[i], Unlisted: l.unlisted[i], Pools: []api.BudgetHolder{}}
 		for pool, units := range l.absent {
 			if units[name] > 0 {
 				budgets[i].Add(api.BudgetHolder{Pool: pool, Used: units[name], Wanted: units[name], Absent: true})

@@ -41,12 +41,11 @@ func (r *Runner) withinBudgets(o *outcome, next *scaler.Scaler) (*outcome, *scal
 	if r.account == nil || o.decision.Replicas == nil {
 		return o, next
 	}
-	var grant budget.Grant
+	claim := r.account.Claim
 	if r.config.DryRun {
-		grant = r.account.Peek(*o.decision.Replicas)
-	} else {
-		grant = r.account.Claim(r.budgeting.ask(o))
+		claim = r.account.Peek
 	}
+	grant := claim(r.budgeting.ask(o))
 	if o.seen.Allowance = &grant.Workers; grant.Workers < *o.decision.Replicas {
 		o.seen.AllowanceReason, next = grant.Reason, r.scaler.Clone()
 		o.decision = next.Decide(o.seen)
@@ -56,7 +55,7 @@ func (r *Runner) withinBudgets(o *outcome, next *scaler.Scaler) (*outcome, *scal
 
 func (b *budgeting) ask(o *outcome) budget.Ask {
 	d, workers := &o.decision, o.seen.Workers
-	ask := budget.Ask{Floor: d.Bounds.Min, Want: *d.Replicas, Stuck: b.shrinkRefused || workers.HoldDown != ""}
+	ask := budget.Ask{Current: workers.Desired, Floor: d.Bounds.Min, Want: *d.Replicas, Stuck: b.shrinkRefused || workers.HoldDown != ""}
 	if o.seen.Override != nil {
 		ask.Floor = ask.Want
 	} else if d.Blind != "" {
