@@ -3,6 +3,8 @@ package main
 import (
 	"testing"
 
+	"github.com/qscaled/qscaled/internal/adapter/workload"
+	"github.com/qscaled/qscaled/internal/config"
 	"github.com/qscaled/qscaled/internal/testkit/testserver"
 )
 
@@ -44,4 +46,26 @@ target = {type = "command", read = ["echo", '{"desired": 1, "ready": 1}'], scale
 	// This fails if the directory has gone.
 	testserver.WriteFile(t, dir, "still-here", "")
 	invocation{config: config + `["no-such-program"]}`}.run(t, "check", 1, `cannot scale from 1 to 2 workers: the scale program "no-such-program"`)
+}
+
+// TestEveryOtherKeyIsRefused shows that a workload cannot write one either.
+func TestADiscoveredPoolNeverGetsACommand(t *testing.T) {
+	const shared = `connections.cache = {type = "redis", url = "redis://127.0.0.1:1"}
+defaults = {max = 2, target_age = "1m", target = {type = "command", read = ["a"], scale = ["b"]}}
+[[discover]]
+connections = ["cache"]
+queues = ["*"]
+max = 2
+`
+	for _, platform := range []string{"", `type = "command"`} {
+		invocation{config: shared + platform}.run(t, "check --offline", exitUsage, `"command" is not one of`)
+	}
+	c, err := config.Load(config.Options{Text: []byte(shared + `type = "nomad"`), Catalog: adapters.catalog})
+	if err != nil {
+		t.Fatal(err)
+	}
+	pool, err := c.Discover[0].Pool(workload.Workload{Name: "a", Target: map[string]string{"job": "a"}, Keys: map[string]string{"connection": "cache", "queue": "q"}})
+	if err != nil || pool.Target.Type != "nomad" {
+		t.Errorf("got the target %+v and %v", pool.Target, err)
+	}
 }
