@@ -18,10 +18,6 @@ import (
 
 const (
 	flushEvery = 500 * time.Millisecond
-	// Saving costs more the more pools there are, so the time between saves grows with them.
-	// The longest gap keeps what a crash loses of the figures under a minute.
-	leastSaveGap, saveGapPerPool, longestSaveGap       = 5 * time.Second, 250 * time.Millisecond, 50 * time.Second
-	leastUrgentGap, urgentGapPerPool, longestUrgentGap = 50 * time.Millisecond, 40 * time.Millisecond, 8 * time.Second
 	// lossShownFor is how long a file that was set aside counts as a failure.
 	lossShownFor = time.Hour
 )
@@ -164,10 +160,7 @@ func (k *disk) saveNow(ctx context.Context) error {
 // keepWriting writes until ctx ends, and then once more.
 func (k *disk) keepWriting(ctx context.Context, snapshot snapshotter, pools func() int) {
 	defer func() { _ = k.lock.Close() }()
-	gap := func(least, perPool, longest time.Duration) time.Duration {
-		return min(max(least, time.Duration(pools())*perPool), longest)
-	}
-	flush, saveAll := time.NewTicker(flushEvery), time.NewTimer(leastSaveGap)
+	flush, saveAll := time.NewTicker(flushEvery), time.NewTimer(history.GapAfterAll(0))
 	defer flush.Stop()
 	defer saveAll.Stop()
 	urgent := k.urgent
@@ -179,11 +172,11 @@ func (k *disk) keepWriting(ctx context.Context, snapshot snapshotter, pools func
 			k.history.Release()
 		case <-urgent:
 			k.save(k.takeDue(), snapshot)
-			urgent, rested = nil, time.After(gap(leastUrgentGap, urgentGapPerPool, longestUrgentGap))
+			urgent, rested = nil, time.After(history.GapAfterUrgent(pools()))
 		case <-rested:
 			urgent = k.urgent
 		case <-saveAll.C:
-			saveAll.Reset(gap(leastSaveGap, saveGapPerPool, longestSaveGap))
+			saveAll.Reset(history.GapAfterAll(pools()))
 			k.takeDue()
 			k.save(unsaved{everything: true, retry: true}, snapshot)
 			k.history.Trim(wallclock.Now())

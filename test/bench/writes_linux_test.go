@@ -58,7 +58,8 @@ func BenchmarkWrites(b *testing.B) {
 // BenchmarkWritesOfTheFourthHour saves as the daemon does for 200 pools, in simulated time.
 // It shows the cost of thinning and of the list of free pages, which a young daemon does not have yet.
 func BenchmarkWritesOfTheFourthHour(b *testing.B) {
-	const pools, urgentGap, saveGap, hour = 200, 8, 50, 3600 // in seconds
+	const pools, hour = 200, 3600 // in seconds
+	urgentGap, saveGap := int(history.GapAfterUrgent(pools).Seconds()), int(history.GapAfterAll(pools).Seconds())
 	store, process := history.NewStore(b.TempDir(), 35*day), procfs{b, "/proc/self"}
 	var all, changed []int
 	var fleet []*busyPool
