@@ -43,7 +43,7 @@ type collector struct{ backend api.Backend }
 func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(samples chan<- prometheus.Metric) {
-	out, daemon, pools := output(samples), c.backend.Daemon(), c.backend.Pools()
+	out, daemon, pools := newOutput(samples), c.backend.Daemon(), c.backend.Pools()
 	out.put(buildInfo, 1, runtime.Version(), daemon.Version)
 	out.put(active, oneIf(daemon.Role != api.RoleStandby))
 	out.put(poolCount, float64(len(pools)))
