@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math"
 	"regexp"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -38,6 +39,8 @@ type warnings struct {
 	listedAt time.Time
 	// seenAt holds, by gist, when each logged warning last applied.
 	seenAt map[string]time.Time
+	// gists are those of the current warnings. Working them out each time would be much of an idle pool's cost.
+	gists []string
 	// shortGrace says that workers were last judged to be killed too soon.
 	shortGrace bool
 
@@ -75,11 +78,17 @@ func (r *Runner) updateWarnings(ctx context.Context) {
 	}
 	current, now := r.listWarnings(false), time.Now()
 	maps.DeleteFunc(w.seenAt, func(_ string, at time.Time) bool { return w.listedAt.Sub(at) > logAgainAfter })
-	for _, warning := range current {
-		if _, logged := w.seenAt[gist(warning)]; !logged {
+	if w.gists == nil || !slices.Equal(current, w.list()) {
+		w.gists = make([]string, len(current))
+		for i, warning := range current {
+			w.gists[i] = gist(warning)
+		}
+	}
+	for i, warning := range current {
+		if _, logged := w.seenAt[w.gists[i]]; !logged {
 			r.logAt(slog.LevelWarn, warning)
 		}
-		w.seenAt[gist(warning)] = now
+		w.seenAt[w.gists[i]] = now
 	}
 	w.listedAt = now
 	w.current.Store(&current)

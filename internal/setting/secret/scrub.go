@@ -36,6 +36,9 @@ func ScrubText(text string, secrets ...string) string {
 			text = strings.ReplaceAll(text, form, mask)
 		}
 	}
+	if !strings.Contains(text, "://") {
+		return text
+	}
 	text = urlUserinfo.ReplaceAllString(text, "${1}"+mask+"@")
 	return urlQuery.ReplaceAllString(text, "${1}"+mask)
 }
