@@ -56,7 +56,7 @@ type Workers struct {
 	Desired int `json:"desired"`
 	Ready   int `json:"ready"`
 
-	// CPUPercent is the mean over at least 30 seconds, without workers younger than that.
+	// CPUPercent is the mean over at least 30 seconds, without workers younger than that. Where no rule needs it, it can be a rougher sample.
 	CPUPercent *float64 `json:"cpu_percent,omitempty"`
 	// CPULagSeconds says how long ago the CPU reading began.
 	CPULagSeconds float64 `json:"cpu_lag_seconds,omitempty"`

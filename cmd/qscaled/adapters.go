@@ -36,7 +36,7 @@ import (
 // adapterTable has one row for each adapter. The pools that a row opens share its connector.
 // `qscaled init` tries the rows in this order, and takes its examples from the first of each kind.
 func adapterTable(log *slog.Logger) []row {
-	onNomad, onCompose, onECS := new(nomad.Connector), new(compose.Connector), &ecs.Connector{Logger: log}
+	onNomad, onCompose, onECS := &nomad.Connector{Logger: log}, new(compose.Connector), &ecs.Connector{Logger: log}
 	return []row{
 		sourceRow[redis.Config]{
 			name: "redis", open: (&redis.Connector{Logger: log}).Open,

@@ -4,8 +4,8 @@
 #
 # Repeat the block, without `variables`, for each other namespace that has workers.
 namespace "default" {
-  # The last two are only for discovery.
-  capabilities = ["read-job", "scale-job", "list-scaling-policies", "read-scaling-policy"]
+  # list-jobs is for watching the jobs, and the last two are only for discovery.
+  capabilities = ["read-job", "scale-job", "list-jobs", "list-scaling-policies", "read-scaling-policy"]
 
   variables {
     path "qscaled/lease" {

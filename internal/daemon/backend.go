@@ -52,12 +52,13 @@ func (d *Daemon) Pools() []*api.Pool {
 	return views
 }
 
-// Pool returns one pool.
+// Pool returns one pool, whose CPU is then followed closely for a while.
 func (d *Daemon) Pool(name string) (*api.Pool, error) {
 	runner, err := d.runner(name)
 	if err != nil {
 		return nil, err
 	}
+	runner.NoteViewed()
 	view := runner.View(d.standingBy())
 	view.Budgets = d.budgetsOf(runner.Config())
 	return view, nil

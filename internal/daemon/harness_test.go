@@ -180,6 +180,8 @@ type world struct {
 	notifiers []config.Notifier
 	// platform, if set, is what [[discover]] tables list.
 	platform *platform
+	// targets holds those that are more than a siteWorkers.
+	targets map[*site]scaler.Target
 }
 
 func inWorld(t *testing.T, test func(t *testing.T, w *world, ingest *site)) {
@@ -236,7 +238,7 @@ func (w *world) startIn(dir, text string) *process {
 	options := daemon.Options{Config: c, Log: slog.New(slog.NewTextHandler(p.log, nil)), Open: func(c config.Pool) (pool.Adapters, error) {
 		name := cmp.Or(w.jobs[c.Name].site, c.Name)
 		s := w.sites[name]
-		return pool.Adapters{Sources: []queues.Source{{Source: siteQueue{s}, Label: c.Name}}, Target: siteWorkers{s}, TargetLabel: name}, nil
+		return pool.Adapters{Sources: []queues.Source{{Source: siteQueue{s}, Label: c.Name}}, Target: cmp.Or[scaler.Target](w.targets[s], siteWorkers{s}), TargetLabel: name}, nil
 	}}
 	options.Discover = func(config.Adapter) (workload.Lister, error) { return w.platform, nil }
 	if w.lease != nil {

@@ -18,9 +18,14 @@ const (
 
 // measureCPU takes samples in the background, as the Engine can need a second for each.
 func (t *target) measureCPU(ctx context.Context, docker *session, ready []replica) (percent *float64, lagSeconds float64) {
-	if len(ready) > 0 {
-		t.cpu.Sample(ctx, t.now(), roundTimeout, func(ctx context.Context) { t.sampleAll(ctx, docker, ready) })
+	if len(ready) == 0 {
+		t.cpu.Forget()
+		return nil, 0
 	}
+	// The lowest numbers come first, and are the likeliest to stay.
+	t.cpu.Sample(ctx, t.now(), len(ready), roundTimeout, func(ctx context.Context, limit int) {
+		t.sampleAll(ctx, docker, ready[:min(limit, len(ready))])
+	})
 	isReady := make(map[string]bool, len(ready))
 	for _, r := range ready {
 		isReady[r.id] = true

@@ -56,3 +56,31 @@ func TestCountsDoNotDependOnStats(t *testing.T) {
 	f.on("/stats", failWith(http.StatusInternalServerError, "no cgroup"))
 	wantCounts(t, open(t, f.config()), 2, 2)
 }
+
+func TestFewWorkersAreSampledForDisplay(t *testing.T) {
+	f := newFake(t, 10)
+	pool := open(t, f.config())
+	advance := stopClock(pool)
+	var percent *float64
+	// Samples this far apart would not make a mean for a rule.
+	for range 2 {
+		const gap = 10 * time.Minute
+		advance(gap)
+		f.locked(func() {
+			for _, worker := range f.containers {
+				worker.cpu += gap / 4
+			}
+		})
+		for range 2 {
+			workers, err := pool.Read(cpumean.WithNeed(t.Context(), cpumean.ForDisplay))
+			if err != nil {
+				t.Fatal(err)
+			}
+			pool.cpu.Wait()
+			percent = workers.CPUPercent
+		}
+	}
+	if samples := f.seen("/stats"); percent == nil || *percent != 25 || samples != 4 {
+		t.Errorf("CPU is %v after %d samples, want 25%% after 4", percent, samples)
+	}
+}

@@ -17,6 +17,7 @@ import (
 type Connector struct {
 	engines connect.Shared[endpoint, *engine]
 	claims  claim.Registry
+	samples cpumean.Budget
 }
 
 // Open returns the target that cfg names, without contacting the Engine.
@@ -34,7 +35,7 @@ func (c *Connector) Open(cfg Config) (scaler.Target, error) {
 	}
 	return &target{
 		cfg: cfg, engine: shared, release: release, claim: c.claims.New(cfg.ID()), now: time.Now,
-		work: newWork(), retired: map[string]bool{}, unstartable: map[string]bool{},
+		cpu: cpumean.Tracker{Budget: &c.samples}, work: newWork(), retired: map[string]bool{}, unstartable: map[string]bool{},
 	}, nil
 }
 

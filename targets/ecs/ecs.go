@@ -137,7 +137,7 @@ func (t *target) read(ctx context.Context) (scaler.Workers, error) {
 		}
 	}
 	if t.cpu != nil {
-		workers.CPUPercent, workers.CPULagSeconds = cpuOf(t.cpu.Latest(), time.Now())
+		workers.CPUPercent, workers.CPULagSeconds = readCPU(ctx, t.cpu)
 	}
 	return workers, nil
 }

@@ -29,21 +29,11 @@ func (t *target) Advise(ctx context.Context) []string {
 	if t.status.stopped {
 		advice = append(advice, t.stoppedReason())
 	}
-	var full struct {
-		TaskGroups []api.TaskGroup
-		VersionTag struct{ Name string }
+	if tag := t.job.VersionTag.Name; tag != "" {
+		advice = append(advice, fmt.Sprintf("the job's current version has the tag %q, which Nomad copies on every scale, and tagged versions are never pruned: "+
+			"remove it with `nomad job tag unset`, and tag only versions that are no longer current", tag))
 	}
-	if t.api.client.GetLarge(ctx, t.api.path(""), &full) == nil {
-		if tag := full.VersionTag.Name; tag != "" {
-			advice = append(advice, fmt.Sprintf("the job's current version has the tag %q, which Nomad copies on every scale, and tagged versions are never pruned: "+
-				"remove it with `nomad job tag unset`, and tag only versions that are no longer current", tag))
-		}
-		for _, group := range full.TaskGroups {
-			if group.Name != nil && *group.Name == t.status.group {
-				advice = append(advice, t.groupAdvice(group)...)
-			}
-		}
-	}
+	advice = append(advice, t.job.group(t.status.group).advice()...)
 	return append(advice, t.allocationAdvice(ctx)...)
 }
 
@@ -73,25 +63,27 @@ func (j job) deploymentAdvice(name string) (advice []string) {
 }
 
 // Grace cannot allow for max_kill_timeout, which is set on each node.
-func (t *target) Grace() *preflight.Grace { return t.grace }
+func (t *target) Grace() *preflight.Grace {
+	if t.status.group == "" || t.probe.IsSet() {
+		return nil
+	}
+	return &preflight.Grace{Timeout: t.job.group(t.status.group).killTimeout(), Setting: "kill_timeout and the nodes' max_kill_timeout", Otherwise: "set busy_probe"}
+}
 
-func (t *target) groupAdvice(group api.TaskGroup) (advice []string) {
-	if policy := group.Scaling; policy != nil && policy.Enabled != nil && *policy.Enabled && len(policy.Policy) > 0 {
+// killTimeout takes the task with the most time to be the worker.
+func (g taskGroup) killTimeout() (longest time.Duration) {
+	for _, task := range g.Tasks {
+		longest = max(longest, task.KillTimeout)
+	}
+	return cmp.Or(longest, defaultKillTimeout)
+}
+
+func (g taskGroup) advice() (advice []string) {
+	if g.Scaling != nil && g.Scaling.Enabled && len(g.Scaling.Policy) > 0 {
 		advice = append(advice, "the group has an enabled scaling policy, so Nomad Autoscaler may also set its count: set enabled = false in the scaling block")
 	}
-	// The task with the most time is taken to be the worker.
-	var longest time.Duration
-	for _, task := range group.Tasks {
-		if task != nil && task.KillTimeout != nil {
-			longest = max(longest, *task.KillTimeout)
-		}
-	}
-	longest = cmp.Or(longest, defaultKillTimeout)
-	if longest <= defaultKillTimeout {
-		advice = append(advice, fmt.Sprintf("workers are killed within %s of a scale-down: set kill_timeout above the longest job", prose.Duration(longest)))
-	}
-	if !t.probe.IsSet() {
-		t.grace = &preflight.Grace{Timeout: longest, Setting: "kill_timeout and the nodes' max_kill_timeout", Otherwise: "set busy_probe"}
+	if timeout := g.killTimeout(); timeout <= defaultKillTimeout {
+		advice = append(advice, fmt.Sprintf("workers are killed within %s of a scale-down: set kill_timeout above the longest job", prose.Duration(timeout)))
 	}
 	return advice
 }
@@ -116,7 +108,7 @@ func (t *target) allocationAdvice(ctx context.Context) (advice []string) {
 			alloc.Name, t.probe.Port, prose.Duration(t.probe.Patience())))
 	}
 	if t.now().Sub(alloc.startedAt()) >= warmUp && !preflight.IsRoutine(ctx) {
-		if _, err := t.api.cpuPercent(ctx, alloc.ID, placed.reservedMHz(alloc)); err != nil {
+		if _, err := t.api.cpuPercent(ctx, alloc.ID, alloc.runningTasks(), placed.reservedMHz()); err != nil {
 			advice = append(advice, fmt.Sprintf("CPU may stay unknown: %v", err))
 		}
 	}

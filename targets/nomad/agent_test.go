@@ -47,6 +47,11 @@ func TestAgainstNomad(t *testing.T) {
 		"two names for one group":   testTwoNames,
 		"preflight":                 testPreflight,
 		"misspelt job":              testMisspeltJob,
+		"watch sees restarts":       testWatchSeesRestarts,
+		"watch sees failures":       testWatchSeesFailures,
+		"watch sees rollouts":       testWatchSeesRollouts,
+		"watch spans namespaces":    testWatchSpansNamespaces,
+		"watch without list-jobs":   testWatchWithoutListJobs,
 	}
 	for _, version := range testserver.NomadVersions {
 		t.Run(string(version), func(t *testing.T) {
@@ -273,7 +278,24 @@ func testVersionTag(t *testing.T, c cluster) {
 	s := open(t, new(Connector), c.config("tagged"))
 	s.scaleEventually(2)
 	// The version that the scale made has the tag too.
+	s.read()
 	wantText(t, fmt.Sprint(s.Advise(t.Context())), `has the tag "golden"`)
+
+	c.Register(t, c.UnplacedJob("tagged-later", 1))
+	s = open(t, new(Connector), c.config("tagged-later"))
+	s.read()
+	if _, err := c.API.Jobs().TagVersion("tagged-later", 0, "golden", "", nil); err != nil {
+		t.Fatal(err)
+	}
+	s.read()
+	wantText(t, fmt.Sprint(s.Advise(t.Context())), "has the tag")
+	if _, err := c.API.Jobs().UntagVersion("tagged-later", "golden", nil); err != nil {
+		t.Fatal(err)
+	}
+	s.read()
+	if advice := fmt.Sprint(s.Advise(t.Context())); strings.Contains(advice, "has the tag") {
+		t.Errorf("after the tag was removed: %s", advice)
+	}
 }
 
 func testTwoNames(t *testing.T, c cluster) {

@@ -62,6 +62,16 @@ func (a allocation) startedAt() (latest time.Time) {
 	return latest
 }
 
+// runningTasks leaves out those that have ended or wait for the end.
+func (a allocation) runningTasks() (names []string) {
+	for name, task := range a.TaskStates {
+		if task.State == "running" {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 // A placement is what an allocation was given. It lasts as long as the allocation.
 type placement struct {
 	AllocatedResources struct {
@@ -81,13 +91,11 @@ func (a jobAPI) placement(ctx context.Context, allocID string) (placement, error
 	return p, nil
 }
 
-// reservedMHz is the CPU reserved for each task, without those that have ended or wait for the end.
-func (p placement) reservedMHz(alloc allocation) map[string]float64 {
+// reservedMHz is the CPU reserved for each task.
+func (p placement) reservedMHz() map[string]float64 {
 	reserved := map[string]float64{}
 	for name, task := range p.AllocatedResources.Tasks {
-		if alloc.TaskStates[name].State == "running" {
-			reserved[name] = task.CPU.CPUShares
-		}
+		reserved[name] = task.CPU.CPUShares
 	}
 	return reserved
 }
@@ -110,7 +118,7 @@ func (p placement) address(port string) string {
 
 // cpuPercent is an allocation's use now, as a share of what the given tasks reserve.
 // The agent forwards the call to the allocation's node.
-func (a jobAPI) cpuPercent(ctx context.Context, allocID string, reservedMHz map[string]float64) (float64, error) {
+func (a jobAPI) cpuPercent(ctx context.Context, allocID string, tasks []string, reservedMHz map[string]float64) (float64, error) {
 	var reply struct {
 		Tasks map[string]struct {
 			ResourceUsage struct {
@@ -122,8 +130,8 @@ func (a jobAPI) cpuPercent(ctx context.Context, allocID string, reservedMHz map[
 		return 0, fmt.Errorf("read the CPU use of allocation %.8s: %w", allocID, err)
 	}
 	var used, reserved float64
-	for name, task := range reply.Tasks {
-		if stats := task.ResourceUsage.CPUStats; stats != nil && stats.TotalTicks >= 0 && reservedMHz[name] > 0 {
+	for _, name := range tasks {
+		if stats := reply.Tasks[name].ResourceUsage.CPUStats; stats != nil && stats.TotalTicks >= 0 && reservedMHz[name] > 0 {
 			used += stats.TotalTicks
 			reserved += reservedMHz[name]
 		}

@@ -93,3 +93,46 @@ func TestHangingStatsDoNotHoldUpRead(t *testing.T) {
 		t.Error("Read waited for more than the first samples")
 	}
 }
+
+func TestFewWorkersAreSampledWhereNoRuleNeedsCPU(t *testing.T) {
+	f := newFakeAgent(t)
+	f.setWorkers(30, slices.Repeat([]fakeWorker{{stats: usingMHz(250)}}, 30)...)
+	s := open(t, new(Connector), f.config())
+	if err := s.refresh(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range []struct {
+		need           cpumean.Need
+		rounds, sample int
+	}{{cpumean.ForDisplay, 1, 2}, {cpumean.ForDiagnosis, 6, 4}, {cpumean.ForDisplay, 1, 2}} {
+		f.takeRequests()
+		for range 6 {
+			s.skip(10 * time.Second)
+			if _, err := s.Recall(cpumean.WithNeed(t.Context(), c.need)); err != nil {
+				t.Fatal(err)
+			}
+			s.cpu.tracker.Wait()
+		}
+		percent, _ := s.cpu.tracker.Mean(s.now())
+		wantCPU(t, percent, 50)
+		if requests := f.takeRequests(); slices.Contains(requests, statusPath) || countStats(slices.Clone(requests)) != c.rounds*c.sample {
+			t.Errorf("%+v: a minute took %v", c, requests)
+		}
+	}
+}
+
+func TestTheJobGivesTheReservationWhereItCan(t *testing.T) {
+	// The allocation itself, which is of version 0, reserves 500 MHz.
+	for job, want := range map[string]float64{
+		`"Version":0,"TaskGroups":[{"Name":"g","Tasks":[{"Name":"main","Resources":{"CPU":1000}},{"Name":"init","Resources":{"CPU":1000}}]}]`: 25,
+		`"Version":1,"TaskGroups":[{"Name":"g","Tasks":[{"Name":"main","Resources":{"CPU":1000}}]}]`:                                          50,
+		`"Version":0,"TaskGroups":[{"Name":"g","Tasks":[{"Name":"main","Resources":{"Cores":1}}]}]`:                                           50,
+	} {
+		f := newFakeAgent(t)
+		f.set(jobPath, `{"Type":"service",`+job+`}`)
+		f.setWorkers(1, fakeWorker{stats: usingMHz(250)})
+		s := open(t, new(Connector), f.config())
+		s.cpuAfter(0)
+		wantCPU(t, s.cpuAfter(30*time.Second), want)
+	}
+}

@@ -2,6 +2,7 @@ package nomad
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -95,16 +96,40 @@ type job struct {
 	SubmitTime                           int64
 	Periodic, ParameterizedJob           *struct{}
 	Dispatched                           bool
+	VersionTag                           struct{ Name string }
 	TaskGroups                           []taskGroup
 }
 
 type taskGroup struct {
 	Name    string
-	Scaling *struct{ Min, Max *int }
-	Update  *struct {
+	Tasks   []task
+	Scaling *struct {
+		Min, Max *int
+		Enabled  bool
+		Policy   map[string]json.RawMessage
+	}
+	Update *struct {
 		MaxParallel                      int
 		MinHealthyTime, ProgressDeadline time.Duration
 	}
+}
+
+type task struct {
+	Name        string
+	KillTimeout time.Duration
+	Resources   struct{ CPU, Cores float64 }
+}
+
+// reservedMHz is the CPU reserved for each task. It is nil if that depends on the node.
+func (g taskGroup) reservedMHz() map[string]float64 {
+	reserved := map[string]float64{}
+	for _, task := range g.Tasks {
+		if task.Resources.Cores > 0 {
+			return nil
+		}
+		reserved[task.Name] = task.Resources.CPU
+	}
+	return reserved
 }
 
 func (g taskGroup) deploys() bool { return g.Update != nil && g.Update.MaxParallel > 0 }

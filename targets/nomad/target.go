@@ -10,7 +10,7 @@ import (
 	"github.com/qscaled/qscaled/internal/adapter/busyprobe"
 	"github.com/qscaled/qscaled/internal/adapter/claim"
 	"github.com/qscaled/qscaled/internal/adapter/nomadconn"
-	"github.com/qscaled/qscaled/internal/adapter/preflight"
+	"github.com/qscaled/qscaled/internal/adapter/watched"
 	"github.com/qscaled/qscaled/internal/prose"
 	"github.com/qscaled/qscaled/scaler"
 )
@@ -31,25 +31,39 @@ type target struct {
 	job     job
 	rollout rollout
 
-	cpu        *cpuWatch // nil while nothing runs
+	watch      *subscription
+	cpu        cpuSampler
 	lastPlaced time.Time
 	idleWait   busyprobe.Wait
 	// addresses holds, by allocation, where the latest wait probes. It saves looking them up on every poll.
 	addresses map[string]string
 	// nearestJob is nil until the job has been found missing.
 	nearestJob *string
-	grace      *preflight.Grace
 }
 
 var (
 	_ scaler.Maintainer = (*target)(nil)
 	_ scaler.Advisor    = (*target)(nil)
+	_ watched.Target    = (*target)(nil)
 )
 
 func (t *target) Read(ctx context.Context) (scaler.Workers, error) {
 	if err := t.refresh(ctx); err != nil {
 		return scaler.Workers{}, err
 	}
+	return t.workers(ctx), nil
+}
+
+func (t *target) Confirm() (at time.Time, changed bool) { return t.watch.confirm() }
+
+func (t *target) Recall(ctx context.Context) (scaler.Workers, error) {
+	if err := t.stake(); err != nil {
+		return scaler.Workers{}, err
+	}
+	return t.workers(ctx), nil
+}
+
+func (t *target) workers(ctx context.Context) scaler.Workers {
 	t.idleWait.NoteRead(t.now())
 
 	workers := scaler.Workers{Desired: t.status.desired, Ready: t.status.running, HoldDown: t.rollout.hold}
@@ -59,19 +73,13 @@ func (t *target) Read(ctx context.Context) (scaler.Workers, error) {
 	if bounds := t.job.group(t.status.group).Scaling; bounds != nil {
 		workers.Min, workers.Max = bounds.Min, bounds.Max
 	}
-	if t.status.running == 0 {
-		t.stopWatchingCPU()
-		return workers, nil
-	}
-	if t.cpu == nil {
-		t.cpu = &cpuWatch{api: t.api, now: t.now}
-	}
-	workers.CPUPercent, workers.CPULagSeconds = t.cpu.read(ctx, t.status)
-	return workers, nil
+	workers.CPUPercent, workers.CPULagSeconds = t.cpu.read(ctx, t.job, t.status)
+	return workers
 }
 
 // refresh makes one request unless that shows a change, or a deployment is under way.
 func (t *target) refresh(ctx context.Context) error {
+	listed := t.watch.beginRead()
 	current, err := t.api.status(ctx, t.namedGroup)
 	if nomadconn.HasStatus(err, http.StatusNotFound) {
 		return t.suggestJob(ctx, err)
@@ -90,7 +98,13 @@ func (t *target) refresh(ctx context.Context) error {
 	if changed || t.rollout.unsettled {
 		t.rollout = t.api.rollout(ctx, t.job, current)
 	}
-	return t.claim.Stake(t.job.identity(t.api.client.Namespace(), t.api.job, current.group))
+	// The list of jobs does not show a deployment's progress, or that an allocation has been told to stop.
+	t.watch.endRead(listed, !t.rollout.unsettled && t.rollout.hold == "" && current.placed <= current.desired)
+	return t.stake()
+}
+
+func (t *target) stake() error {
+	return t.claim.Stake(t.job.identity(t.api.client.Namespace(), t.api.job, t.status.group))
 }
 
 // suggestJob lists the jobs only once, since the list can be long, and not for a job that has been read: its name was right.
@@ -168,15 +182,8 @@ func (t *target) stoppedReason() string {
 	return fmt.Sprintf("job %q is stopped, and is left alone until it is run again", t.api.job)
 }
 
-func (t *target) stopWatchingCPU() {
-	if t.cpu != nil {
-		t.cpu.tracker.Stop()
-		t.cpu = nil
-	}
-}
-
 func (t *target) Close() error {
-	t.stopWatchingCPU()
+	t.cpu.tracker.Stop()
 	t.claim.Release()
-	return t.api.client.Close()
+	return errors.Join(t.watch.close(), t.api.client.Close())
 }

@@ -114,6 +114,13 @@ func (w *Watch) Latest() Reading {
 	return reading
 }
 
+// Last is Latest with no fetch.
+func (w *Watch) Last() Reading {
+	w.owner.mu.Lock()
+	defer w.owner.mu.Unlock()
+	return w.reading
+}
+
 // Await is Latest, but first waits for a fetch that is due or under way.
 func (w *Watch) Await(ctx context.Context) Reading {
 	reading, fetched := w.refresh()

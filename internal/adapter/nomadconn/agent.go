@@ -62,7 +62,7 @@ func (a *agent) load() (*apis, error) {
 	if loaded.large, err = a.newAPI(address, a.hosts.Transport(patientReads{large})); err != nil {
 		return nil, err
 	}
-	if loaded.blocking, err = a.newAPI(address, large); err != nil {
+	if loaded.blocking, err = a.newAPI(address, notedIndex{large}); err != nil {
 		return nil, err
 	}
 	a.apis = loaded

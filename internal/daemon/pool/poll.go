@@ -15,10 +15,7 @@ import (
 func (r *Runner) poll(ctx context.Context) {
 	r.forgetIfUnwatched()
 	reading := r.readQueue(ctx)
-	fresh := r.target.isDue(r.config) || r.account != nil && !r.account.Known()
-	if fresh {
-		r.readTarget(ctx)
-	}
+	fresh := r.refreshTarget(ctx, r.updateCPUNeed(reading))
 	if ctx.Err() != nil {
 		return // Being stopped is not being blind.
 	}
@@ -86,7 +83,12 @@ func (r *Runner) observe(reading queues.Reading) scaler.Observation {
 func (r *Runner) preview(seen scaler.Observation) (*outcome, *scaler.Scaler) {
 	seen.Workers, seen.WorkersError = r.target.current(), errorText(r.target.err)
 	next := r.scaler.Clone()
-	return &outcome{seen: seen, decision: next.Decide(seen), workersReadAt: r.target.readAtWall}, next
+	o := &outcome{seen: seen, decision: next.Decide(seen), workers: seen.Workers, workersReadAt: r.target.trueAtWall}
+	if r.misleads(&o.decision) {
+		o.seen.Workers, next = withoutCPU(*seen.Workers), r.scaler.Clone()
+		o.decision = next.Decide(o.seen)
+	}
+	return o, next
 }
 
 // commit makes a previewed decision the poll's one decision: it enters the windows, the learner and the journal.
@@ -101,13 +103,17 @@ func (r *Runner) commit(o *outcome, next *scaler.Scaler) {
 }
 
 // shown is the observation as people see it. The journal keeps what the sources said, and this adds
-// the messages that were found to be waiting inside workers, with their wait.
+// the messages that were found to be waiting inside workers, with their wait, and a CPU figure that was too old to decide on.
 func (o *outcome) shown() *scaler.Observation {
 	prefetch := o.decision.Prefetch
-	if prefetch == nil {
+	if prefetch == nil && o.workers == o.seen.Workers {
 		return &o.seen
 	}
-	seen, q := o.seen, *o.seen.Queue
+	seen := o.seen
+	if seen.Workers = o.workers; prefetch == nil {
+		return &seen
+	}
+	q := *o.seen.Queue
 	sourceKnows := q.Prefetched != nil && *q.Prefetched >= prefetch.Messages && q.OldestAgeSeconds != nil && !q.OldestAgeEstimated
 	if !sourceKnows && (q.OldestAgeSeconds == nil || prefetch.OldestAgeSeconds > *q.OldestAgeSeconds) {
 		q.OldestAgeSeconds, q.OldestAgeEstimated = &prefetch.OldestAgeSeconds, true

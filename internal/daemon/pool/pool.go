@@ -81,6 +81,7 @@ type Runner struct {
 	clock          watchClock
 	sources        *queues.Set
 	target         targetCache
+	cpu            cpuInterest
 	logged         logged
 	recorder       figure.Recorder
 	warnings       warnings
@@ -99,8 +100,10 @@ type Runner struct {
 
 // outcome is what a poll found and did. It is never changed once published.
 type outcome struct {
-	seen          scaler.Observation
-	decision      scaler.Decision
+	seen     scaler.Observation
+	decision scaler.Decision
+	// workers is the target's reading, with any CPU figure that seen leaves out.
+	workers       *scaler.Workers
 	workersReadAt time.Time
 	blocked       string
 	// scaledTo is the count that the target accepted, if the poll changed it.

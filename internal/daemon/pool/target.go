@@ -6,16 +6,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/qscaled/qscaled/internal/adapter/cpumean"
 	"github.com/qscaled/qscaled/internal/api"
-	"github.com/qscaled/qscaled/internal/config"
 	"github.com/qscaled/qscaled/internal/daemon/guard"
 	"github.com/qscaled/qscaled/internal/daemon/wallclock"
 	"github.com/qscaled/qscaled/scaler"
 )
 
 const (
-	// settlingFor is how long after a change a target that has not caught up is read on every poll.
-	settlingFor = 2 * time.Minute
 	// This many outside changes within fightWithin are another controller at work, and not a deploy.
 	fightChanges = 3
 	fightWithin  = 15 * time.Minute
@@ -23,10 +21,11 @@ const (
 
 // targetCache is the last reading of the target, and what has been asked of it since.
 type targetCache struct {
-	workers            *scaler.Workers
-	err                error
-	readAt, readAtWall time.Time
-	changedAt          time.Time
+	workers *scaler.Workers
+	err     error
+	// trueAt is before readAt for a reading that was recalled.
+	readAt, trueAt, trueAtWall time.Time
+	changedAt                  time.Time
 
 	// desired is the last count read, and outlives failed readings.
 	desired *int
@@ -41,14 +40,6 @@ type targetCache struct {
 	outsideChanges []time.Time
 }
 
-func (c *targetCache) isDue(pool config.Pool) bool {
-	if c.workers == nil || c.wrote {
-		return true
-	}
-	settling := c.workers.Ready != c.workers.Desired && time.Since(c.changedAt) < settlingFor
-	return settling || time.Since(c.readAt) >= pool.TargetInterval-pool.Interval/2
-}
-
 // current is the last reading, with its CPU figure aged to now.
 func (c *targetCache) current() *scaler.Workers {
 	if c.workers == nil || c.workers.CPUPercent == nil {
@@ -59,9 +50,12 @@ func (c *targetCache) current() *scaler.Workers {
 	return &aged
 }
 
-func (r *Runner) readTarget(ctx context.Context) {
-	began := time.Now()
-	workers, err := callTarget(ctx, r, r.adapters.Target.Read)
+func (r *Runner) readTarget(ctx context.Context) { r.takeReading(ctx, r.adapters.Target.Read, 0) }
+
+// takeReading calls read, whose counts are of the given age.
+func (r *Runner) takeReading(ctx context.Context, read func(context.Context) (scaler.Workers, error), age time.Duration) {
+	began := time.Now().Add(-age)
+	workers, err := callTarget(cpumean.WithNeed(ctx, r.cpu.need), r, read)
 	if ctx.Err() != nil {
 		return
 	}
@@ -73,7 +67,8 @@ func (r *Runner) readTarget(ctx context.Context) {
 	if err != nil {
 		return
 	}
-	c.workers, c.readAt, c.readAtWall = &workers, time.Now(), wallclock.Now()
+	c.workers, c.readAt = &workers, time.Now()
+	c.trueAt, c.trueAtWall = c.readAt.Add(-age), wallclock.Now().Add(-age)
 	if previous != nil && (previous.Desired != workers.Desired || previous.Ready != workers.Ready) {
 		c.changedAt = c.readAt
 	}
