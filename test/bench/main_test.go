@@ -29,7 +29,7 @@ func poolName(i int) string { return fmt.Sprintf("pool-%05d", i) }
 
 func newFarm(b *testing.B, pools int, rules string) *farm {
 	server := testserver.StartRedis(b)
-	f := &farm{redis: server.Client(b), nomad: testserver.StartNomad(b, testserver.NomadOptions{SlowTelemetry: pools > 1000})}
+	f := &farm{redis: server.Client(b), nomad: testserver.StartNomad(b, testserver.NomadOptions{SlowTelemetry: pools >= 1000})}
 	var (
 		config strings.Builder
 		jobs   errgroup.Group

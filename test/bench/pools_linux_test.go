@@ -22,30 +22,35 @@ const (
 	scrapeEvery = 15 * time.Second
 )
 
-// BenchmarkPools measures the daemon's cost at a 5 s interval, with the journal on, /metrics
-// scraped every 15 s and a burst on another pool every 3 s. Nomad keeps its limit of 100 connections.
+// BenchmarkPools measures the daemon's cost at a 5 s interval, with 4 allocations a job, the journal on,
+// /metrics scraped every 15 s and a burst on another pool every 3 s.
 func BenchmarkPools(b *testing.B) {
+	const backlog, age = "backlog_per_worker = 30", `target_age = "60s"`
 	for _, c := range []struct {
-		pools      int
-		rule, text string
+		name, rules string
+		pools       int
+		mayList     bool
 	}{
-		{100, "backlog", "backlog_per_worker = 30"},
-		{1000, "backlog", "backlog_per_worker = 30"},
-		{1000, "age", `target_age = "60s"`},
-		{10_000, "backlog", "backlog_per_worker = 30"},
+		{"100-backlog-watching", backlog, 100, true},
+		{"1000-backlog-watching", backlog, 1000, true},
+		{"1000-age-watching", age, 1000, true},
+		{"1000-age-polling", age, 1000, false},
+		{"10000-backlog-watching", backlog, 10_000, true},
 	} {
-		b.Run(fmt.Sprintf("%d-%s", c.pools, c.rule), func(b *testing.B) { measurePools(b, c.pools, c.text) })
+		b.Run(c.name, func(b *testing.B) { measurePools(b, c.pools, c.rules, c.mayList) })
 	}
 }
 
-func measurePools(b *testing.B, pools int, rules string) {
+func measurePools(b *testing.B, pools int, rules string, mayList bool) {
 	f := newFarm(b, pools, rules)
-	daemon := testserver.StartDaemon(b, testserver.DaemonOptions{Config: "interval = \"5s\"\n" + f.config})
+	agent := startStandIn(b, f.nomad, mayList)
+	config := strings.ReplaceAll(f.config, strconv.Quote(f.nomad.URL), strconv.Quote(agent.URL))
+	daemon := testserver.StartDaemon(b, testserver.DaemonOptions{Config: "interval = \"5s\"\n" + config})
 	daemon.WaitPolled(b)
 	time.Sleep(warmUp)
 
 	process := procfs{b, fmt.Sprintf("/proc/%d", daemon.PID())}
-	began, cpuBefore := time.Now(), process.cpuSeconds()
+	began, cpuBefore, requestsBefore := time.Now(), process.cpuSeconds(), agent.requests.Load()
 	order, landed, connections := rand.New(rand.NewPCG(1, 1)).Perm(pools), map[string]time.Time{}, 0
 	var anonymous float64
 	for elapsed := time.Duration(0); elapsed < measuredFor; elapsed += time.Second {
@@ -59,22 +64,30 @@ func measurePools(b *testing.B, pools int, rules string) {
 			}
 		}
 		anonymous = max(anonymous, process.statusMiB("RssAnon"))
-		connections = max(connections, process.connectionsTo(f.nomad.Addr))
+		connections = max(connections, process.connectionsTo(agent.Listener.Addr().String()))
 		time.Sleep(time.Until(began.Add(elapsed + time.Second)))
 	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric((process.cpuSeconds()-cpuBefore)/time.Since(began).Minutes(), "cpu-s/min")
+	b.ReportMetric(float64(agent.requests.Load()-requestsBefore)/time.Since(began).Seconds(), "nomad-req/s")
 	b.ReportMetric(process.statusMiB("VmHWM"), "peak-MiB")
 	b.ReportMetric(anonymous, "anonymous-MiB")
 	b.ReportMetric(float64(connections), "nomad-conns")
 	b.ReportMetric(percentile(f.reactions(b, landed), 100), "worst-reaction-s")
 
-	var missed int64
+	var missed, withoutCPU int64
 	for _, pool := range daemon.Pools(b) {
 		missed += pool.Counters.MissedPolls
+		if pool.Workers == nil || pool.Workers.CPUPercent == nil {
+			withoutCPU++
+		}
 	}
+	b.ReportMetric(float64(withoutCPU), "pools-without-cpu")
 	b.ReportMetric(float64(missed), "missed-polls")
 	b.ReportMetric(float64(strings.Count(daemon.Log(), "cannot read")), "failed-reads") // start-up included
+	if first := regexp.MustCompile(`.*cannot read.*`).FindString(daemon.Log()); first != "" {
+		b.Log(first)
+	}
 }
 
 type procfs struct {
