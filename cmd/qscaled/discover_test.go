@@ -169,6 +169,7 @@ func TestDeclaredValuesStayWithinTheTable(t *testing.T) {
 
 func TestMistakesInADiscoverTable(t *testing.T) {
 	invocation{config: discoverConfig}.run(t, "check --offline", 0, "valid")
+	invocation{config: discoverConfig}.run(t, "replay", exitUsage, "write a discovered pool's policy", "1 mistake")
 	for _, test := range [][3]string{
 		{"max = 50", "", "discover[0].max: is required"},
 		{"max = 50", "max = 50\nmax_pool = 1", "did you mean max_pools?"},

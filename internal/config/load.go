@@ -67,6 +67,9 @@ func (d *decoder) load(root table) (*Config, error) {
 	files := d.openIncluded(root)
 	d.env.override(root, &d.problems)
 	if d.options.PolicyOnly {
+		if root["discover"] != nil && len(asTable(root["pools"])) == 0 {
+			d.fail("pools", `none is configured, and this command lists no workloads: write a discovered pool's policy as [pools."NAME"]`)
+		}
 		for _, key := range []string{"token", "token_file", "state_dir", "listen", "tokens", "notify", "lease", "connections", "discover"} {
 			delete(root, key)
 		}

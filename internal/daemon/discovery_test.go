@@ -45,6 +45,8 @@ type platform struct {
 	mu        sync.Mutex
 	workloads []workload.Workload
 	err       error
+	// takes is how long a listing takes. Set it before any copy starts.
+	takes time.Duration
 }
 
 // declare replaces the workloads. Each is a name and then any keys, as in "ingest max=5".
@@ -71,7 +73,8 @@ func (p *platform) fail(err error) {
 	pass(time.Second)
 }
 
-func (p *platform) List(context.Context) ([]workload.Workload, error) {
+func (p *platform) List(ctx context.Context) ([]workload.Workload, error) {
+	workload.Pause(ctx, p.takes)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.workloads, p.err
@@ -123,6 +126,11 @@ func TestDiscoveredPoolsComeChangeAndGoOneByOne(t *testing.T) {
 		ingest.has(t, 10)
 		w.platform.declare("other", "ingest max=15")
 		ingest.has(t, 15)
+		w.platform.declare("other", "ingest max=15 label.team=mail")
+		if team, closed := p.ingest().Labels["team"], ingest.called("target Close"); team != "mail" || closed != 1 {
+			t.Errorf("the team is %q, and the pool was closed %d times", team, closed)
+		}
+		p.logged(2, "its declaration has changed")
 		w.platform.declare("other")
 		p.runs("other")
 		ingest.waiting(0)
@@ -352,5 +360,33 @@ func TestStandbyTakesOverDiscoveredPools(t *testing.T) {
 		ingest.resize(5)
 		pass(ttl)
 		ingest.has(t, 7)
+	})
+}
+
+var discoveringInABudget = "budgets.database.max = 20\n" + strings.Replace(discovering, "{min = 4,", "{budgets.database = 1, min = 4,", 1)
+
+func TestDeclaredMinimumCannotBreakABudget(t *testing.T) {
+	onPlatform(t, func(t *testing.T, w *world, ingest *site) {
+		p := w.start(discoveringInABudget + `pools.third.target.job = "third"`)
+		w.platform.declare("ingest min=13", "other")
+		p.notices("ingest keeps its old settings: min: is 13, but budget database has room for 12 workers")
+		p.runs("ingest", "other", "third")
+		w.platform.declare("ingest min=12", "other")
+		pass(10 * time.Second)
+		ingest.has(t, 12)
+		p.notices("")
+	})
+}
+
+func TestNotReadyDuringTheFirstListing(t *testing.T) {
+	onPlatform(t, func(t *testing.T, w *world, _ *site) {
+		w.platform.takes = 20 * time.Second
+		p := w.start(discovering)
+		p.notices("The first listing of the cluster has not ended")
+		early := p.Ready()
+		pass(21 * time.Second)
+		if late := p.Ready(); early == nil || late != nil {
+			t.Error(early, late)
+		}
 	})
 }

@@ -28,14 +28,16 @@ type discoveryAlarm struct {
 func (d *Daemon) recordDiscovered(before, after *poolSet) {
 	for _, runner := range after.without(before) {
 		name, place := runner.Name(), runner.Config().DiscoveredIn
-		if before.byName[name] != nil {
-			d.recordDeclaration(name, "applied", "its declaration has changed")
-		} else if d.isSkipped(name) {
-			// Otherwise each restart would add an event to every pool.
-			d.log.Debug("discovered again", "pool", name)
-		} else {
+		// A skipped pool gets no event, or each restart would add one to every pool.
+		switch old := before.byName[name]; {
+		case old == nil && !d.isSkipped(name):
 			d.recordDeclaration(name, "applied", "discovered in "+place)
+		case old != nil && !old.Runs(runner.Config()):
+			d.recordDeclaration(name, "applied", "its declaration has changed")
 		}
+	}
+	for name := range after.relabelled {
+		d.recordDeclaration(name, "applied", "its declaration has changed")
 	}
 	for _, runner := range before.without(after) {
 		if after.byName[runner.Name()] == nil && !d.discovery.last.Refuses(runner.Name()) {
