@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -19,9 +20,15 @@ import (
 const interruptTimeout = 500 * time.Millisecond
 
 // Each server runs only the comment that is meant for it. One that has no time limit finds a syntax error.
-const setTimeLimit = "SET SESSION /*M! max_statement_time = %.3f */ /*!50708 max_execution_time = %d */"
+// That limit does not cover preparing a statement, which waits for any ALTER TABLE.
+const setTimeLimit = "SET SESSION lock_wait_timeout = %.0f, /*M! max_statement_time = %.3f */ /*!50708 max_execution_time = %d */"
 
-var errNoQueue = errors.New("the query has a ?, which takes the value of queue, but queue is not set")
+const slowHint = "look for a lock or a missing index, or raise timeout"
+
+var (
+	errNoQueue = errors.New("the query has a ?, which takes the value of queue, but queue is not set")
+	errLate    = errors.New("the query ran until its time limit: " + slowHint)
+)
 
 // A session is the driver's connection.
 type session interface {
@@ -97,15 +104,20 @@ func (c *conn) exec(ctx context.Context, statement string) error {
 
 func (c *conn) Query(ctx context.Context, limit time.Duration, statements []sqlqueue.Statement) (rows []sqlqueue.Row, err error) {
 	if limit != c.limit {
-		if err := c.exec(ctx, fmt.Sprintf(setTimeLimit, limit.Seconds(), limit.Milliseconds())); err != nil {
+		if err := c.exec(ctx, fmt.Sprintf(setTimeLimit, math.Ceil(limit.Seconds()), limit.Seconds(), limit.Milliseconds())); err != nil {
 			return nil, fmt.Errorf("set the time limit: %w", c.explain(err))
 		}
 		c.limit = limit
 	}
 	for _, s := range statements {
+		began := time.Now()
 		row, err := c.queryRow(ctx, s)
 		if err != nil {
 			return nil, c.explain(err)
+		}
+		// A function such as SLEEP returns a value, and no error, when the server ends it.
+		if time.Since(began) >= limit {
+			return nil, errLate
 		}
 		rows = append(rows, row)
 	}
@@ -170,7 +182,7 @@ func (c *conn) explain(err error) error {
 	const (
 		noDatabase, noColumn, syntax, noTable, unknownZone = 1046, 1054, 1064, 1146, 1298
 		tableDenied, columnDenied, readOnly                = 1142, 1143, 1792
-		mariaDBTimeLimit, mySQLTimeLimit                   = 1969, 3024
+		lockTimeLimit, mariaDBTimeLimit, mySQLTimeLimit    = 1205, 1969, 3024
 	)
 	var next string
 	switch refusal.Number {
@@ -187,8 +199,8 @@ func (c *conn) explain(err error) error {
 		next = "give time_zone in url as an offset, such as +09:00, or load the server's time zone tables"
 	case readOnly:
 		next = "the query must only read"
-	case mariaDBTimeLimit, mySQLTimeLimit:
-		next = "look for a lock or a missing index, or raise timeout"
+	case lockTimeLimit, mariaDBTimeLimit, mySQLTimeLimit:
+		next = slowHint
 	default:
 		return err
 	}

@@ -3,6 +3,7 @@ package mysql
 import (
 	"context"
 	"fmt"
+	"sync"
 	"testing"
 	"time"
 
@@ -27,6 +28,8 @@ SELECT count(CASE WHEN NOT running AND run_at <= NOW() THEN 1 END) AS ready,
 	count(CASE WHEN run_at > NOW() THEN 1 END) AS ` + "`delayed`" + `,
 	TIMESTAMPDIFF(SECOND, min(CASE WHEN NOT running AND run_at <= NOW() THEN run_at END), NOW()) AS oldest_age_seconds
 FROM jobs WHERE queue = ? HAVING ? IN ('idle', 'documents');`
+
+const countWaiting = "SELECT count(*) FROM information_schema.PROCESSLIST WHERE state LIKE 'Waiting for table%'"
 
 func counts(ready, inFlight, delayed int64, age *float64) scaler.Queue {
 	return scaler.Queue{Ready: ready, InFlight: &inFlight, Delayed: &delayed, OldestAgeSeconds: age}
@@ -122,9 +125,26 @@ func testOwnQuery(t *testing.T, s testServer) {
 		}
 		const endless = "SELECT sum(a.id * j.id) FROM jobs a, jobs b, jobs c, jobs d, jobs e, jobs f, jobs g, jobs h, jobs i, jobs j"
 		sourcetest.ExpectError(t, s.open(t, connector, endless, 50*time.Millisecond), "raise timeout")
+		sourcetest.ExpectError(t, s.open(t, connector, "SELECT SLEEP(600)", 50*time.Millisecond), "raise timeout")
 		s.lock(t)
 		sourcetest.ExpectError(t, s.open(t, connector, "SELECT count(*) FROM jobs", 50*time.Millisecond), "raise timeout")
 		sourcetest.Expect(t, connection, sourcetest.Case{Want: before})
+	})
+
+	t.Run("the server ends a wait behind a migration", func(t *testing.T) {
+		transaction, migration := s.Session("app"), s.Session("app")
+		if _, err := transaction.ExecContext(t.Context(), "BEGIN; SELECT * FROM jobs"); err != nil {
+			t.Fatal(err)
+		}
+		var altering sync.WaitGroup
+		altering.Go(func() { _, _ = migration.Exec("ALTER TABLE jobs ADD note text") })
+		defer func() {
+			_ = transaction.Close()
+			altering.Wait()
+			_ = migration.Close()
+		}()
+		sourcetest.Expect(t, testkit.Open(t, new(Connector).Open, Config{URL: s.URL("app"), Query: countWaiting}), sourcetest.Case{Want: scaler.Queue{Ready: 1}})
+		sourcetest.ExpectError(t, s.open(t, new(Connector), "SELECT count(*) FROM jobs", 50*time.Millisecond), "raise timeout")
 	})
 
 	t.Run("new jobs are seen on a server that does not commit by itself", func(t *testing.T) {
@@ -155,7 +175,7 @@ func testHangingQueries(t *testing.T, s testServer) {
 	most := 0
 	sourcetest.ExpectUnhindered(t, func() (sourcetest.Poll, func(int) sourcetest.Poll) {
 		connector := new(Connector)
-		healthy := s.open(t, connector, "SELECT count(*) FROM information_schema.PROCESSLIST WHERE state LIKE 'Waiting for table%'", time.Minute)
+		healthy := s.open(t, connector, countWaiting, time.Minute)
 		most = 0
 		count := func(ctx context.Context) error {
 			waiting, err := healthy.Read(ctx)

@@ -31,21 +31,25 @@ func (d Database) analyze(t testing.TB, f Flood) {
 // lie behind as many of another queue's. It does so before and after the planner learns of them. MySQL adds some 500 of its own.
 func (d Database) ExpectBoundedCost(t *testing.T, f Flood, most int) {
 	const digits, limit = 4, 100
-	expect := func(when string) {
+	expect := func(when, name string) {
 		before := d.RowsRead(t)
-		source := d.Open(t, sqlqueue.Settings{Layout: f.Layout, Queue: "burst", CountLimit: limit})
+		source := d.Open(t, sqlqueue.Settings{Layout: f.Layout, Queue: name, CountLimit: limit})
 		queue, err := source.Read(t.Context())
 		_ = source.Close()
 		if read := d.RowsRead(t) - before; err != nil || queue.Ready != limit || read < limit || read > most {
-			t.Errorf("%s: read %d rows, want %d to %d, and got %d ready and error %v", when, read, limit, most, queue.Ready, err)
+			t.Errorf("%s %s: read %d rows, want %d to %d, and got %d ready and error %v", name, when, read, limit, most, queue.Ready, err)
 		}
 	}
 	d.analyze(t, f)
 	d.flood(t, f, "ahead", digits)
 	d.flood(t, f, "burst", digits)
-	expect("after a burst")
-	d.analyze(t, f)
-	expect("after ANALYZE")
+	for _, when := range []string{"after a burst", "after ANALYZE"} {
+		expect(when, "burst")
+		if f.Layout != sqlqueue.Laravel {
+			expect(when, "*")
+		}
+		d.analyze(t, f)
+	}
 }
 
 // Benchmark measures a poll of a million waiting jobs, before and after the planner learns of them.
