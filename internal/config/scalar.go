@@ -47,13 +47,6 @@ func kindOf(node any) string {
 func setScalar(f field, text string) (err error) {
 	word := strings.TrimSpace(text)
 	switch target := f.value.Addr().Interface().(type) {
-	case *string:
-		*target = text
-		if f.has("lower") {
-			*target = strings.ToLower(word)
-		} else if f.has("trim") {
-			*target = word
-		}
 	case *bool:
 		*target, err = parseBool(word)
 	case *time.Duration:
@@ -65,7 +58,16 @@ func setScalar(f field, text string) (err error) {
 	case encoding.TextUnmarshaler:
 		err = target.UnmarshalText([]byte(word))
 	default:
-		err = fmt.Errorf("cannot be set, because its Go type %s is not supported", reflect.TypeOf(target).Elem())
+		switch {
+		case f.value.Kind() != reflect.String:
+			err = fmt.Errorf("cannot be set, because its Go type %s is not supported", f.value.Type())
+		case f.has("lower"):
+			f.value.SetString(strings.ToLower(word))
+		case f.has("trim"):
+			f.value.SetString(word)
+		default:
+			f.value.SetString(text)
+		}
 	}
 	if err == nil && f.has("positive") && f.value.IsZero() {
 		return errors.New("must be above 0; leave it out for the default")
