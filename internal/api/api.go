@@ -93,6 +93,8 @@ type Pool struct {
 	Warnings []string `json:"warnings,omitempty"`
 	// Budgets are those that the pool is in. A list of pools leaves them out.
 	Budgets []Budget `json:"budgets,omitempty"`
+	// Outlook has the forecast's patterns, and nothing of the time ahead. A list of pools leaves it out.
+	Outlook *scaler.Outlook `json:"outlook,omitempty"`
 
 	Counters Counters `json:"counters"`
 }
@@ -116,6 +118,8 @@ type Settings struct {
 	AlertAgeSeconds  float64 `json:"alert_age_seconds"`
 	IntervalSeconds  float64 `json:"interval_seconds"`
 	DryRun           bool    `json:"dry_run,omitempty"`
+	// Forecast is the mode in force.
+	Forecast scaler.ForecastMode `json:"forecast,omitempty"`
 	// DiscoveredIn is where the pool's workload was found, unless the pool is in a file.
 	DiscoveredIn string `json:"discovered_in,omitempty"`
 	// Source and Target describe the adapters in a few words, with no secret.

@@ -60,7 +60,9 @@ func (d *Daemon) Pool(name string) (*api.Pool, error) {
 	}
 	runner.NoteViewed()
 	view := runner.View(d.standingBy())
-	view.Budgets = d.budgetsOf(runner.Config())
+	if view.Budgets = d.budgetsOf(runner.Config()); view.Decision != nil {
+		view.Outlook = runner.Outlook(0)
+	}
 	return view, nil
 }
 

@@ -49,6 +49,7 @@ type disk struct {
 	// scalersInStore says that the store has every scaler as of storedTerm, and that the state file says so.
 	scalersInStore bool
 	storedTerm     int64
+	forecasts      forecastKeeper
 
 	journalErr, stateErr, historyErr, loss error
 	lostAt                                 time.Time
@@ -171,7 +172,10 @@ func (k *disk) keepWriting(ctx context.Context, snapshot snapshotter, pools func
 			k.flushJournal()
 			k.history.Release()
 		case <-urgent:
-			k.save(k.takeDue(), snapshot)
+			due := k.takeDue()
+			if k.save(due, snapshot); due.everything {
+				k.forecasts.save(false)
+			}
 			urgent, rested = nil, time.After(history.GapAfterUrgent(pools()))
 		case <-rested:
 			urgent = k.urgent
@@ -179,6 +183,7 @@ func (k *disk) keepWriting(ctx context.Context, snapshot snapshotter, pools func
 			saveAll.Reset(history.GapAfterAll(pools()))
 			k.takeDue()
 			k.save(unsaved{everything: true, retry: true}, snapshot)
+			k.forecasts.save(false)
 			k.history.Trim(wallclock.Now())
 		case saved := <-k.waiters:
 			k.save(k.takeDue(), snapshot)
@@ -186,6 +191,7 @@ func (k *disk) keepWriting(ctx context.Context, snapshot snapshotter, pools func
 		case <-ctx.Done():
 			k.save(unsaved{everything: true, retry: true, last: true}, snapshot)
 			k.flushJournal()
+			k.forecasts.save(true)
 			k.history.Release()
 			return
 		}

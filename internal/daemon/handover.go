@@ -114,7 +114,7 @@ func (d *Daemon) snapshot(due unsaved) *state.State {
 	saved := &state.State{LeaseTerm: d.leaseTerm.Load(), Pools: map[string]state.Pool{}, LeaseAlert: d.leaseAlarm.Load()}
 	for _, runner := range d.pools.Load().sorted {
 		if due.everything || due.scalers[runner.Name()] {
-			pool := runner.Save()
+			pool := runner.SaveRecent()
 			pool.Handover = state.Handover{}
 			saved.Pools[runner.Name()] = pool
 		}

@@ -73,6 +73,7 @@ func (k *disk) noteHistory(err error) bool {
 	if k.historyErr = err; errors.Is(err, history.ErrSetAside) {
 		k.log.Error("the history starts afresh; pauses and pins are kept", "error", err)
 		k.noteLoss(err)
+		clear(k.forecasts.stored)
 		k.historyErr = nil
 		k.saveEventsSoon()
 	}

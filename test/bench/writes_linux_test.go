@@ -1,6 +1,7 @@
 package bench_test
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"regexp"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/qscaled/qscaled/internal/store/history"
 	"github.com/qscaled/qscaled/internal/testkit/testserver"
+	"github.com/qscaled/qscaled/scaler"
 )
 
 // BenchmarkWrites measures what 200 busy pools write to the disk, with the journal off.
@@ -58,27 +60,31 @@ func BenchmarkWrites(b *testing.B) {
 // BenchmarkWritesOfTheFourthHour saves as the daemon does for 200 pools, in simulated time.
 // It shows the cost of thinning and of the list of free pages, which a young daemon does not have yet.
 func BenchmarkWritesOfTheFourthHour(b *testing.B) {
-	const pools, hour = 200, 3600 // in seconds
+	const pools, forecastGap, hour = 200, 1800, 3600 // in seconds
 	urgentGap, saveGap := int(history.GapAfterUrgent(pools).Seconds()), int(history.GapAfterAll(pools).Seconds())
 	store, process := history.NewStore(b.TempDir(), 35*day), procfs{b, "/proc/self"}
 	var all, changed []int
 	var fleet []*busyPool
+	learnt := afterTwoWeeks(b)
 	for i := range pools {
 		all, fleet = append(all, i), append(fleet, newBusyPool(b, uint64(i)))
+		if err := fleet[i].scaler.Restore(learnt); err != nil {
+			b.Fatal(err)
+		}
 	}
-	states := func(of []int) history.States {
+	states := func(of []int, save func(*scaler.Scaler) ([]byte, error)) history.States {
 		return func(yield func(string, []byte) bool) {
 			for _, i := range of {
-				if state, err := fleet[i].scaler.Save(); err != nil || !yield(poolName(i), state) {
+				if state, err := save(fleet[i].scaler); err != nil || !yield(poolName(i), state) {
 					return
 				}
 			}
 		}
 	}
-	var before float64
+	var before, forForecasts float64
 	for second := range 4 * hour {
 		if second == 3*hour {
-			before = process.bytesWritten()
+			before, forForecasts = process.bytesWritten(), 0
 		}
 		now, interval := historyStart.Add(time.Duration(second)*time.Second), int(busyInterval.Seconds())
 		for i := second % interval; i < pools; i += interval {
@@ -88,9 +94,14 @@ func BenchmarkWritesOfTheFourthHour(b *testing.B) {
 		}
 		var err error
 		if second%saveGap == 0 {
-			changed, err = nil, store.WriteAll(now, states(all))
+			changed, err = nil, store.WriteAll(now, states(all, (*scaler.Scaler).SaveRecent))
+			// Each forecast has its turn in one of the saves.
+			turn, turns := second/saveGap%(forecastGap/saveGap), forecastGap/saveGap
+			start := process.bytesWritten()
+			err = errors.Join(err, store.WriteForecasts(states(all[turn*pools/turns:(turn+1)*pools/turns], (*scaler.Scaler).Save), nil))
+			forForecasts += process.bytesWritten() - start
 		} else if second%urgentGap == 0 && changed != nil {
-			changed, err = nil, store.WriteUrgent(states(changed))
+			changed, err = nil, store.WriteUrgent(states(changed, (*scaler.Scaler).SaveRecent))
 		}
 		if err != nil {
 			b.Fatal(err)
@@ -98,6 +109,21 @@ func BenchmarkWritesOfTheFourthHour(b *testing.B) {
 	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric((process.bytesWritten()-before)/1e6, "MB/h")
+	b.ReportMetric(forForecasts/1e6, "forecast-MB/h")
+	b.ReportMetric(float64(len(learnt)), "bytes/forecast")
+}
+
+// afterTwoWeeks is the whole history of a busy pool whose forecast has grown to its full size by historyStart.
+func afterTwoWeeks(b *testing.B) []byte {
+	pool := newBusyPool(b, 1)
+	for now := historyStart.Add(-15 * day); now.Before(historyStart); now = now.Add(busyInterval) {
+		pool.poll(now, nil, nil)
+	}
+	saved, err := pool.scaler.Save()
+	if err != nil {
+		b.Fatal(err)
+	}
+	return saved
 }
 
 func (p procfs) bytesWritten() float64 {

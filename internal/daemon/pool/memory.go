@@ -14,6 +14,13 @@ import (
 
 // Save returns what a later Runner needs to carry on.
 func (r *Runner) Save() state.Pool {
+	saved := r.SaveRecent()
+	saved.Forecast = r.SaveForecast()
+	return saved
+}
+
+// SaveRecent is Save without the forecast.
+func (r *Runner) SaveRecent() state.Pool {
 	saved := state.Pool{Adapters: r.adaptersFingerprint, Policy: r.policyFingerprint, Handover: r.Handover()}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -21,7 +28,7 @@ func (r *Runner) Save() state.Pool {
 		saved.Policy = ""
 	}
 	// A history that cannot be encoded is left out, which is safe: the pool then holds its count for a whole window.
-	saved.History, _ = r.scaler.Save()
+	saved.History, _ = r.scaler.SaveRecent()
 	return saved
 }
 
@@ -29,6 +36,7 @@ func (r *Runner) Save() state.Pool {
 // if the adapters are the same, and the windows too if the policy is.
 func (r *Runner) Restore(saved state.Pool) {
 	r.Adopt(saved.Handover, saved.Adapters == r.adaptersFingerprint && saved.Policy != r.policyFingerprint)
+	defer r.RestoreForecast(saved.Forecast)
 	if saved.Adapters != r.adaptersFingerprint || saved.History == nil {
 		return
 	}

@@ -13,6 +13,7 @@ import (
 )
 
 func (r *Runner) poll(ctx context.Context) {
+	r.takeRecalled()
 	r.forgetIfUnwatched()
 	reading := r.readQueue(ctx)
 	fresh := r.refreshTarget(ctx, r.updateCPUNeed(reading))

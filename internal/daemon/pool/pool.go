@@ -67,6 +67,9 @@ type Runner struct {
 	// labels replaces those in config, since they alone can change.
 	labels atomic.Pointer[label.Set]
 
+	// recalled is a saved forecast that waits for the end of a poll.
+	recalled atomic.Pointer[state.Forecast]
+
 	// pollingSince is nil between polls.
 	pollingSince atomic.Pointer[time.Time]
 	timer        *time.Timer
@@ -140,7 +143,7 @@ func New(options Options) (*Runner, error) {
 		Min: c.Min, Max: c.Max,
 		BacklogPerWorker: c.BacklogPerWorker, TargetAgeSeconds: c.TargetAge.Seconds(), CPUPercent: c.CPUPercent,
 		AlertAgeSeconds: c.AlertAge.Seconds(), IntervalSeconds: c.Interval.Seconds(), DryRun: c.DryRun,
-		DiscoveredIn: c.DiscoveredIn, Source: r.sources.Label(), Target: options.Adapters.TargetLabel,
+		DiscoveredIn: c.DiscoveredIn, Source: r.sources.Label(), Target: options.Adapters.TargetLabel, Forecast: api.ForecastMode(c.Policy),
 	}
 	return r, nil
 }

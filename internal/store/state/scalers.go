@@ -2,7 +2,6 @@ package state
 
 import (
 	"bytes"
-	"encoding/json"
 	"iter"
 	"maps"
 	"slices"
@@ -35,7 +34,7 @@ func (s *State) Join(scalers map[string][]byte) {
 	}
 	for name, record := range scalers {
 		if parts := bytes.SplitN(record, []byte("\n"), 3); len(parts) == 3 {
-			s.Pools[name] = Pool{string(parts[0]), string(parts[1]), json.RawMessage(parts[2]), s.Pools[name].Handover}
+			s.Pools[name] = Pool{Adapters: string(parts[0]), Policy: string(parts[1]), History: parts[2], Handover: s.Pools[name].Handover}
 		}
 	}
 }

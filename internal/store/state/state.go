@@ -45,6 +45,8 @@ type Pool struct {
 	Policy   string          `json:"policy,omitempty"`
 	History  json.RawMessage `json:"history,omitempty"`
 	Handover
+	// Forecast is saved in the store, apart from the rest.
+	Forecast Forecast `json:"-"`
 }
 
 // Load reads the state in dir. What it returns is always usable: an error is only a
