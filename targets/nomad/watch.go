@@ -32,7 +32,7 @@ const (
 	recheckEvery = 15 * time.Minute
 )
 
-var errNotWorthListing = errors.New("the list of jobs does not pay")
+var errNotWorthListing = errors.New("polling is cheaper")
 
 // A watch follows the list of jobs with one blocking query, for all the targets that share an agent, a region and a token.
 // Each answer is the whole truth as the leader has it, so nothing is lost while the watch is broken. The event stream
@@ -132,7 +132,7 @@ func (w *watch) accept(latest listing) error {
 		}
 	}
 	if found == 0 || len(latest.marks) >= mostListed(found) {
-		return fmt.Errorf("%w: of the first %d that the token may list, %d belong to pools", errNotWorthListing, len(latest.marks), found)
+		return fmt.Errorf("%w, since qscaled scales %d of the %d jobs listed", errNotWorthListing, found, len(latest.marks))
 	}
 	w.latest = latest
 	return nil
@@ -142,7 +142,7 @@ func (w *watch) accept(latest listing) error {
 func (w *watch) fallBack(err error) time.Duration {
 	if !w.polling {
 		w.polling = true
-		w.log.Info("Nomad's jobs cannot be watched, so each is polled, which takes more requests", "reason", err)
+		w.log.Info("Nomad's jobs cannot be watched, so each is polled", "reason", err)
 	}
 	refusal, refused := errors.AsType[*nomadconn.Refusal](err)
 	if refused && refusal.Status < http.StatusInternalServerError || errors.Is(err, errNotWorthListing) || errors.Is(err, nomadconn.ErrNoLine) {
@@ -212,11 +212,11 @@ func (s *subscription) confirm() (at time.Time, changed bool) {
 		w.worker.Go(w.work)
 	}
 	switch {
-	case w.latest.marks == nil || s.read == (mark{}):
+	case w.latest.marks == nil:
 		return time.Time{}, false
 	case s.read != w.latest.marks[s.job]:
 		return time.Time{}, true
-	case !s.settled || w.usedAt.After(s.recheckAt):
+	case s.read == (mark{}) || !s.settled || w.usedAt.After(s.recheckAt):
 		return time.Time{}, false
 	}
 	return w.latest.at, false

@@ -116,7 +116,7 @@ func withWatcher(t *testing.T, test func(*testing.T, *watcher)) {
 		w.subscription = shared.subscribe(mail, shared.Close)
 		defer w.close()
 		w.recheckAt = time.Now().Add(recheckEvery)
-		w.want(time.Second, "unknown")
+		w.want(time.Second, "changed")
 		w.readJob()
 		w.want(0, "confirmed")
 		test(t, w)
@@ -173,7 +173,7 @@ func TestAWatchTellsOfItsOwnJobOnly(t *testing.T) {
 func TestAReadingIsConfirmedOnlyIfNothingCanHaveBeenMissed(t *testing.T) {
 	withWatcher(t, func(_ *testing.T, w *watcher) {
 		during := w.beginRead()
-		w.want(0, "unknown") // as it stays if the read fails
+		w.want(0, "changed") // as it stays if the read fails
 		w.list.touch(mail)
 		time.Sleep(2 * listPause)
 		w.endRead(during, true)
@@ -222,9 +222,9 @@ func TestAWatchFollowsAnIndexThatGoesBack(t *testing.T) {
 
 func TestAWatchThatCannotHelpRestsAndSaysWhyOnce(t *testing.T) {
 	for reason, obstacle := range map[string]func(*listState){
-		"403":               func(s *listState) { s.err = &nomadconn.Refusal{Status: http.StatusForbidden} },
-		"0 belong to pools": func(s *listState) { clear(s.marks) },
-		"first 60 that the token may list, 1 belong": func(s *listState) {
+		"403":                    func(s *listState) { s.err = &nomadconn.Refusal{Status: http.StatusForbidden} },
+		"scales 0 of the 0 jobs": func(s *listState) { clear(s.marks) },
+		"scales 1 of the 60 jobs": func(s *listState) {
 			for i := range mostListed(1) - 1 {
 				s.marks[jobKey{"default", fmt.Sprint(i)}] = mark{1, 1, 1}
 			}

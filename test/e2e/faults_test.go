@@ -5,6 +5,7 @@ import (
 	"os"
 	"regexp"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -26,6 +27,8 @@ const (
 // TestFaults is not parallel, so that the other tests' servers do not eat into its bound on time.
 func TestFaults(t *testing.T) {
 	redis, nomad := testserver.StartRedis(t), testserver.StartNomad(t, testserver.NomadOptions{ACL: true})
+	// Among the other cases' jobs, one job would not be worth watching.
+	watchedNomad := testserver.StartNomad(t, testserver.NomadOptions{ACL: true})
 	testserver.Binary(t)
 	someQueue := func(t *testing.T) *queue { return redisList(t, redis) }
 	someWorkers := func(t *testing.T) *workers { return nomadCount(t, nomad, faultMin) }
@@ -35,7 +38,7 @@ func TestFaults(t *testing.T) {
 	for name, open := range map[string]opener{
 		"Redis source": func(t *testing.T) (*pool, *end) { return source(t, someQueue(t)) },
 		"HTTP source":  func(t *testing.T) (*pool, *end) { return source(t, httpQueue(t)) },
-		"Nomad target": func(t *testing.T) (*pool, *end) { return target(t, someWorkers(t)) },
+		"Nomad target": func(t *testing.T) (*pool, *end) { return target(t, nomadCount(t, watchedNomad, faultMin)) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -43,6 +46,10 @@ func TestFaults(t *testing.T) {
 			runRotation(t, open)
 		})
 	}
+	t.Run("Nomad count changed by hand", func(t *testing.T) {
+		t.Parallel()
+		runOutsideChange(t, watchedNomad, someQueue(t))
+	})
 	t.Run("both ends of many pools", func(t *testing.T) {
 		t.Parallel()
 		runSharedFaults(t, site{redis, nomad})
@@ -188,6 +195,21 @@ func runSharedFaults(t *testing.T, s site) {
 				}
 			}
 		})
+	}
+}
+
+// runOutsideChange leaves the watch as the only way to learn of the change.
+func runOutsideChange(t *testing.T, nomad *testserver.Nomad, q *queue) {
+	job := nomad.UnplacedJob("by-hand", 1)
+	p := &pool{t: t, name: "ingest", queue: q, workers: nomadWorkers(t, nomad, job), min: 1, max: 9, backlogPerWorker: 1, keys: `target_interval = "1h"`}
+	d := start(t, p.config())
+	for _, count := range []int{5, 7} {
+		job.TaskGroups[0].Count = &count
+		nomad.Register(t, job)
+		p.shows(d, "the new count", func(view api.Pool) bool { return view.Workers != nil && view.Workers.Desired == count })
+	}
+	if strings.Contains(d.Log(), "cannot be watched") {
+		t.Error("the job was polled")
 	}
 }
 

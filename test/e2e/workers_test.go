@@ -68,7 +68,7 @@ func replaceNomadToken(t *testing.T, nomad *testserver.Nomad, issued []string) s
 		_, err = nomad.API.ACLTokens().Delete(last.AccessorID, nil)
 		must(t, err)
 	}
-	return nomad.NewToken(t, `namespace "default" { capabilities = ["read-job", "scale-job"] }`)
+	return nomad.NewToken(t, `namespace "default" { capabilities = ["read-job", "scale-job", "list-jobs"] }`)
 }
 
 func composeService(t *testing.T, docker *testserver.Docker, count int) *workers {

@@ -11,7 +11,7 @@ import (
 // A Target can vouch for its last reading. Its Read still asks the platform every time.
 type Target interface {
 	// Confirm returns the last moment at which the last Read is known to have still held, which is zero if there is none,
-	// and whether it is known to hold no longer. It never waits, and is safe to call during any other call.
+	// and whether to read again now, as it may hold no longer. It never waits, and is safe to call during any other call.
 	// The target watches only for as long as Confirm keeps being called.
 	Confirm() (at time.Time, changed bool)
 	// Recall is Read without asking for the counts. It is for a reading that Confirm has vouched for, and Scale may not follow it.
