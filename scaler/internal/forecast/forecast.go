@@ -27,6 +27,8 @@ type Step struct {
 	Seconds float64
 	// Arrived is the messages that came. Without fresh totals it rests on Assumed, the completions that were only expected.
 	Arrived, Assumed float64
+	// OnlyBacklog says that nothing shows what workers do unless messages are waiting. The rest of the load is then unknown.
+	OnlyBacklog bool
 	// Growth is the change in the messages queued or in flight, and Waiting is those that have not started.
 	Growth, Waiting float64
 	// Done is the work that workers did, and Each the work that a message takes.
@@ -85,6 +87,10 @@ func (m *Memory) Observe(now float64, s Step, lead float64) (f Foreseen) {
 
 	var daily bool
 	f.Batch, daily = m.batchInHand(s)
+	if s.OnlyBacklog {
+		m.Shape.advance(now, lead, s.Each)
+		return f
+	}
 	load := s.work() / s.Seconds
 	if f.Batch && !daily {
 		// Left in, the batch would be expected for two more days after its timer had stopped.

@@ -13,11 +13,22 @@ func (p *Pool) inflow(s step, set Settings) forecast.Step {
 		Interval: p.Interval, Grace: set.Target + service, Startup: s.startup,
 	}
 	finished, fresh := p.Totals.FreshRise(s, p.Interval)
-	if !fresh || p.Service.Known() && jumped(finished, s.slots*max(1, s.working, p.Workers.Holders)*s.seconds, service) {
-		finished = s.busy / service * s.seconds
+	switch {
+	case fresh && (!p.Service.Known() || !jumped(finished, s.slots*max(1, s.working, p.Workers.Holders)*s.seconds, service)):
+		if s.unseen {
+			in.Done = finished * in.Each
+		}
+	case s.unseen:
+		// The guess at what is running grows with the workers, so workers started for a batch would pass for that batch.
+		in.OnlyBacklog, in.Done = true, 0
+		if s.Queued > 0 || p.Last.Queued > 0 {
+			in.Done = s.working * s.seconds * min(1, (s.Queued+p.Last.Queued)/max(1, s.working))
+		}
+		finished = in.Done / in.Each
 		in.Assumed = finished
-	} else if s.unseen {
-		in.Done = finished * in.Each
+	default:
+		finished = in.Done / in.Each
+		in.Assumed = finished
 	}
 	in.Arrived = s.growth + finished
 	return in
