@@ -27,9 +27,9 @@ type Outlook struct {
 	StepSeconds float64       `json:"step_seconds,omitempty"`
 }
 
-// A Pattern is a timer, or the shape of the load over days and weeks.
+// A Pattern is a timer, or one kind of rise in the load over days and weeks.
 type Pattern struct {
-	// PeriodSeconds is zero for the shape.
+	// PeriodSeconds is zero unless it is a timer.
 	PeriodSeconds float64 `json:"period_seconds,omitempty"`
 	// Trusted says that it has lately beaten expecting no change. Only then can it start workers.
 	Trusted bool `json:"trusted"`
@@ -60,8 +60,11 @@ func (s *Scaler) Outlook(span time.Duration) *Outlook {
 	for i := range learnt.Timers {
 		o.Patterns = append(o.Patterns, s.timerPattern(i))
 	}
-	if score := learnt.Shape.Score; score.Judged() {
-		o.Patterns = append(o.Patterns, shapePattern(score))
+	if score := learnt.Shape.Steps; score.Judged() {
+		o.Patterns = append(o.Patterns, shapePattern("steep", score))
+	}
+	if score := learnt.Shape.Slopes; score.Judged() {
+		o.Patterns = append(o.Patterns, shapePattern("gradual", score))
 	}
 	if span = min(span, longestOutlook); span > 0 && learnt.Trusted() {
 		step := max(span/outlookPoints, shortestOutlookStep)
@@ -86,9 +89,9 @@ func (s *Scaler) timerPattern(i int) Pattern {
 	return p
 }
 
-func shapePattern(score forecast.Score) Pattern {
+func shapePattern(kind string, score forecast.Score) Pattern {
 	p := Pattern{Trusted: score.Trusted(), Came: int(math.Round(score.Came)), Of: int(math.Round(score.Of))}
-	p.Summary = fmt.Sprintf("the load by time of day and weekday: %s of about %s recent rises came", prose.Count(p.Came), prose.Count(p.Of))
+	p.Summary = fmt.Sprintf("%s rises by time of day and weekday, of which %s of about the last %s came", kind, prose.Count(p.Came), prose.Count(p.Of))
 	if p.Trusted {
 		p.Summary += fmt.Sprintf(", with errors %.0f%% smaller than from expecting no change", 100*(1-math.Sqrt(score.Error/score.Baseline)))
 	} else {

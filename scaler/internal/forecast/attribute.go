@@ -8,6 +8,8 @@ import (
 const (
 	// A batch under leastShare of a timer's usual one is not that timer's. What is over mostRatio times it is something else's.
 	leastShare, mostRatio = 0.3, 1.6
+	// absorbedShare is the share of a batch that is planned for after one that may have come unseen.
+	absorbedShare = 0.7
 	// forgetAfter is how long a timer is kept without a batch. It covers a week's holiday.
 	forgetAfter = 10 * day
 )
@@ -76,16 +78,20 @@ func (m *Memory) claim(t *Timer, b Batch, left, ratio float64, trusted bool, int
 }
 
 // noteMisses records each turn whose time ran out during the last step, with no batch and nothing that could hide one.
-func (m *Memory) noteMisses(before, interval float64) {
+func (m *Memory) noteMisses(before float64, s Step) {
 	for i := len(m.Timers) - 1; i >= 0; i-- {
 		t := &m.Timers[i]
-		tt := t.timetable(interval)
+		tt := t.timetable(s.Interval)
 		turn := tt.turnAfter(math.Nextafter(before-tt.leeway, math.Inf(1)))
 		if turn+tt.leeway > m.At || t.last().At >= turn-tt.leeway || m.Since > turn-tt.leeway || m.Detector.mayHide(turn, tt, t.Usual()) {
 			continue
 		}
 		m.Timers = slices.Clone(m.Timers)
-		if m.Timers[i].note(turn, false); m.At-t.last().At > forgetAfter {
+		if t = &m.Timers[i]; s.OnlyBacklog && t.Record.Trusted() {
+			// The workers may have taken the batch with no backlog to show for it. Fewer of them will tell.
+			t.shrink(absorbedShare)
+		}
+		if t.note(turn, false); m.At-t.last().At > forgetAfter {
 			m.Timers = slices.Delete(m.Timers, i, i+1)
 		}
 	}

@@ -40,7 +40,9 @@ type Shape struct {
 	// Work has arrived in the Watched seconds of the open bin.
 	Work    float64 `json:"work,omitempty"`
 	Watched float64 `json:"watched,omitempty"`
-	Score   Score   `json:"score,omitzero"`
+	// Steps and Slopes score the steep rises and the gentle ones. Kept together, the many gentle ones would drown the few that matter most.
+	Steps  Score `json:"steps,omitzero"`
+	Slopes Score `json:"slopes,omitzero"`
 }
 
 func binAt(at float64) int64 { return int64(math.Floor(at / binSeconds)) }

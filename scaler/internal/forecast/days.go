@@ -18,42 +18,56 @@ func (d pastDay) isLike(load float64) bool {
 type pastDays [keptDays + 1]pastDay
 
 // typicalLoad picks the load that today is likely to have: that of this weekday while the weeks
-// repeat, and otherwise the middle one of the last three days. One that no other day is like was a one-off.
+// repeat, and otherwise the middle one of the last three days. At least two days have had a load like it.
 func (days *pastDays) typicalLoad() (float64, bool) {
-	var room [5]float64
-	candidates := room[:0]
-	if days.weeksRepeat() {
-		for _, d := range [...]pastDay{days[week], days[2*week]} {
-			if d.watched {
-				candidates = append(candidates, d.load)
-			}
+	if busier, quieter := days[week], days[2*week]; busier.watched && days.weeksRepeat() {
+		if quieter.watched && quieter.load > busier.load {
+			busier, quieter = quieter, busier
 		}
-		// The busier comes first, as the other may have been a holiday.
-		slices.Sort(candidates)
-		slices.Reverse(candidates)
-	}
-	weekly := len(candidates)
-	for _, d := range days {
-		if d.watched && len(candidates) < weekly+3 {
-			candidates = append(candidates, d.load)
+		// The quieter one may have been a holiday, and the busier one a one-off.
+		switch {
+		case days.hasTwoLike(busier.load):
+			return busier.load, true
+		case quieter.watched && days.hasTwoLike(quieter.load):
+			return quieter.load, true
 		}
-	}
-	if last := candidates[weekly:]; len(last) > 0 {
-		slices.Sort(last)
-		candidates = append(candidates[:weekly], last[(len(last)-1)/2])
-	}
-	for _, load := range candidates {
-		like := 0
-		for _, d := range days {
-			if d.isLike(load) {
-				like++
-			}
-		}
-		if like >= 2 {
+		if load, ok := days.nearestUsual(busier.load); ok {
 			return load, true
 		}
 	}
-	return 0, false
+	var room [3]float64
+	last := room[:0]
+	for _, d := range days {
+		if d.watched && len(last) < len(room) {
+			last = append(last, d.load)
+		}
+	}
+	if slices.Sort(last); len(last) == 0 {
+		return 0, false
+	}
+	load := last[(len(last)-1)/2]
+	return load, days.hasTwoLike(load)
+}
+
+func (days *pastDays) hasTwoLike(load float64) bool {
+	like := 0
+	for _, d := range days {
+		if d.isLike(load) {
+			like++
+		}
+	}
+	return like >= 2
+}
+
+// nearestUsual is the load nearest to an odd one, of those that two days have had. An odd day still shows what kind of day it was.
+func (days *pastDays) nearestUsual(odd float64) (load float64, ok bool) {
+	ratio := func(x float64) float64 { return (max(x, odd) + likeLoad) / (min(x, odd) + likeLoad) }
+	for _, d := range days {
+		if d.watched && (!ok || ratio(d.load) < ratio(load)) && days.hasTwoLike(d.load) {
+			load, ok = d.load, true
+		}
+	}
+	return load, ok
 }
 
 // weeksRepeat is false once both of the last two days have been unlike those a week before.

@@ -116,7 +116,7 @@ func (m *Memory) isDailyBatch(r Rise, from, until float64) bool {
 // Load is the load that is expected at a time, as it looked at asOf, besides that of the timers.
 // Without a trusted shape, that is the present one.
 func (m *Memory) Load(at, asOf, each float64) float64 {
-	if !m.Shape.Score.Trusted() {
+	if !m.Shape.trusted() {
 		return m.Detector.Load
 	}
 	r, ok := m.Shape.expect(binAt(at), binAt(asOf), each)

@@ -83,7 +83,7 @@ func (m *Memory) Observe(now float64, s Step, lead float64) (f Foreseen) {
 	}
 
 	m.Detector.add(now, s, func(b Batch) { f.Explained = m.attribute(b, s.Interval) || f.Explained })
-	m.noteMisses(before, s.Interval)
+	m.noteMisses(before, s)
 
 	var daily bool
 	f.Batch, daily = m.batchInHand(s)
@@ -124,7 +124,7 @@ func (m *Memory) Trusted() bool {
 			return true
 		}
 	}
-	return m.Shape.Score.Trusted()
+	return m.Shape.trusted()
 }
 
 // Plausible reports whether a restored Memory is one that Observe could have made.

@@ -25,7 +25,7 @@ func (m *Memory) findRun(b Batch, interval float64) (run, bool) {
 		case period > day-longestLeeway && b.Whole.rate() < overBatch*m.Detector.Rate:
 			// A swell in the day's load is the shape's to foresee.
 		default:
-			if r := m.extendBack(previous, b, alike, interval); len(r.batches) >= leastRun && r.chance(alike, interval) <= mostChance {
+			if r := m.extendBack(previous, b, alike, interval); len(r.batches) >= leastRun && r.chance(alike, interval) <= mostChance*min(1, r.period/hour) {
 				return r, true
 			}
 		}
@@ -70,8 +70,10 @@ func (r run) chance(alike []Batch, interval float64) float64 {
 			others++
 		}
 	}
-	rate := max(others/(last-first+period), (float64(len(alike))+2-size)/(last-alike[0].At+period))
-	odds := others * math.Pow(min(1, 2*off*rate), size-2)
+	// Each batch like these has been tried as the end of a run, with each of the others before it.
+	tries := float64(len(alike)) + 2 - size
+	rate := max(others/(last-first+period), tries/(last-alike[0].At+period))
+	odds := tries * others * math.Pow(min(1, 2*off*rate), size-2)
 	for _, unit := range [...]float64{day, hour, 5 * minute} {
 		if math.Abs(period-unit*math.Round(period/unit)) <= off {
 			return odds * min(1, 2*off/unit)

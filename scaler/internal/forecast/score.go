@@ -5,8 +5,9 @@ import "math"
 const (
 	// scoreMemory is how long the shape's record is remembered for.
 	scoreMemory = week * day
-	// shortfallWeight is how much worse it is to expect too little than too much. Late messages cost more than idle workers.
-	shortfallWeight = 2.0
+	// Expecting too little is so many times worse than expecting too much, since late messages cost more than idle workers.
+	// A missed step makes every message late for a start-up, while a false one idles some workers for about as long.
+	slopeShortfall, stepShortfall = 2.0, 4.0
 	// leastJudged is how many expected rises it takes to judge the shape.
 	leastJudged = 1.5
 	// trustedShare is the share of the error of expecting no change that the shape's must be under.
@@ -30,20 +31,40 @@ func (s Score) Judged() bool { return s.Of >= leastJudged }
 // Trusted reports whether the shape may start workers.
 func (s Score) Trusted() bool { return s.Judged() && s.Error < trustedShare*s.Baseline }
 
+func (s Score) times(k float64) Score {
+	return Score{faded(k * s.Error), faded(k * s.Baseline), faded(k * s.Came), faded(k * s.Of)}
+}
+
+func (s *Shape) trusted() bool { return s.Steps.Trusted() || s.Slopes.Trusted() }
+
+// scoreOf is the score of rises as steep as r.
+func (s *Shape) scoreOf(r Rise) *Score {
+	if r.Load > likeRatio*r.level+likeLoad {
+		return &s.Steps
+	}
+	return &s.Slopes
+}
+
 // judge scores what was expected of a bin that has just closed. So many bins have passed since the last was judged.
 func (s *Shape) judge(bin, passed int64, lead, each float64) {
-	score, keep := &s.Score, fade(float64(passed)*binSeconds, scoreMemory)
-	*score = Score{faded(keep * score.Error), faded(keep * score.Baseline), faded(keep * score.Came), faded(keep * score.Of)}
+	keep := fade(float64(passed)*binSeconds, scoreMemory)
+	s.Steps, s.Slopes = s.Steps.times(keep), s.Slopes.times(keep)
 	came, watched := s.load(bin)
 	r, _ := s.expect(bin, bin-int64(math.Ceil(lead/binSeconds)), each)
 	if !watched || !r.counts {
 		return
 	}
+	score, unit, weight := s.scoreOf(r), 1.0, slopeShortfall
+	if score == &s.Steps {
+		// Steps are few, so each counts alike, and one odd day cannot outweigh the rest.
+		unit, weight = max(1, came, r.Load), stepShortfall
+	}
 	loss := func(expected float64) float64 {
-		if came > expected {
-			return shortfallWeight * (came - expected) * (came - expected)
+		off := (came - expected) / unit
+		if off > 0 {
+			return weight * off * off
 		}
-		return (came - expected) * (came - expected)
+		return off * off
 	}
 	score.Error, score.Baseline = score.Error+loss(r.Load), score.Baseline+loss(r.level)
 	if score.Of++; came > (r.level+r.Load)/2 {

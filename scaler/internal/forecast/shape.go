@@ -29,13 +29,13 @@ type Rise struct {
 	counts     bool
 }
 
-// highestRise is the highest rise that is expected between two times, if the shape is trusted.
+// highestRise is the highest rise that is expected between two times, of the kinds that are trusted.
 func (s *Shape) highestRise(from, until, each float64) (highest Rise) {
-	if !s.Score.Trusted() {
+	if !s.trusted() {
 		return highest
 	}
 	for bin := binAt(from); bin <= binAt(min(until, from+hour)); bin++ {
-		if r, _ := s.expect(bin, binAt(from), each); r.counts && r.Load > highest.Load {
+		if r, _ := s.expect(bin, binAt(from), each); r.counts && r.Load > highest.Load && s.scoreOf(r).Trusted() {
 			highest = r
 		}
 	}
@@ -44,10 +44,13 @@ func (s *Shape) highestRise(from, until, each float64) (highest Rise) {
 
 // explained is how far above its recent level the load may now be without that being a surprise.
 func (s *Shape) explained(now, each float64) float64 {
-	if !s.Score.Trusted() {
+	if !s.trusted() {
 		return 0
 	}
 	r, _ := s.expect(binAt(now), binAt(now)-1, each)
+	if !s.scoreOf(r).Trusted() {
+		return 0
+	}
 	return max(0, r.Load-r.level) + rippleShare*r.Load
 }
 

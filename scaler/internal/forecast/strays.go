@@ -16,7 +16,7 @@ const (
 	leastRun = 3
 	// alikeRatio is how many times larger than another a batch may be, and still be like it.
 	alikeRatio = 2.5
-	// mostChance is how likely a run may be to have lined up by chance.
+	// mostChance is how likely a run may be to have lined up by chance. Under an hour it falls with the period, as short runs get more tries.
 	mostChance = 0.003
 	// strayMemory is how long a stray is kept: long enough for a daily run to outweigh a good many others.
 	strayMemory = 6 * day

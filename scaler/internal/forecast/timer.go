@@ -135,6 +135,13 @@ func (t *Timer) largest() (messages float64) {
 	return messages
 }
 
+func (t *Timer) shrink(share float64) {
+	t.Past = slices.Clone(t.Past)
+	for i, b := range t.Past {
+		t.Past[i] = b.times(share)
+	}
+}
+
 // fired takes a batch of the timer's, and measures the period again.
 func (t *Timer) fired(turn float64, b Batch, interval float64) {
 	t.note(turn, true)
