@@ -161,7 +161,7 @@ func (d *Detector) followBackground(s Step) {
 	d.Seconds = min(d.Seconds+s.Seconds, backgroundMemory)
 	share := min(1, s.Seconds/d.Seconds)
 	d.Rate = faded(max(0, d.Rate+share*(s.Arrived/s.Seconds-d.Rate)))
-	d.Load = faded(max(0, d.Load+share*(s.work()/s.Seconds-d.Load)))
+	d.Load = faded(max(0, d.Load+share*(s.load(s.Each)-d.Load)))
 }
 
 func (d *Detector) sumUp(s Step, found func(Batch)) {

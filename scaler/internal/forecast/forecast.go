@@ -17,6 +17,7 @@ const (
 
 	// longestSetBack is how far the clock may go back before what was learnt is taken to be from a wrong one.
 	longestSetBack = day
+	jobsMemory     = 1000.0
 	// clockSlack is how far the time of day may differ from the time watched, without a gap between two steps.
 	clockSlack = 1.0
 )
@@ -39,8 +40,8 @@ type Step struct {
 	Startup float64
 }
 
-// work is the work that arrived.
-func (s Step) work() float64 { return s.Done + s.Growth*s.Each }
+// load is the load that arrived, if each message that is left over takes so much work.
+func (s Step) load(each float64) float64 { return (s.Done + s.Growth*each) / s.Seconds }
 
 // Memory is what has been learnt about one pool's arrivals. The zero value knows nothing.
 // Its slices are replaced, never changed, so a copy is independent.
@@ -54,6 +55,22 @@ type Memory struct {
 	// Strays are the recent batches that no timer explains, oldest first.
 	Strays []Batch `json:"strays,omitempty"`
 	Shape  Shape   `json:"shape,omitzero"`
+	Jobs   Jobs    `json:"jobs,omitzero"`
+}
+
+// Jobs is the mean work of a message over the last jobsMemory. The learner's figure is a wild guess after
+// an idle night, which would put the work of the morning's backlog in the wrong bin.
+type Jobs struct {
+	Count float64 `json:"count"`
+	Work  float64 `json:"work"`
+}
+
+// add takes a step, and returns the mean.
+func (j *Jobs) add(s Step) float64 {
+	finished := s.Done / s.Each
+	keep := fade(finished, jobsMemory)
+	*j = Jobs{keep*j.Count + finished, keep*j.Work + s.Done}
+	return (j.Work + s.Each) / (j.Count + 1)
 }
 
 // Foreseen is the part of a step's arrivals that was expected, and so is no reason to expect a surprise.
@@ -91,7 +108,7 @@ func (m *Memory) Observe(now float64, s Step, lead float64) (f Foreseen) {
 		m.Shape.advance(now, lead, s.Each)
 		return f
 	}
-	load := s.work() / s.Seconds
+	load := s.load(m.Jobs.add(s))
 	if f.Batch && !daily {
 		// Left in, the batch would be expected for two more days after its timer had stopped.
 		load = m.Detector.Load
