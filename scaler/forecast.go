@@ -45,9 +45,9 @@ type ahead struct {
 	estimate *learn.Estimate
 }
 
-// lead is how long before they are needed workers must be proposed.
+// lead is how long before they are needed workers must be proposed. More than an hour would be a standing reserve.
 func (s *Scaler) lead(startup, interval float64) float64 {
-	return plan.Lead(startup, interval) + s.policy.ScaleUpWindow.Seconds()
+	return min(plan.Lead(startup, interval)+s.policy.ScaleUpWindow.Seconds(), time.Hour.Seconds())
 }
 
 // foresee shows a step to the forecast, and returns how much of it the pool was made ready for.

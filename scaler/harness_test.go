@@ -13,7 +13,7 @@ var dawn = time.Date(2026, 1, 5, 0, 0, 0, 0, time.UTC)
 
 // A rig polls one Scaler every five seconds. Its workers follow each decision at once, unless they are held.
 type rig struct {
-	t       *testing.T
+	t       testing.TB
 	scaler  *scaler.Scaler
 	now     time.Time
 	seen    scaler.Observation
@@ -22,7 +22,7 @@ type rig struct {
 	last    scaler.Decision
 }
 
-func newRig(t *testing.T, policy scaler.Policy, workers int) *rig {
+func newRig(t testing.TB, policy scaler.Policy, workers int) *rig {
 	t.Helper()
 	s, err := scaler.New(policy)
 	if err != nil {

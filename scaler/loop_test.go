@@ -56,7 +56,7 @@ type run struct {
 	last    scaler.Decision
 }
 
-func (l loop) run(t *testing.T, seed uint64) run {
+func (l loop) run(t testing.TB, seed uint64) run {
 	t.Helper()
 	var r run
 	s := l.Scenario

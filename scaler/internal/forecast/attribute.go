@@ -40,7 +40,7 @@ func (m *Memory) attribute(b Batch, interval float64) (explained bool) {
 			left -= taken
 		}
 	}
-	if left < max(0.5, (mostRatio-1)*(b.Whole.Messages-left)) {
+	if left < max(leastMessages, (mostRatio-1)*(b.Whole.Messages-left)) {
 		return false
 	}
 	return m.addStray(b.times(left/b.Whole.Messages), interval)

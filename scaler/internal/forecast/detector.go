@@ -11,6 +11,8 @@ const (
 	overBackground, overBatch = 0.4, 1.0
 	// leastSurprise is the log of the odds against chance at which a rush counts as a batch.
 	leastSurprise = 8.0
+	// leastMessages is the smallest batch. Estimated counts are not whole.
+	leastMessages = 0.5
 	// leastRate, in messages a second, keeps the odds finite on an idle queue. One message a day is as good as none.
 	leastRate = 1e-6
 	// tailShare is the share of its own rate under which a batch is over.
@@ -50,7 +52,7 @@ func (b Batch) end() float64 { return b.At + b.Whole.Seconds }
 
 // times is a batch of the same form, with so many times the messages.
 func (b Batch) times(k float64) Batch {
-	return Batch{b.At, Part{b.Whole.Seconds, brief(k * b.Whole.Messages)}, Part{b.Head.Seconds, brief(k * b.Head.Messages)}, brief(k * b.Work)}
+	return Batch{b.At, Part{b.Whole.Seconds, max(leastMessages, brief(k*b.Whole.Messages))}, Part{b.Head.Seconds, brief(k * b.Head.Messages)}, brief(k * b.Work)}
 }
 
 // A Detector picks the batches out of the arrivals.
@@ -203,7 +205,7 @@ func (r *Rush) try(fresh Rush, s Step, arrived, over, noise float64) {
 	if fresh.surprise() >= r.surprise() {
 		*r = fresh
 	}
-	if r.SoFar.Messages <= max(over*r.Base*r.SoFar.Seconds, 0.5) {
+	if r.SoFar.Messages <= max(over*r.Base*r.SoFar.Seconds, leastMessages) {
 		*r = Rush{}
 		return
 	}

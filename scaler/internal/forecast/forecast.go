@@ -9,7 +9,10 @@
 // so they are part of the state file's format and must stay finite.
 package forecast
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 const (
 	minute, hour, day = 60.0, 3600.0, 86400.0
@@ -17,7 +20,10 @@ const (
 
 	// longestSetBack is how far the clock may go back before what was learnt is taken to be from a wrong one.
 	longestSetBack = day
-	jobsMemory     = 1000.0
+	// jobsMemory is how many jobs their mean work is taken over.
+	jobsMemory = 1000.0
+	// turnsAhead is how many periods of a timer are planned for at once.
+	turnsAhead = 3.0
 	// clockSlack is how far the time of day may differ from the time watched, without a gap between two steps.
 	clockSlack = 1.0
 )
@@ -92,7 +98,7 @@ func (m *Memory) Observe(now float64, s Step, lead float64) (f Foreseen) {
 		return f
 	}
 	before := m.At
-	if m.At = now; s.Seconds == 0 || math.Abs(now-before-s.Seconds) > clockSlack {
+	if m.At = now; s.Seconds == 0 || s.Seconds > hour || math.Abs(now-before-s.Seconds) > clockSlack {
 		m.Since = now
 		m.Detector.interrupt(now - before)
 		m.Shape.advance(now, lead, s.Each)
@@ -127,7 +133,11 @@ type Outlook struct {
 
 // Outlook returns what a worker asked for now, and ready after lead, would be in time for.
 func (m *Memory) Outlook(now, lead, interval, each float64) (o Outlook) {
-	o.Batches = m.Batches(now, now+lead, interval)
+	for i := range m.Timers {
+		t := &m.Timers[i]
+		// Further turns of one timer call for no more workers than these.
+		o.Batches = m.appendBatches(o.Batches, t, now, now+min(lead, turnsAhead*t.Period), interval)
+	}
 	if o.Rise = m.Shape.highestRise(now, now+lead, each); m.isDailyBatch(o.Rise, now, now+lead) {
 		o.Rise = Rise{}
 	}
@@ -147,7 +157,8 @@ func (m *Memory) Trusted() bool {
 // Plausible reports whether a restored Memory is one that Observe could have made.
 func (m *Memory) Plausible() bool {
 	for _, t := range m.Timers {
-		if t.Period < shortestPeriod || len(t.Past) == 0 || len(t.Past) > keptBatches || t.Record.Of < 0 || t.Record.Of > recordLength {
+		if t.Period < shortestPeriod || len(t.Past) == 0 || len(t.Past) > keptBatches || t.Record.Of < 0 || t.Record.Of > recordLength ||
+			slices.ContainsFunc(t.Past, func(b Batch) bool { return b.Whole.Messages < leastMessages }) {
 			return false
 		}
 	}

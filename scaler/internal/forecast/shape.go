@@ -34,7 +34,7 @@ func (s *Shape) highestRise(from, until, each float64) (highest Rise) {
 	if !s.trusted() {
 		return highest
 	}
-	for bin := binAt(from); bin <= binAt(min(until, from+hour)); bin++ {
+	for bin := binAt(from); bin <= binAt(until); bin++ {
 		if r, _ := s.expect(bin, binAt(from), each); r.counts && r.Load > highest.Load && s.scoreOf(r).Trusted() {
 			highest = r
 		}
