@@ -108,7 +108,8 @@ func (s *Scaler) describeOutlook(o forecast.Outlook, workers int, now time.Time)
 	if zone == " +00:00" {
 		zone = " UTC"
 	}
-	what, ready := "", o.Rise.At
+	var what string
+	ready := o.Rise.At
 	if len(o.Batches) == 0 {
 		what = fmt.Sprintf("about %s/s expected from %s%s, as on %d of the last %d days",
 			prose.Number(twoDigits(o.Rise.Load/s.ahead.step.Each)), clock(o.Rise.At), zone, o.Rise.Days, o.Rise.Of)

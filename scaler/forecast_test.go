@@ -210,7 +210,14 @@ func TestSeveralTimersAtOnce(t *testing.T) {
 		"on the same minute": {timer(time.Hour, 15*time.Minute, end, 400)},
 		"drifting through":   {timer(7*time.Minute, 25*time.Minute, end, 500)},
 		"of the same size":   {timer(20*time.Minute, 90*time.Minute, end, 1300)},
-		"three":              {timer(5*time.Minute, 10*time.Minute, end, 250), timer(40*time.Minute, 2*time.Hour, end, 700)},
+		"just before it":     {timer(27*time.Minute+30*time.Second, 30*time.Minute, end, 900)},
+		"inside a long one": {func(at time.Duration) float64 {
+			if (at+5*time.Minute)%(2*time.Hour) < 10*time.Minute && at > time.Hour {
+				return 4
+			}
+			return 0
+		}},
+		"three": {timer(5*time.Minute, 10*time.Minute, end, 250), timer(40*time.Minute, 2*time.Hour, end, 700)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

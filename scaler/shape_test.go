@@ -23,15 +23,16 @@ func office(daysOff ...int) rate {
 }
 
 // daysLoop has workers that clear one message in 30 s each, and take five minutes to start. The office keeps 12 busy.
-func daysLoop(days time.Duration, rates ...rate) loop {
-	l := timerLoop(days*day, rates...)
+func daysLoop(days int, rates ...rate) loop {
+	l := timerLoop(time.Duration(days)*day, rates...)
 	l.Service, l.WorkerModel.Concurrency, l.Concurrency, l.Startup, l.Interval = 30*time.Second, 1, 1, 5*time.Minute, 30*time.Second
 	return l
 }
 
 // readyOn is the most workers that the forecast wanted in the minutes before a day's opening.
-func (s story) readyOn(n time.Duration) int {
-	return s.mostForecast(n*day+opening-5*time.Minute, n*day+opening-4*time.Minute)
+func (s story) readyOn(n int) int {
+	opens := time.Duration(n)*day + opening
+	return s.mostForecast(opens-5*time.Minute, opens-4*time.Minute)
 }
 
 func TestOfficeHoursAreLearntWithTheirWeekend(t *testing.T) {
@@ -40,12 +41,12 @@ func TestOfficeHoursAreLearntWithTheirWeekend(t *testing.T) {
 	l := daysLoop(17, office(holiday), timer(oneOff, day, oneOff+time.Hour, 900))
 	s := l.tell(t, 1)
 	// The first Monday follows two idle days, and the last Wednesday is a week after the holiday.
-	for _, n := range []time.Duration{3, 4, 7, 8, 10, 11, 14, 15, 16} {
+	for _, n := range []int{3, 4, 7, 8, 10, 11, 14, 15, 16} {
 		if got := s.readyOn(n); got < 11 || got > 20 {
 			t.Errorf("day %d: %d workers", n, got)
 		}
 	}
-	for _, n := range []time.Duration{0, 1, 12, 13} {
+	for _, n := range []int{0, 1, 12, 13} {
 		if got := s.readyOn(n); got > 0 {
 			t.Errorf("day %d: %d workers", n, got)
 		}
@@ -104,10 +105,23 @@ func TestAWeeknightBatchRestsAtTheWeekend(t *testing.T) {
 	})
 	l.Interval = 30 * time.Second
 	s := l.tell(t, 1)
-	for n, comes := range map[time.Duration]bool{3: true, 4: true, 8: true, 11: true, 12: false, 13: false, 14: true} {
-		if got := s.mostForecast(n*day+at-2*time.Minute, n*day+at); (got >= 10) != comes {
+	for n, comes := range map[int]bool{3: true, 4: true, 8: true, 11: true, 12: false, 13: false, 14: true} {
+		due := time.Duration(n)*day + at
+		if got := s.mostForecast(due-2*time.Minute, due); (got >= 10) != comes {
 			t.Errorf("night %d: %d workers", n, got)
 		}
+	}
+}
+
+func TestATimerThatRunsOnlyInOfficeHours(t *testing.T) {
+	t.Parallel()
+	everyHalfHour, open := timer(0, 30*time.Minute, 6*day, 700), office()
+	l := timerLoop(5*day, func(at time.Duration) float64 { return 0.01 + min(100*open(at), everyHalfHour(at)) })
+	l.Min = 1
+	s := l.tell(t, 1)
+	s.isOnTime(t, 4*day, 5*day)
+	if got := s.mostForecast(3*day+opening+4*time.Hour, 4*day+opening-10*time.Minute); got > 1 {
+		t.Errorf("%d workers overnight", got)
 	}
 }
 

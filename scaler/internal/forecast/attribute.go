@@ -18,63 +18,67 @@ const (
 // It reports whether that showed the recent bursts to be a new timer's.
 func (m *Memory) attribute(b Batch, interval float64) (explained bool) {
 	m.Timers = slices.Clone(m.Timers)
-	expected, claimants := 0.0, 0
+	var due, others []*Timer
+	expected := 0.0
 	for i := range m.Timers {
-		if t := &m.Timers[i]; t.Record.Trusted() {
-			if turns := t.timetable(interval).turnsDuring(b); turns > 0 && !t.rests(b.At) {
-				expected, claimants = expected+turns*t.Usual().Whole.Messages, claimants+1
-			}
+		t := &m.Timers[i]
+		if turns := t.turnsDuring(b, t.timetable(interval)); turns > 0 && t.Record.Trusted() && !t.rests(b.At) {
+			due, expected = append(due, t), expected+turns*t.Usual().Whole.Messages
+		} else {
+			others = append(others, t)
 		}
 	}
 	// When the sum is about right, each takes its share. Otherwise the most frequent, which is the best known, is served first.
-	ratio := 1.0
-	if r := b.Whole.Messages / max(expected, 1e-9); r <= mostRatio && (claimants == 1 || r >= 1/mostRatio) {
-		ratio = r
+	ratio, left := 1.0, b.Whole.Messages
+	if left <= mostRatio*expected && (len(due) == 1 || mostRatio*left >= expected) {
+		ratio = left / expected
 	}
-	left := b.Whole.Messages
-	for i := range m.Timers {
-		t := &m.Timers[i]
-		trusted := t.Record.Trusted() && !t.rests(b.At)
-		taken := m.claim(t, b, left, ratio, trusted, interval)
-		if trusted {
-			left -= taken
+	for _, t := range due {
+		turns := t.turnsDuring(b, t.timetable(interval))
+		each := min(left/turns, ratio*t.Usual().Whole.Messages)
+		if m.claim(t, b, each, interval) {
+			left -= each * turns
 		}
 	}
 	if left < max(leastMessages, (mostRatio-1)*(b.Whole.Messages-left)) {
-		return false
+		left = 0
 	}
-	return m.addStray(b.times(left/b.Whole.Messages), interval)
+	// What is left may be the batch of a timer that is a little off its time, or that had lapsed.
+	for _, t := range others {
+		trusted, each := t.Record.Trusted() && !t.rests(b.At), min(left, mostRatio*t.Usual().Whole.Messages)
+		if !trusted && b.Whole.Messages <= mostRatio*t.Usual().Whole.Messages {
+			// The first batch of the morning is a daily timer's too, and still shows that this one has woken.
+			each = b.Whole.Messages
+		}
+		if _, starts := t.timetable(interval).starts(b.At); starts && m.claim(t, b, each, interval) && trusted {
+			left -= each
+		}
+	}
+	return left >= max(leastMessages, (mostRatio-1)*(b.Whole.Messages-left)) && m.addStray(b.times(left/b.Whole.Messages), interval)
 }
 
-// claim gives a timer its part of a batch of which so many messages are left, and returns how many it took.
-func (m *Memory) claim(t *Timer, b Batch, left, ratio float64, trusted bool, interval float64) float64 {
+// claim offers a timer so many messages of a batch, and reports whether they are enough to be its own.
+func (m *Memory) claim(t *Timer, b Batch, messages, interval float64) bool {
 	tt, usual := t.timetable(interval), t.Usual()
-	turns := tt.turnsDuring(b)
-	if turns == 0 {
-		return 0
-	}
-	each := min(left/turns, ratio*usual.Whole.Messages)
-	if !trusted {
-		each = min(left/turns, mostRatio*usual.Whole.Messages)
-	}
 	turn, starts := tt.starts(b.At)
-	switch {
+	switch enough := messages >= leastShare*usual.Whole.Messages; {
 	case !starts || t.last().At >= turn-tt.leeway:
 		// Its turn came while something else was arriving, which shows nothing about it.
-	case each < leastShare*usual.Whole.Messages:
-		if deadline := turn + tt.leeway; m.At > deadline && m.Since <= turn-tt.leeway {
+		return enough
+	case !enough:
+		if m.At > turn+tt.leeway && m.Since <= turn-tt.leeway {
 			t.note(turn, false)
 		}
-		return 0
-	case each >= b.Whole.Messages/2:
-		t.fired(turn, b.times(each/b.Whole.Messages), interval)
-	case trusted:
+		return false
+	case messages >= b.Whole.Messages/2:
+		t.fired(turn, b.times(messages/b.Whole.Messages), interval)
+	default:
 		// The lesser part of a batch has neither its length nor, perhaps, its start.
-		own := usual.times(each / usual.Whole.Messages)
+		own := usual.times(messages / usual.Whole.Messages)
 		own.At = min(max(b.At, turn-tt.spread), turn+tt.spread)
 		t.fired(turn, own, interval)
 	}
-	return each * turns
+	return true
 }
 
 // noteMisses records each turn whose time ran out during the last step, with no batch and nothing that could hide one.

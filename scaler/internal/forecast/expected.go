@@ -1,12 +1,10 @@
 package forecast
 
-import "math"
-
 const (
 	// spreadMargin is how many times the spread of its past starts a batch is allowed for, since the next may fall outside it.
 	spreadMargin = 1.3
 	// plannedRatio is how many times the largest recent batch one may be, and still be the one that was planned for.
-	plannedRatio = 1.25
+	plannedRatio = 1.2
 	// noticeShare is the share of its length by which a batch has been noticed.
 	noticeShare = 0.25
 )
@@ -51,7 +49,7 @@ func (m *Memory) appendBatches(batches []Expected, t *Timer, now, until, interva
 		if t.last().At >= turn-tt.leeway || t.rests(turn) {
 			continue
 		}
-		if usual := t.Usual(); m.Detector.awaits(now, turn, margin+leewayPolls*interval, tt, usual) {
+		if usual := t.Usual(); m.Detector.awaits(now, turn, tt, usual) {
 			usual.At = turn
 			batches = append(batches, Expected{usual, turn - margin, t.Past, t.Record.Came(), t.Record.Of, t.Period})
 		}
@@ -59,15 +57,15 @@ func (m *Memory) appendBatches(batches []Expected, t *Timer, now, until, interva
 	return batches
 }
 
-// awaits reports whether the batch of a turn is still to come, or is arriving. It may start up to late after the turn.
-func (d *Detector) awaits(now, turn, late float64, tt timetable, usual Batch) bool {
-	if r := &d.Draining; r.Sure && math.Abs(r.At-turn) <= tt.leeway && r.Whole.Messages >= leastShare*usual.Whole.Messages {
+// awaits reports whether the batch of a turn is still to come, or is arriving.
+func (d *Detector) awaits(now, turn float64, tt timetable, usual Batch) bool {
+	if r := &d.Draining; r.Sure && r.At >= turn-tt.near && r.At <= turn+tt.leeway && r.Whole.Messages >= usual.Whole.Messages/mostRatio {
 		return false
 	}
 	if d.mayHide(turn, tt, usual) {
-		return now <= turn+late+usual.Whole.Seconds
+		return now <= turn+tt.near+usual.Whole.Seconds
 	}
-	return now <= turn+late+noticeShare*usual.Whole.Seconds
+	return now <= turn+tt.near+noticeShare*usual.Whole.Seconds
 }
 
 // batchInHand reports whether what is arriving, or being worked off, is a trusted timer's batch, and whether a daily one's.
@@ -88,11 +86,11 @@ func (m *Memory) batchInHand(s Step) (foreseen, daily bool) {
 	for i := range m.Timers {
 		t := &m.Timers[i]
 		tt := t.timetable(s.Interval)
-		if turns := tt.turnsDuring(r.Batch); turns > 0 && t.Record.Trusted() && !t.rests(r.At) {
-			// One that comes before its workers is a surprise after all.
-			turn, ok := tt.starts(r.At)
-			planned, daily = planned+turns*t.largest(), daily || t.daily()
-			starts = starts || ok && r.At >= turn-spreadMargin*tt.spread-s.Grace/2
+		if turns := t.turnsDuring(r.Batch, tt); turns > 0 && t.Record.Trusted() && !t.rests(r.At) {
+			// A long batch that is coming faster than planned must be seen to before it is all here.
+			usual := t.Usual()
+			planned, daily = planned+turns*t.largest()*usual.ShareBy(usual.At+r.Whole.Seconds+s.Grace/2+s.Interval), daily || t.daily()
+			starts = starts || tt.turnAfter(r.At-tt.near) <= r.At+tt.near
 		}
 	}
 	return starts && r.Whole.Messages <= plannedRatio*planned, daily

@@ -85,8 +85,8 @@ func (t *Timer) note(turn float64, came bool) {
 // A timetable is when a timer's batches start. Its turns are a whole number of periods from middle.
 type timetable struct {
 	period, middle float64
-	// spread is how far either side of a turn its batches have started, and leeway how far one may.
-	spread, leeway float64
+	// spread is how far either side of a turn its batches have started. The next is expected within near of it, and is still the timer's within leeway.
+	spread, near, leeway float64
 }
 
 func (t *Timer) timetable(interval float64) timetable {
@@ -96,7 +96,8 @@ func (t *Timer) timetable(interval float64) timetable {
 		early, late = min(early, off), max(late, off)
 	}
 	spread := (late - early) / 2
-	return timetable{t.Period, last + (early+late)/2, spread, min(spread+leeway(t.Period, interval), t.Period/4)}
+	most := min(spread+leeway(t.Period, interval), t.Period/4)
+	return timetable{t.Period, last + (early+late)/2, spread, min(spreadMargin*spread+leewayPolls*interval, most), most}
 }
 
 func leeway(period, interval float64) float64 {
@@ -114,9 +115,15 @@ func (tt timetable) starts(at float64) (turn float64, ok bool) {
 	return turn, turn <= at+tt.leeway
 }
 
-// turnsDuring is how many turns fall from the start of a batch to its end.
-func (tt timetable) turnsDuring(b Batch) float64 {
-	return max(0, math.Floor((max(b.end(), b.At+tt.leeway)-tt.turnAfter(b.At-tt.leeway))/tt.period)+1)
+// turnsDuring is how many turns fall from the start of a batch to its end. Those that had a batch of their own inside it are left out.
+func (t *Timer) turnsDuring(b Batch, tt timetable) float64 {
+	turns := math.Floor((max(b.end(), b.At+tt.near)-tt.turnAfter(b.At-tt.near))/tt.period) + 1
+	for _, own := range t.Past {
+		if own.At > b.At {
+			turns--
+		}
+	}
+	return max(0, turns)
 }
 
 // Usual is the batch of middle size.

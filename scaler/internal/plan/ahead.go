@@ -10,8 +10,8 @@ import (
 const (
 	// batchShare is how much of the target the messages of an expected batch are planned to wait at most.
 	batchShare = 0.8
-	// batchMargin is how many times the hardest of its recent batches a timer's next one is planned for.
-	batchMargin = 1.05
+	// beyondHardest is how far past the hardest of its recent batches a timer's next is planned for, as a share of how far that was above their mean.
+	beyondHardest = 0.5
 	// idleFill is the share of its slots that an idle worker starts at once, beyond its pace.
 	idleFill = 0.5
 	// staffDeviations is how many standard deviations of the busy slots are staffed above an expected load.
@@ -41,7 +41,7 @@ func ForBatches(e *learn.Estimate, batches []forecast.Expected, load, wait float
 	)
 	for i, b := range batches {
 		planned[i] = hardest(b, grace, e.Interval)
-		messages += batchMargin * planned[i].Whole.Messages
+		messages += planned[i].Whole.Messages
 	}
 	// What arrives between the start of one batch and the end of the same or another must be started in that time and the grace.
 	for _, first := range planned {
@@ -53,7 +53,7 @@ func ForBatches(e *learn.Estimate, batches []forecast.Expected, load, wait float
 				work := load * (until - first.At + e.Service.Seconds)
 				for _, b := range planned {
 					if b.At+b.Whole.Seconds >= first.At && b.At <= until {
-						work += batchMargin * b.Work * (arrivedBy(b, until) - arrivedBefore(b, first.At))
+						work += b.Work * (b.ShareBy(until) - shareBefore(b, first.At))
 					}
 				}
 				need = max(need, work/(until-first.At+grace))
@@ -64,39 +64,32 @@ func ForBatches(e *learn.Estimate, batches []forecast.Expected, load, wait float
 		// Prefetched messages wait for their own worker while others are idle.
 		need *= 1 + min(mostSpare, unevenJobs*e.Service.Seconds/(e.Slots.Each*wait))
 	}
-	return min(need, load+messages/e.Slots.Each)
+	return min(ForLoad(e, need), ForLoad(e, load)+messages/e.Slots.Each)
 }
 
-// hardest is the one of a timer's recent batches that takes the most workers, placed when the next is expected.
+// hardest is the one of a timer's recent batches that takes the most workers, with a margin, placed when the next is expected.
 func hardest(next forecast.Expected, grace, interval float64) (worst forecast.Batch) {
-	most := -1.0
+	most, mean := 0.0, 0.0
 	for _, b := range next.Past {
 		// A batch is seen to last from the poll before it to the poll after.
 		b.Whole.Seconds, b.Head.Seconds = max(0, b.Whole.Seconds-interval), max(0, b.Head.Seconds-interval)
-		if need := b.Work * max(1/(b.Whole.Seconds+grace), arrivedBy(b, b.At+b.Head.Seconds)/(b.Head.Seconds+grace)); need > most {
+		need := b.Work * max(1/(b.Whole.Seconds+grace), b.ShareBy(b.At+b.Head.Seconds)/(b.Head.Seconds+grace))
+		if mean += need / float64(len(next.Past)); need >= most {
 			most, worst = need, b
 		}
 	}
-	worst.At = next.Usual.At
+	margin := 1.0
+	if most > 0 {
+		margin += beyondHardest * (1 - mean/most)
+	}
+	worst.At, worst.Work = next.Usual.At, margin*worst.Work
+	worst.Whole.Messages, worst.Head.Messages = margin*worst.Whole.Messages, margin*worst.Head.Messages
 	return worst
 }
 
-// arrivedBy is the share of a batch that has arrived by a time, which is not before its start.
-func arrivedBy(b forecast.Batch, at float64) float64 {
-	head := b.Head.Messages / max(b.Whole.Messages, b.Head.Messages, 1e-9)
-	switch seconds := at - b.At; {
-	case seconds >= b.Whole.Seconds:
-		return 1
-	case seconds >= b.Head.Seconds:
-		return head + (1-head)*(seconds-b.Head.Seconds)/(b.Whole.Seconds-b.Head.Seconds)
-	default:
-		return head * seconds / b.Head.Seconds
-	}
-}
-
-func arrivedBefore(b forecast.Batch, at float64) float64 {
+func shareBefore(b forecast.Batch, at float64) float64 {
 	if at <= b.At {
 		return 0
 	}
-	return arrivedBy(b, at)
+	return b.ShareBy(at)
 }
