@@ -17,6 +17,8 @@ type Backend interface {
 	// Pools is sorted by name. What it returns is never changed afterwards.
 	Pools() []*Pool
 	Pool(name string) (*Pool, error)
+	// Outlook is a pool's forecast for a span ahead, or nil if it has none now.
+	Outlook(name string, span time.Duration) *scaler.Outlook
 	// Budgets is sorted by name.
 	Budgets() []Budget
 	History(name string, span Range) (History, error)
@@ -93,7 +95,7 @@ type Pool struct {
 	Warnings []string `json:"warnings,omitempty"`
 	// Budgets are those that the pool is in. A list of pools leaves them out.
 	Budgets []Budget `json:"budgets,omitempty"`
-	// Outlook has the forecast's patterns, and nothing of the time ahead. A list of pools leaves it out.
+	// Outlook has the forecast's patterns, and the time ahead only if that was asked for. A list of pools leaves it out.
 	Outlook *scaler.Outlook `json:"outlook,omitempty"`
 
 	Counters Counters `json:"counters"`

@@ -1,14 +1,21 @@
 package api
 
-import "github.com/qscaled/qscaled/scaler"
+import (
+	"time"
 
-// ForecastMode is the mode in force under a policy, which may leave it unset.
-func ForecastMode(p scaler.Policy) scaler.ForecastMode {
-	switch {
-	case p.Forecast != "":
-		return p.Forecast
-	case p.TargetAge > 0:
-		return scaler.ForecastAuto
-	}
-	return scaler.ForecastOff
+	"github.com/qscaled/qscaled/scaler"
+)
+
+// LongestOutlook is the furthest ahead that a forecast goes.
+const LongestOutlook = 23 * time.Hour
+
+// A ForecastReport is how the forecast did in the time for which it trusted a pattern.
+type ForecastReport struct {
+	// Mode is the one in force now.
+	Mode            scaler.ForecastMode `json:"mode"`
+	TrustedSeconds  float64             `json:"trusted_seconds"`
+	SetCountSeconds float64             `json:"set_count_seconds"`
+	// Expected and Arrived count messages.
+	Expected float64 `json:"expected"`
+	Arrived  float64 `json:"arrived"`
 }

@@ -32,6 +32,11 @@ type Point struct {
 	WorkersReady     *float64  `json:"workers_ready"`
 	CPUPercent       *float64  `json:"cpu_percent"`
 
+	// These are left out unless a pattern was trusted. The rates are means, not peaks.
+	ExpectedPerSecond *float64 `json:"expected_per_second,omitempty"`
+	ArrivedPerSecond  *float64 `json:"arrived_per_second,omitempty"`
+	ForecastWorkers   *float64 `json:"forecast_workers,omitempty"`
+
 	OldestAgeEstimated bool `json:"oldest_age_estimated,omitempty"`
 	// Gap says that the pool was blind or not watched for part of the step.
 	Gap bool `json:"gap,omitempty"`

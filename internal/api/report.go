@@ -35,6 +35,9 @@ type Report struct {
 	Cost      *float64 `json:"cost,omitempty"`
 	FixedCost *float64 `json:"fixed_cost,omitempty"`
 
+	// Forecast is nil unless a pattern was trusted for some of the time.
+	Forecast *ForecastReport `json:"forecast,omitempty"`
+
 	// Episodes has those with the highest ages, worst first. Neither list is nil.
 	Episodes []Episode `json:"episodes"`
 	Advice   []Advice  `json:"advice"`

@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/qscaled/qscaled/internal/setting"
 )
@@ -37,9 +36,12 @@ func Effective(options Options, name string) (settings []Setting, err error) {
 
 func (d *decoder) settings(pool Pool, from table) []Setting {
 	settings := d.list(poolPath(pool.Name), "", from)
-	for key, value := range map[string]time.Duration{"interval": pool.Interval, "target_interval": pool.TargetInterval, "timeout": pool.Timeout, "alert_age": pool.AlertAge} {
+	for key, value := range map[string]string{
+		"interval": pool.Interval.String(), "target_interval": pool.TargetInterval.String(), "timeout": pool.Timeout.String(),
+		"alert_age": pool.AlertAge.String(), "forecast": string(ForecastMode(pool.Policy)),
+	} {
 		if from[key] == nil {
-			settings = append(settings, Setting{key, value.String(), "not set, so the default"})
+			settings = append(settings, Setting{key, value, "not set, so the default"})
 		}
 	}
 	slices.SortFunc(settings, func(a, b Setting) int { return cmp.Compare(a.Key, b.Key) })

@@ -4,12 +4,14 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/daemon/pool"
 	"github.com/qscaled/qscaled/internal/daemon/wallclock"
 	"github.com/qscaled/qscaled/internal/setting"
 	"github.com/qscaled/qscaled/internal/setting/secret"
+	"github.com/qscaled/qscaled/scaler"
 )
 
 var _ api.Backend = (*Daemon)(nil)
@@ -60,10 +62,16 @@ func (d *Daemon) Pool(name string) (*api.Pool, error) {
 	}
 	runner.NoteViewed()
 	view := runner.View(d.standingBy())
-	if view.Budgets = d.budgetsOf(runner.Config()); view.Decision != nil {
-		view.Outlook = runner.Outlook(0)
-	}
+	view.Budgets, view.Outlook = d.budgetsOf(runner.Config()), d.Outlook(name, 0)
 	return view, nil
+}
+
+// Outlook returns a pool's forecast. A standby has none, since its readings are stale.
+func (d *Daemon) Outlook(name string, span time.Duration) *scaler.Outlook {
+	if runner := d.pools.Load().byName[name]; runner != nil && !d.standingBy() {
+		return runner.Outlook(span)
+	}
+	return nil
 }
 
 func (d *Daemon) runner(name string) (*pool.Runner, error) {

@@ -11,6 +11,7 @@ import (
 
 	"go.etcd.io/bbolt"
 
+	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/store/history"
 	"github.com/qscaled/qscaled/internal/store/state"
 	"github.com/qscaled/qscaled/scaler"
@@ -81,6 +82,14 @@ func TestANewPatternSurvivesACrashAndAFailover(t *testing.T) {
 		first.knowsTheTimer(false)
 		runTimer(ingest, 5)
 		first.knowsTheTimer(true)
+		if !slices.ContainsFunc(first.points(), func(p api.Point) bool {
+			return p.ForecastWorkers != nil && *p.ForecastWorkers > 1 && *p.ExpectedPerSecond > 1
+		}) {
+			t.Error("the history shows no forecast")
+		}
+		if len(first.Outlook("ingest", time.Hour).Ahead) == 0 || first.Pools()[0].Outlook != nil || second.ingest().Outlook != nil {
+			t.Error("only the holder has an outlook, and only for one pool at a time")
+		}
 
 		first.link.set(true, false)
 		pass(20 * time.Second)

@@ -75,6 +75,7 @@ func Builtins() []Builtin {
 				Phase{For: 50 * minute, PerSecond: 1}, Phase{For: 40 * second, PerSecond: 60},
 				Phase{For: 49 * minute, PerSecond: 1}),
 		}},
+		timer(),
 		{Name: "long-jobs", About: "four-minute jobs, one to a worker, with quiet spells at zero workers", Min: 0, Max: 50, Scenario: Scenario{
 			WorkerModel: WorkerModel{Service: 4 * minute, Spread: 0.6, Concurrency: 1, Startup: 75 * second, IdleCPU: 2, MessageCPU: 85},
 			LateAfter:   10 * minute, Load: Phases(
@@ -113,6 +114,26 @@ func incident() Builtin {
 		Baseline:     []Candidate{onCPU},
 		alternatives: []Candidate{onCPU, alternative("backlog 30", 1, 30), alternative("backlog 30, 16 at once", 16, 30)},
 	}
+}
+
+// timer has workers that take longer to start than a message may wait, so no rule that only reacts can be on time.
+func timer() Builtin {
+	const hours, batch, sentOver, trickle = 72, 1200, 10 * time.Second, 0.1
+	phases := []Phase{{For: 30 * time.Minute, PerSecond: trickle}}
+	for range hours {
+		phases = append(phases, Phase{For: sentOver, PerSecond: batch / sentOver.Seconds()}, Phase{For: time.Hour - sentOver, PerSecond: trickle})
+	}
+	b := Builtin{
+		Name: "timer", About: "1,200 messages every hour for three days, for workers that start too slowly to react", Min: 1, Max: 60,
+		Scenario: Scenario{
+			WorkerModel: WorkerModel{Service: 5 * time.Second, Spread: 0.5, Concurrency: 4, Startup: 90 * time.Second, IdleCPU: 3, MessageCPU: 10},
+			LateAfter:   time.Minute, Load: Phases(phases...),
+		},
+	}
+	reacting := b.AgePolicy()
+	reacting.Forecast = scaler.ForecastOff
+	b.alternatives = []Candidate{{Name: "age 1m, forecast off", Policy: reacting}}
+	return b
 }
 
 // day is a wave that is lowest at 03:00 and highest at 15:00.

@@ -51,6 +51,7 @@ func collectPool(out output, p *api.Pool, now time.Time) {
 	out.put(lastPoll, float64(p.Time.UnixMilli())/1000, p.Pool)
 	collectQueue(out, p)
 	collectWorkers(out, p)
+	collectForecast(out, p)
 	for _, name := range api.AlertNames {
 		firing := slices.ContainsFunc(p.Alerts, func(a api.Alert) bool { return a.Name == name })
 		out.put(alertFiring, oneIf(firing), string(name), p.Pool)

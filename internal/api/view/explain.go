@@ -39,6 +39,7 @@ func (t Terminal) Explain(pool *api.Pool, changes []api.Change, now time.Time) s
 	section("Proposals (the highest wins)", explanation.Proposals)
 	section("Limits, in order", explanation.Limits)
 	section("", explanation.Budgets)
+	section("Forecast", explanation.Forecast)
 	section("Learnt", explanation.Learnt)
 	section("Recent changes", explanation.Changes)
 	return text.String()

@@ -30,6 +30,7 @@ type Explanation struct {
 	Proposals []Line `json:"proposals,omitempty"`
 	Limits    []Line `json:"limits,omitempty"`
 	Budgets   []Line `json:"budgets,omitempty"`
+	Forecast  []Line `json:"forecast,omitempty"`
 	Learnt    []Line `json:"learnt,omitempty"`
 	// Changes is newest first.
 	Changes []Line `json:"changes,omitempty"`
@@ -57,6 +58,7 @@ func ExplanationOf(pool *api.Pool, changes []api.Change, now time.Time) Explanat
 		Problems: problems(pool, now),
 		Readings: readings(pool, now),
 		Budgets:  budgetLines(pool),
+		Forecast: forecastLines(pool),
 		Changes:  changeLines(changes, now),
 	}
 	for _, warning := range pool.Warnings {

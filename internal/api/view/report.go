@@ -220,7 +220,8 @@ func reportSections(r *api.Report, alone bool) []Section {
 		advice = []Line{{Label: "none", Text: asSentence(cmp.Or(r.NoAdvice, "the figures call for no change to a setting"))}}
 	}
 	return slices.DeleteFunc([]Section{
-		{"Problems", problems}, {"Verdict on the dry run", verdictLines(r.Verdict)}, {"Worst episodes", episodes}, {"Advice", advice},
+		{"Problems", problems}, {"Verdict on the dry run", verdictLines(r.Verdict)}, {"Worst episodes", episodes},
+		{"Forecast", forecastReportLines(r.Forecast)}, {"Advice", advice},
 	}, func(s Section) bool { return len(s.Lines) == 0 })
 }
 

@@ -48,6 +48,7 @@ type poolPage struct {
 	Desired     *int             `json:"desired"`
 	Override    *scaler.Override `json:"override"`
 	NoChanges   string           `json:"no_changes"`
+	Ahead       *aheadSeries     `json:"ahead"`
 }
 
 func limitOf(r *http.Request, usual int) (int, error) {
@@ -130,6 +131,7 @@ func (s *server) poolPage(r *http.Request) (poolPage, error) {
 		Settings:    pool.Settings,
 		Override:    pool.Override,
 		NoChanges:   view.NoChanges(history, daemon.Time),
+		Ahead:       s.aheadOf(pool),
 	}
 	if pool.Workers != nil {
 		reply.Desired = &pool.Workers.Desired

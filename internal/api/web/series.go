@@ -19,6 +19,9 @@ type series struct {
 	Desired      []*float64 `json:"desired"`
 	WorkersReady []*float64 `json:"workers_ready"`
 	CPU          []*float64 `json:"cpu"`
+	Expected     []*float64 `json:"expected"`
+	Arrived      []*float64 `json:"arrived"`
+	Forecast     []*float64 `json:"forecast"`
 	Notes        []note     `json:"notes"`
 }
 
@@ -55,10 +58,16 @@ func (s *series) add(at float64, point api.Point) {
 	s.Desired = append(s.Desired, point.WorkersDesired)
 	s.WorkersReady = append(s.WorkersReady, point.WorkersReady)
 	s.CPU = append(s.CPU, point.CPUPercent)
+	s.Expected = append(s.Expected, point.ExpectedPerSecond)
+	s.Arrived = append(s.Arrived, point.ArrivedPerSecond)
+	s.Forecast = append(s.Forecast, point.ForecastWorkers)
 	s.Notes = append(s.Notes, note{point.OldestAgeEstimated, point.Gap, view.InForce(point)})
 }
 
 func (s *series) dropLast() {
 	n := len(s.Time) - 1
-	*s = series{s.Step, s.Time[:n], s.Age[:n], s.Waiting[:n], s.InFlight[:n], s.Desired[:n], s.WorkersReady[:n], s.CPU[:n], s.Notes[:n]}
+	*s = series{
+		s.Step, s.Time[:n], s.Age[:n], s.Waiting[:n], s.InFlight[:n], s.Desired[:n], s.WorkersReady[:n], s.CPU[:n],
+		s.Expected[:n], s.Arrived[:n], s.Forecast[:n], s.Notes[:n],
+	}
 }

@@ -124,10 +124,6 @@ func (s *server) pools(r *http.Request) ([]*api.Pool, error) {
 	return orEmpty(pools), err
 }
 
-func (s *server) pool(r *http.Request) (*api.Pool, error) {
-	return s.Backend.Pool(r.PathValue("name"))
-}
-
 func (s *server) budgets(*http.Request) ([]api.Budget, error) {
 	return orEmpty(s.Backend.Budgets()), nil
 }

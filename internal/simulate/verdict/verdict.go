@@ -73,6 +73,7 @@ func compare(ctx context.Context, pool config.Pool, queue *scaler.Queue, figures
 			prose.Seconds(check.OverTargetSeconds), prose.Seconds(measured))
 	}
 	v.Assumptions = append(v.Assumptions, fmt.Sprintf("As a check, the model given the present scaler's counts is over target for %s.", prose.Seconds(check.OverTargetSeconds)))
+	v.Assumptions = append(v.Assumptions, forecastAssumptions(pool.Policy, figures)...)
 	if cut {
 		v.Assumptions = append(v.Assumptions, "Only the latest part of the dry run was simulated, to bound the work: choose another part with --until.")
 	}
@@ -89,6 +90,17 @@ func compare(ctx context.Context, pool config.Pool, queue *scaler.Queue, figures
 			prose.Number(v.Simulated.WorkerHours), prose.Seconds(v.Simulated.OverTargetSeconds), prose.Number(sudden.WorkerHours), prose.Seconds(sudden.OverTargetSeconds))
 	}
 	return v, err
+}
+
+// forecastAssumptions says what the simulation makes of a pattern, if the dry run trusted one.
+func forecastAssumptions(policy scaler.Policy, figures []figure.Figure) []string {
+	switch {
+	case !slices.ContainsFunc(figures, func(f figure.Figure) bool { return f.Forecast.TrustedSeconds > 0 }):
+		return nil
+	case config.ForecastMode(policy) == scaler.ForecastAuto:
+		return []string{"The simulated forecast starts with nothing learnt, so it does not help until the load has repeated."}
+	}
+	return []string{`Some of the load repeats, but no worker is started ahead of it, because forecast is not "auto".`}
 }
 
 // lateWhileSlow is the time over target that shows the signs of a dependency at its limit.

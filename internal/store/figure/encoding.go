@@ -47,6 +47,11 @@ const (
 	colMin
 	colMax
 	colTargetAge
+	colArrived
+	colExpected
+	colForecastWorkers
+	colSetCount
+	colTrusted
 	columns
 )
 
@@ -73,7 +78,7 @@ type number struct {
 	parts  float64
 }
 
-func (f *Figure) numbers() [20]number {
+func (f *Figure) numbers() [21]number {
 	return [...]number{
 		{colAge, &f.AgeSeconds, hundredths},
 		{colBacklog, &f.Backlog, whole},
@@ -95,6 +100,17 @@ func (f *Figure) numbers() [20]number {
 		{colMin, &f.Min, whole},
 		{colMax, &f.Max, whole},
 		{colTargetAge, &f.TargetAgeSeconds, thousandths},
+		{colForecastWorkers, &f.ForecastWorkers, whole},
+	}
+}
+
+// signedSums are never unknown, so a block from before they were added reads as zero.
+func (f *Figure) signedSums() [4]number {
+	return [...]number{
+		{colArrived, &f.Forecast.Arrived, hundredths},
+		{colExpected, &f.Forecast.Expected, hundredths},
+		{colSetCount, &f.Forecast.SetCountSeconds, hundredths},
+		{colTrusted, &f.Forecast.TrustedSeconds, hundredths},
 	}
 }
 
@@ -129,6 +145,9 @@ func (f *Figure) row(lastEnd int64) (r row) {
 			r[n.column] = 1 + int64(min(math.Round(*n.value*n.parts), largest))
 		}
 	}
+	for _, n := range f.signedSums() {
+		r[n.column] = int64(max(-largest, min(math.Round(*n.value*n.parts), largest)))
+	}
 	r[colSkipped], r[colLength] = f.Start.Unix()-lastEnd, int64(f.Length/time.Second)
 	r[colRule], r[colLimit], r[colConstraint] = code(rules, f.Rule), code(limits, f.Limit), code(constraints, f.Constraint)
 	if f.AgeEstimated {
@@ -148,7 +167,7 @@ func Decode(block []byte, each func(*Figure)) error {
 	var r row
 	var f Figure
 	var end int64
-	numbers := f.numbers()
+	numbers, signedSums := f.numbers(), f.signedSums()
 	for block = block[1:]; len(block) > 0; {
 		mask, size := binary.Uvarint(block)
 		if size <= 0 {
@@ -168,6 +187,9 @@ func Decode(block []byte, each func(*Figure)) error {
 			if *n.value = float64(r[n.column]-1) / n.parts; r[n.column] == 0 {
 				*n.value = math.NaN()
 			}
+		}
+		for _, n := range &signedSums {
+			*n.value = float64(r[n.column]) / n.parts
 		}
 		f.Start, f.Length = time.Unix(end+r[colSkipped], 0).UTC(), time.Duration(r[colLength])*time.Second
 		end += r[colSkipped] + r[colLength]

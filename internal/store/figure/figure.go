@@ -33,6 +33,7 @@ type Sums struct {
 	WorkerSeconds, CountedSeconds float64
 	// Arrivals is how many messages came during ArrivalSeconds, the time in which that was known.
 	Arrivals, ArrivalSeconds float64
+	Forecast                 ForecastSums
 }
 
 // Peaks are the highest readings. NaN means that there was none.
@@ -43,6 +44,8 @@ type Peaks struct {
 	// Backlog is the messages that were ready.
 	Backlog, InFlight float64
 	CPUPercent        float64
+	// ForecastWorkers is what the forecast wanted, whether or not it was acted on.
+	ForecastWorkers float64
 }
 
 // Context is what explains the other numbers.
@@ -62,7 +65,7 @@ func Empty(start time.Time, length time.Duration) Figure {
 	unknown := math.NaN()
 	return Figure{
 		Start: start, Length: length,
-		Peaks:   Peaks{unknown, unknown, unknown, unknown, unknown, unknown},
+		Peaks:   Peaks{unknown, unknown, unknown, unknown, unknown, unknown, unknown},
 		Context: Context{ServiceSeconds: unknown, Concurrency: unknown, StartupSeconds: unknown},
 	}
 }
@@ -82,6 +85,7 @@ func (s *Sums) addShare(other Sums, share float64) {
 	s.CountedSeconds += share * other.CountedSeconds
 	s.Arrivals += share * other.Arrivals
 	s.ArrivalSeconds += share * other.ArrivalSeconds
+	s.Forecast.addShare(other.Forecast, share)
 }
 
 // Merge takes in a later Figure, and leaves Start and Length alone.
@@ -96,6 +100,7 @@ func (f *Figure) Merge(later *Figure) {
 	raise(&f.Backlog, later.Backlog)
 	raise(&f.InFlight, later.InFlight)
 	raise(&f.CPUPercent, later.CPUPercent)
+	raise(&f.ForecastWorkers, later.ForecastWorkers)
 	f.Min, f.Max, f.TargetAgeSeconds = later.Min, later.Max, later.TargetAgeSeconds
 	replace(&f.ServiceSeconds, later.ServiceSeconds)
 	replace(&f.Concurrency, later.Concurrency)

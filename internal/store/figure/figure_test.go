@@ -96,11 +96,36 @@ func TestArrivals(t *testing.T) {
 	}
 }
 
+func TestForecastFigures(t *testing.T) {
+	forecast := func(arrived float64, rule scaler.Rule, limit scaler.Limit, replicas int) func(*figure.Poll) {
+		return func(p *figure.Poll) {
+			p.Decision.Forecast = &scaler.Forecast{Workers: 8, ExpectedPerSecond: new(2.0), ArrivedPerSecond: &arrived}
+			p.Decision.Rule, p.Decision.Limit, p.Decision.Replicas = rule, limit, &replicas
+		}
+	}
+	figures, total := record(time.Second,
+		poll(0, 2, 0),
+		poll(10, 2, 0, forecast(-1, "forecast", "", 8)),
+		poll(20, 2, 0, forecast(9, "forecast", "max", 6)),
+		poll(30, 2, 0, forecast(1, "forecast", "window", 10)),
+		poll(40, 2, 0, forecast(1, "forecast", "pin", 2)),
+		poll(50, 2, 0, forecast(2, "age", "", 9)),
+		poll(60, 2, 0),
+	)
+	if _, arrived := figures[0].Forecast.Rates(); *arrived != 0 || !math.IsNaN(figures[0].ForecastWorkers) {
+		t.Errorf("%+v", figures[0])
+	}
+	want, hour := figure.ForecastSums{TrustedSeconds: 50, Expected: 100, Arrived: 120, SetCountSeconds: 20}, figure.Thin(figures, time.Hour)[0]
+	if diff := cmp.Diff(want, total.Forecast, alike) + cmp.Diff(want, hour.Forecast, alike); diff != "" || hour.ForecastWorkers != 8 {
+		t.Error(diff, hour.Peaks)
+	}
+}
+
 func TestEveryFieldSurvivesEncoding(t *testing.T) {
 	want := []figure.Figure{{
 		Start: start, Length: time.Minute,
-		Sums:         figure.Sums{1.01, 2.02, 3.03, 4.04, 5.05, 6.06, 7.07, 8.08},
-		Peaks:        figure.Peaks{9, 10, 11.3, 5e9, 13, 14.4},
+		Sums:         figure.Sums{1.01, 2.02, 3.03, 4.04, 5.05, 6.06, 7.07, 8.08, figure.ForecastSums{20.2, 21.21, -22.22, 23.23}},
+		Peaks:        figure.Peaks{9, 10, 11.3, 5e9, 13, 14.4, 24},
 		Context:      figure.Context{"stalled", "busy", "pin", 15, 16, 0.25, 0.018, 19, 2},
 		AgeEstimated: true, DryRun: true,
 	}, figure.Empty(start.Add(-time.Hour), time.Second)}

@@ -52,6 +52,7 @@ func (r *Recorder) Record(poll Poll, add func(*Figure)) (total Sums) {
 	if last := r.last; last.Seen != nil && !poll.Seen.Resumed && !poll.Seen.TookOver && now.After(last.Seen.Time) {
 		elapsed := now.Sub(last.Seen.Time)
 		total = r.sums(last, elapsed.Seconds())
+		total.Forecast = r.forecastSums(last.Decision, poll.Decision, elapsed.Seconds())
 		if count, known := r.arrivals(last, poll, elapsed.Seconds()); known {
 			total.Arrivals, total.ArrivalSeconds = count, elapsed.Seconds()
 		}
@@ -94,6 +95,9 @@ func (r *Recorder) readings(poll Poll, start time.Time) Figure {
 	f.Rule, f.Limit, f.Min, f.Max = decision.Rule, decision.Limit, float64(decision.Bounds.Min), float64(decision.Bounds.Max)
 	if decision.Diagnosis != nil {
 		f.Constraint = decision.Diagnosis.Constraint
+	}
+	if decision.Forecast != nil {
+		f.ForecastWorkers = float64(decision.Forecast.Workers)
 	}
 	if learnt := decision.Learnt; learnt != nil {
 		set(&f.ServiceSeconds, learnt.ServiceSeconds)

@@ -35,6 +35,9 @@ func (s *Store) History(pool string, span api.Range, leastStep time.Duration) (a
 			// The first and the last step are cut short by the range, or by the present.
 			Gap: i > 0 && i < len(figures)-1 && f.Length.Seconds()-f.CoveredSeconds > gapSeconds,
 		}
+		point := &history.Points[i]
+		point.ExpectedPerSecond, point.ArrivedPerSecond = f.Forecast.Rates()
+		point.ForecastWorkers = figure.Known(f.ForecastWorkers)
 	}
 	events, eventsErr := s.Events([]string{pool}, span.Since, span.Until, math.MaxInt)
 	for _, event := range events {

@@ -31,7 +31,7 @@ func (r *review) advise(episodes []api.Episode) (advice []api.Advice, whyNone st
 	if present.CoveredSeconds < leastCovered.Seconds() {
 		return advice, fmt.Sprintf("advice needs %s of history with the present target, and there is %s", prose.Duration(leastCovered), prose.Seconds(present.CoveredSeconds))
 	}
-	for _, found := range []*api.Advice{r.onMax(episodes), r.onConcurrency(&present), r.onMin(), r.onTarget(&present)} {
+	for _, found := range []*api.Advice{r.onMax(episodes), r.onConcurrency(&present), r.onForecast(episodes), r.onMin(), r.onTarget(&present)} {
 		if found != nil {
 			advice = append(advice, *found)
 		}

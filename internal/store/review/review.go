@@ -65,7 +65,7 @@ func Report(store Store, pool Pool, span api.Range) api.Report {
 		report.FixedWorkerHours = *peak * total.CountedSeconds / 3600
 		report.Cost, report.FixedCost = api.Cost(report.WorkerHours, pool.WorkerCost), api.Cost(report.FixedWorkerHours, pool.WorkerCost)
 	}
-	report.Episodes = r.worstEpisodes()
+	report.Forecast, report.Episodes = r.forecastOf(total.Forecast), r.worstEpisodes()
 	report.Advice, report.NoAdvice = r.advise(report.Episodes)
 	if r.err != nil {
 		report.Error = r.err.Error()

@@ -4,7 +4,7 @@ import { byId, el, show } from "./dom.js";
 import { describeMark } from "./events.js";
 import { count, moment } from "./format.js";
 import { panelsFor } from "./panels.js";
-import { axisWidth, createPlot, rightPadding } from "./plot.js";
+import { axisWidth, createPlot, panelTitle, rightPadding } from "./plot.js";
 import { createRail } from "./rail.js";
 
 const marksInTip = 3;
@@ -46,9 +46,7 @@ export function createCharts(zoom, openCluster) {
     plots.forEach((plot) => plot.destroy());
     byId("panels").replaceChildren();
     plots = panels.map((panel, i) => {
-      const keys = panel.lines.length > 1 && panel.lines.map(({ name, color }) => el("span", `key ${color}-line`, name));
-      const guides = panel.guides.map(({ name, color }) => el("span", `key guide ${color}-line`, name));
-      const box = el("div", "panel", el("h3", null, panel.title, keys, guides, panel.showsGaps && el("span", "key gap", "partly unknown")), rails[panel.rail]?.element);
+      const box = el("div", "panel", panelTitle(panel), rails[panel.rail]?.element);
       byId("panels").append(box);
       return createPlot(box, panel, root.clientWidth, i === panels.length - 1, () => frame);
     });

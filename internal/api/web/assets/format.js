@@ -5,6 +5,7 @@ const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignific
 
 export const count = (n) => whole.format(n);
 export const compact = (n) => short.format(n).replace("K", "k");
+export const perSecond = (n) => `${compact(n)}/s`;
 export const percent = (n) => `${count(n)}%`;
 export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 

@@ -1,5 +1,6 @@
 // Draws one panel with uPlot.
 
+import { el } from "./dom.js";
 import { clock, day } from "./format.js";
 import { timeSteps } from "./panels.js";
 
@@ -10,6 +11,14 @@ const headroom = 1.15;
 // More lines than this would hide the figures. The marks above the chart still show every change.
 const mostChangeLines = 12;
 const color = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+
+export function panelTitle({ title, lines, guides, showsGaps }) {
+  const key = ({ name, color }, dashed) => el("span", `key ${dashed ? "guide " : ""}${color}-line`, name);
+  return el("h3", null, title,
+    lines.length > 1 && lines.map((line) => key(line, line.dashed)),
+    guides.map((guide) => key(guide, true)),
+    showsGaps && el("span", "key gap", "partly unknown"));
+}
 
 // frame() returns what all panels share: the times at the edges, and the series and events between them.
 export function createPlot(parent, panel, width, hasTimeAxis, frame) {
@@ -61,7 +70,8 @@ function seriesFor(line) {
   return {
     stroke: paint(""),
     fill: line.fill ? paint("24") : undefined,
-    width: line.fill ? 2 : 1,
+    width: line.fill || line.dashed ? 2 : 1,
+    dash: line.dashed ? [4 * uPlot.pxRatio, 3 * uPlot.pxRatio] : undefined,
     pxAlign: line.stepped ? 1 : 0,
     paths: line.stepped ? uPlot.paths.stepped({ align: 1 }) : undefined,
     points: { show: false, size: 4, fill: paint(""), filter: lonePoints },

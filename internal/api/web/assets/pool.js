@@ -2,6 +2,7 @@
 
 import { withQuery } from "./address.js";
 import { ageMeter, byId, el, figure, pills, show } from "./dom.js";
+import { createAhead } from "./forecast.js";
 import { clock, epochSeconds, moment } from "./format.js";
 import { createControls } from "./override.js";
 import { request } from "./request.js";
@@ -10,11 +11,15 @@ import { createTimeline } from "./timeline.js";
 const poolsRemembered = 50;
 const authorTries = 3;
 
+// The forecast's first line is its mode, which needs no card of its own.
+const hasPatterns = (explanation) => explanation?.forecast?.length > 1;
+
 const termsOf = (override) => JSON.stringify(override ? [override.pin, epochSeconds(override.until)] : null);
 
 // lastRow gives what the list last said of a pool, for one whose own page has not been loaded.
 export function poolPage(refresh, lastRow) {
   const timeline = createTimeline();
+  const ahead = createAhead();
   const controls = createControls(refresh);
   const replies = new Map();
   let name, author;
@@ -49,6 +54,8 @@ export function poolPage(refresh, lastRow) {
     controls.update(pool);
     byId("columns").hidden = byId("details").hidden = !explanation;
     byId("holders").hidden = !explanation?.budgets;
+    byId("forecast").hidden = !hasPatterns(explanation);
+    ahead.update(pool);
     if (explanation) {
       replies.delete(name);
       replies.set(name, pool);
@@ -57,6 +64,7 @@ export function poolPage(refresh, lastRow) {
       show(byId("steps"), steps(explanation));
       byId("steps").hidden = !explanation.proposals && !explanation.limits;
       show(byId("holders"), el("h2", null, "Who holds the budgets"), facts(explanation.budgets ?? []));
+      show(byId("patterns"), el("h2", null, "Forecast"), facts(explanation.forecast ?? []));
       show(byId("details"), details(pool));
       timeline.update(pool);
     }
@@ -107,11 +115,13 @@ function steps({ proposals, limits, verdict }) {
   ];
 }
 
-function details({ explanation: { readings = [], learnt, changes }, no_changes: noChanges }) {
-  const card = (title, lines, whenEmpty) => el("div", "card", el("h2", null, title), lines ? facts(lines) : el("p", "quiet", whenEmpty));
+function details({ explanation, no_changes: noChanges }) {
+  const { readings = [], learnt, changes, forecast } = explanation;
+  const section = (title, lines, whenEmpty) => [el("h2", null, title), lines ? facts(lines) : el("p", "quiet", whenEmpty)];
+  const card = (...parts) => el("div", "card", section(...parts));
   return [
     card("Readings", readings),
-    card("Learnt", learnt, "Nothing yet."),
+    el("div", "card", section("Learnt", learnt, "Nothing yet."), forecast && !hasPatterns(explanation) && section("Forecast", forecast)),
     card("Recent changes", changes, noChanges),
   ];
 }
