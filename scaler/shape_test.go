@@ -65,6 +65,20 @@ func TestOfficeHoursAreLearntWithTheirWeekend(t *testing.T) {
 	}
 }
 
+func TestLoadThatComesOnceAWeek(t *testing.T) {
+	t.Parallel()
+	l := daysLoop(23, func(at time.Duration) float64 {
+		if at%(7*day) >= opening && at%(7*day) < opening+20*time.Minute {
+			return 0.4
+		}
+		return 0
+	})
+	l.Interval = time.Minute
+	if s := l.tell(t, 1); s.readyOn(21) < 11 || s.readyOn(22) > 0 {
+		t.Errorf("%d workers on the fourth Monday, and %d on the Tuesday", s.readyOn(21), s.readyOn(22))
+	}
+}
+
 func TestADailyLoadThatStopsIsGivenUpWithinTwoDays(t *testing.T) {
 	t.Parallel()
 	s := daysLoop(13, func(at time.Duration) float64 {

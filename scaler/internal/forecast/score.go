@@ -3,8 +3,8 @@ package forecast
 import "math"
 
 const (
-	// scoreMemory is how long the shape's record is remembered for.
-	scoreMemory = week * day
+	// The scores are remembered for so long. A step may come only once a week.
+	slopeMemory, stepMemory = week * day, 8 * week * day
 	// Expecting too little is so many times worse than expecting too much, since late messages cost more than idle workers.
 	// A missed step makes every message late for a start-up, while a false one idles some workers for about as long.
 	slopeShortfall, stepShortfall = 2.0, 4.0
@@ -47,8 +47,8 @@ func (s *Shape) scoreOf(r Rise) *Score {
 
 // judge scores what was expected of a bin that has just closed. So many bins have passed since the last was judged.
 func (s *Shape) judge(bin, passed int64, lead, each float64) {
-	keep := fade(float64(passed)*binSeconds, scoreMemory)
-	s.Steps, s.Slopes = s.Steps.times(keep), s.Slopes.times(keep)
+	seconds := float64(passed) * binSeconds
+	s.Steps, s.Slopes = s.Steps.times(fade(seconds, stepMemory)), s.Slopes.times(fade(seconds, slopeMemory))
 	came, watched := s.load(bin)
 	r, _ := s.expect(bin, bin-int64(math.Ceil(lead/binSeconds)), each)
 	if !watched || !r.counts {
