@@ -134,6 +134,41 @@ func TestSkippedPoolKeepsItsForecast(t *testing.T) {
 	})
 }
 
+func TestDiscoveredPoolKeepsItsForecast(t *testing.T) {
+	onPlatform(t, func(t *testing.T, w *world, ingest *site) {
+		const declared = "ingest min=0 target_age=30s concurrency=1"
+		w.platform.declare(declared, "other")
+		p := w.start(quietDaemon + discovering)
+		runTimer(ingest, 5)
+		w.platform.declare("other")
+		pass(time.Minute)
+		p.runs("other")
+		w.platform.declare(declared, "other")
+		p.knowsTheTimer(true)
+
+		w.platform.fail(errNoLeader)
+		p = w.startIn(whatACrashLeaves(t, p), discovering)
+		pass(10 * time.Second)
+		p = w.startIn(whatACrashLeaves(t, p), discovering)
+		w.platform.fail(nil)
+		pass(time.Minute)
+		p.knowsTheTimer(true)
+	})
+}
+
+func TestAForecastIsSavedAgainAfterACorruptStore(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world, _ *site) {
+		p := w.startIn(withTheTimerLearnt(t), timedPool)
+		p.knowsTheTimer(true)
+		if err := os.WriteFile(filepath.Join(p.dir, history.FileName), []byte("not a database"), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		pass(10 * time.Second)
+		p.logged(1, "the history starts afresh")
+		w.startIn(whatACrashLeaves(t, p), timedPool).knowsTheTimer(true)
+	})
+}
+
 func TestAForecastIsDeletedWithItsPoolOrWhenTurnedOff(t *testing.T) {
 	for _, text := range []string{otherPool, timedPool + `forecast = "off"`} {
 		inWorld(t, func(t *testing.T, w *world, _ *site) {

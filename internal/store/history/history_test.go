@@ -273,3 +273,15 @@ func TestFullDiskLosesNothing(t *testing.T) {
 		t.Errorf("%d events and %v s", len(events), covered(t, s, "a", 0, day, 0))
 	}
 }
+
+func TestForecastsAreReplacedOneByOne(t *testing.T) {
+	s := open(t, t.TempDir(), 0)
+	must(t, s.WriteForecasts(states("a", "1", "b", "2", "c", "3"), nil))
+	must(t, s.WriteAll(start, states("a", "recent")))
+	must(t, s.WriteForecasts(states("b", "4"), []string{"c", "never stored"}))
+	got := ""
+	must(t, s.Forecasts(func(pool string, record []byte) { got += pool + string(record) }))
+	if got != "a1b4" {
+		t.Error(got)
+	}
+}
