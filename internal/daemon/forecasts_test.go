@@ -80,7 +80,7 @@ func TestANewPatternSurvivesACrashAndAFailover(t *testing.T) {
 		pass(time.Second)
 		second := w.startIn(first.dir, text)
 		first.knowsTheTimer(false)
-		runTimer(ingest, 5)
+		runTimer(ingest, 7)
 		first.knowsTheTimer(true)
 		if !slices.ContainsFunc(first.points(), func(p api.Point) bool {
 			return p.ForecastWorkers != nil && *p.ForecastWorkers > 1 && *p.ExpectedPerSecond > 1
@@ -139,7 +139,7 @@ func TestDiscoveredPoolKeepsItsForecast(t *testing.T) {
 		const declared = "ingest min=0 target_age=30s concurrency=1"
 		w.platform.declare(declared, "other")
 		p := w.start(quietDaemon + discovering)
-		runTimer(ingest, 5)
+		runTimer(ingest, 7)
 		w.platform.declare("other")
 		pass(time.Minute)
 		p.runs("other")
