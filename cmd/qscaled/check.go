@@ -49,7 +49,9 @@ func (a *app) checkCommand() *cobra.Command {
 				found, undiscovered = checkDiscovery(cmd.Context(), out, c, args)
 			}
 			if len(args) == 1 {
-				if err := keepOnly(c, args[0]); err != nil {
+				if err := keepOnly(c, args[0]); err != nil && found.Refuses(args[0]) {
+					return errors.Join(undiscovered, mistakes)
+				} else if err != nil {
 					return errors.Join(err, mistakes, undiscovered)
 				}
 			} else if c.Pools, err = config.Select(c.Pools, only.selector); err != nil {

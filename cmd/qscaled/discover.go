@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/qscaled/qscaled/internal/adapter/workload"
+	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/internal/api/view"
 	"github.com/qscaled/qscaled/internal/config"
 	"github.com/qscaled/qscaled/internal/daemon/discover"
@@ -54,10 +55,15 @@ func checkDiscovery(ctx context.Context, out io.Writer, c *config.Config, names 
 	if !slices.ContainsFunc(c.Pools, isNamed) {
 		found = addDiscovered(ctx, c)
 	}
-	if !slices.ContainsFunc(c.Pools, isNamed) {
-		err = reportDiscovered(out, found)
+	if slices.ContainsFunc(c.Pools, isNamed) {
+		return found, nil
 	}
-	return found, err
+	for _, place := range found.Places {
+		if i := slices.IndexFunc(place.Refused, func(r api.Refusal) bool { return slices.Contains(names, r.Pool) }); i >= 0 {
+			return found, usageError{fmt.Errorf("the declaration of %s is refused: %s", names[0], view.Clean(place.Refused[i].Reason))}
+		}
+	}
+	return found, reportDiscovered(out, found)
 }
 
 // addDiscovered lists each place once, and adds to c the pools that a daemon started now would run.

@@ -118,7 +118,7 @@ func TestEveryOtherKeyIsRefused(t *testing.T) {
 	delete(keys, "group")
 	maps.DeleteFunc(keys, func(key string, _ bool) bool { return allowed[key] != "" })
 	for key := range keys {
-		if _, err := declared(t, "queue", "mail", key, "1"); !strings.Contains(fmt.Sprint(err), "cannot be declared") || !strings.Contains(err.Error(), strings.Replace(key, "labels.", "label.", 1)) {
+		if _, err := declared(t, "queue", "mail", key, "1"); !strings.HasPrefix(fmt.Sprint(err), strings.TrimPrefix(key+": cannot be declared", ": ")) {
 			t.Errorf("%s: %v", key, err)
 		}
 	}

@@ -39,6 +39,9 @@ func isPlainName(name string) bool {
 
 const notPlainName = "must be a plain name of up to 255 letters, digits and _ - . : / @ # = + { }, and not a URL, path, pattern or variable"
 
+// asDeclared spells a pool's key as a workload does.
+var asDeclared = strings.NewReplacer("labels.", "label.", "source.queue", "queue", "source.group", "group")
+
 // A declaration is one workload's keys, on their way to becoming a pool's table.
 type declaration struct {
 	*decoder
@@ -93,7 +96,10 @@ func (t Discover) read(w workload.Workload, inspect func(*decoder, Pool, table))
 	}
 	for i, problem := range refused {
 		key := strings.TrimPrefix(strings.TrimPrefix(problem.Key, d.path), ".")
-		refused[i].Key = strings.Replace(key, "labels.", "label.", 1)
+		if _, isDeclared := w.Keys[key]; !isDeclared {
+			key = asDeclared.Replace(key)
+		}
+		refused[i].Key = key
 	}
 	return pool, refused.Err()
 }

@@ -190,7 +190,7 @@ func TestFailedListingChangesNothing(t *testing.T) {
 			t.Fatal(err)
 		}
 		ingest.waiting(600)
-		pass(time.Hour)
+		pass(10 * time.Minute)
 		p.runs("ingest", "other")
 		ingest.has(t, 20)
 		p.logged(1, "alert=discovery")
