@@ -54,8 +54,8 @@ type lister struct {
 	// member holds the lister's share of the region, and nothing else.
 	member  target
 	limiter *rate.Limiter
-	// declaring holds the names of the services that declared a pool last time.
-	declaring []string
+	// declared holds the keys that each service declared last time, by its name.
+	declared map[string]map[string]string
 }
 
 func (l *lister) String() string { return l.place }
@@ -67,7 +67,7 @@ func (l *lister) List(ctx context.Context) ([]workload.Workload, error) {
 	}
 	listed := len(names)
 	// ECS's list is only eventually consistent, so a service has gone only when its own description says so.
-	names = slices.Compact(slices.Sorted(slices.Values(append(names, l.declaring...))))
+	names = slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(names, maps.Keys(l.declared)))))
 	active := map[string]types.Service{}
 	for some := range slices.Chunk(names, maxServicesPerCall) {
 		input := &ecs.DescribeServicesInput{Cluster: &l.cluster.given, Services: some, Include: []types.ServiceField{types.ServiceFieldTags}}
@@ -92,7 +92,8 @@ func (l *lister) List(ctx context.Context) ([]workload.Workload, error) {
 	}
 
 	var found []workload.Workload
-	l.declaring = nil
+	before := l.declared
+	l.declared = map[string]map[string]string{}
 	for _, name := range slices.SortedFunc(maps.Keys(active), func(a, b string) int {
 		return cmp.Or(aws.ToTime(active[a].CreatedAt).Compare(aws.ToTime(active[b].CreatedAt)), cmp.Compare(a, b))
 	}) {
@@ -100,10 +101,16 @@ func (l *lister) List(ctx context.Context) ([]workload.Workload, error) {
 		for _, tag := range active[name].Tags {
 			tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
 		}
-		if keys := workload.KeysIn(tags); len(keys) > 0 {
+		keys := workload.KeysIn(tags)
+		if len(keys) > 0 {
+			l.declared[name] = keys
+		} else {
+			// A reply that leaves the tags out looks the same as their removal, so it takes two in a row to end a pool.
+			keys = before[name]
+		}
+		if len(keys) > 0 {
 			// Neither name can hold a dot.
 			found = append(found, workload.Workload{Name: l.cluster.name + "." + name, Target: map[string]string{"service": name}, Keys: keys})
-			l.declaring = append(l.declaring, name)
 		}
 	}
 	return found, nil

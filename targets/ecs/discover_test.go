@@ -44,5 +44,6 @@ func TestListPagesAndDoubtsAbsentServices(t *testing.T) {
 		return `{"serviceArns":["k"]}`
 	}, tagged, 11, "prod.k")
 	lists(one, tagged, 11, "prod.k")
+	lists(one, services(`"tags":[]`), 11, "prod.k")
 	lists(one, services(`"tags":[]`), 0, "<nil>")
 }

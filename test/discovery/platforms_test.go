@@ -143,7 +143,9 @@ func onECS(t testing.TB) platform {
 		table: fmt.Sprintf("type = 'ecs'\ncluster = 'prod'\ncloudwatch = false\nendpoint = %q", moto.URL), prefix: "prod.",
 		deploy: func(name string, keys ...string) {
 			if arns[name] == "" {
-				var reply struct{ Service struct{ ServiceArn json.RawMessage } }
+				var reply struct {
+					Service struct{ ServiceArn json.RawMessage }
+				}
 				moto.Call(t, "ecs:CreateService", fmt.Sprintf(`{"cluster":"prod","serviceName":%q,"taskDefinition":"worker","desiredCount":0}`, name), &reply)
 				arns[name] = string(reply.Service.ServiceArn)
 			}
