@@ -55,6 +55,16 @@ func TestOverview(t *testing.T) {
 		b.sees("#identity h1", "pool-0003")
 	})
 
+	t.Run("is not fine while discovery is not", func(t *testing.T) {
+		site := serveSite(t, webtest.Quiet("mail"))
+		site.Edit(func(s *webtest.State) {
+			s.Daemon.Discovery = []api.Discovery{{Place: "ecs cluster prod", Listed: true, Error: "denied", Refused: []api.Refusal{{Pool: "prod.search", Reason: "url: cannot be declared"}}}}
+		})
+		b := openTab(t, browser, site.url, desktop)
+		b.sees("#verdict", "Discovery needs attention")
+		b.sees("#notices", "Cannot list ecs cluster prod", "prod.search is not used: url: cannot be declared")
+	})
+
 	t.Run("filters by label", func(t *testing.T) {
 		site := serveSite(t, teamPools()...)
 		b := openTab(t, browser, site.url+"#/pools/send", desktop)
