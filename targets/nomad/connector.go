@@ -3,6 +3,7 @@ package nomad
 import (
 	"errors"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/qscaled/qscaled/internal/adapter/claim"
@@ -22,6 +23,8 @@ type Connector struct {
 	watches connect.Shared[nomadconn.Settings, *watch]
 	samples cpumean.Budget
 	claims  claim.Registry
+	// blocking holds the address of each agent on which a lister has a blocking query.
+	blocking sync.Map
 }
 
 // Open does no I/O. The target is also a scaler.Maintainer and a scaler.Advisor.

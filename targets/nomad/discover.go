@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -32,7 +33,7 @@ const (
 // Discover returns the daemon's means of finding task groups that declare a pool, without contacting Nomad.
 // It looks in cfg's namespace, which may be "*" for all.
 func (c *Connector) Discover(cfg Config) (workload.Lister, error) {
-	l := &lister{everywhere: cfg.Namespace == api.AllNamespacesNamespace}
+	l := &lister{blocking: &c.blocking, address: cfg.Address, everywhere: cfg.Namespace == api.AllNamespacesNamespace}
 	if cfg.Job = "any"; l.everywhere {
 		cfg.Namespace = api.DefaultNamespace
 	}
@@ -58,6 +59,8 @@ type lister struct {
 	client     *nomadconn.Client
 	place      string
 	everywhere bool
+	address    string
+	blocking   *sync.Map
 
 	// known is by ID. A policy is read again only when its index moves.
 	known  map[string]knownPolicy
@@ -212,6 +215,11 @@ func (l *lister) Wait(ctx context.Context) {
 }
 
 func (l *lister) awaitChange(ctx context.Context) (changed bool) {
+	// An agent has few connections for blocking queries, and the pools' own watch saves far more with one.
+	if _, taken := l.blocking.LoadOrStore(l.address, true); taken {
+		return false
+	}
+	defer l.blocking.Delete(l.address)
 	line, err := l.client.Reserve()
 	if err != nil {
 		return false

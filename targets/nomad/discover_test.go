@@ -1,6 +1,7 @@
 package nomad
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/qscaled/qscaled/internal/adapter/workload"
 	"github.com/qscaled/qscaled/internal/testkit"
+	"github.com/qscaled/qscaled/internal/testkit/testserver"
 )
 
 func TestDeclarationForms(t *testing.T) {
@@ -85,4 +87,21 @@ func TestListReadsOnlyChangedPoliciesAndDoubtsAbsentOnes(t *testing.T) {
 	lists("max:3", two)
 	agent.set(policiesPath, `[{}]`)
 	lists(errNotNomad.Error())
+}
+
+func TestListersHoldOneBlockingQueryBetweenThem(t *testing.T) {
+	agent, connector := newFakeAgent(t), new(Connector)
+	first, second := testkit.Open(t, connector.Discover, agent.config()), testkit.Open(t, connector.Discover, agent.config())
+	agent.set(policiesPath, hang)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	go first.Wait(ctx)
+	testserver.Eventually(t, func() error {
+		if len(agent.takeRequests()) == 0 {
+			return fmt.Errorf("no query of %s yet", policiesPath)
+		}
+		return nil
+	})
+	second.(*lister).awaitChange(ctx)
+	wantSame(t, agent.takeRequests())
 }
