@@ -62,6 +62,8 @@ target_age = %[4]s
 %[7]s
 # Or scale on a fixed number of waiting messages for each worker.
 # backlog_per_worker = 30
+# With target_age, workers start ahead of load that repeats. To only see what it would do:
+# forecast = "observe"
 
 [pools.%[1]s.source]
 %[5]s

@@ -104,6 +104,9 @@ func settings(o simulate.Outcome) string {
 	if p.TargetAge > 0 {
 		parts = append(parts, "target_age "+prose.Duration(p.TargetAge))
 	}
+	if p.Forecast != "" {
+		parts = append(parts, "forecast "+string(p.Forecast))
+	}
 	if p.BacklogPerWorker > 0 {
 		parts = append(parts, "backlog_per_worker "+prose.Number(p.BacklogPerWorker))
 	}

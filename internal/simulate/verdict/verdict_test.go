@@ -2,6 +2,7 @@ package verdict
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -63,6 +64,20 @@ func builtin(t testing.TB, name string) (simulate.Scenario, config.Pool) {
 
 func byBacklog(pool config.Pool) *scaler.Policy {
 	return &scaler.Policy{Min: pool.Min, Max: pool.Max, BacklogPerWorker: 30}
+}
+
+func TestTheVerdictSaysWhatItMakesOfAPattern(t *testing.T) {
+	world, pool := builtin(t, "timer")
+	world.Duration = 6 * time.Hour
+	dry := record(t, world, pool, byBacklog(pool))
+	for mode, want := range map[scaler.ForecastMode]string{"": "starts with nothing learnt", "observe": `forecast is not "auto"`} {
+		if pool.Forecast = mode; !strings.Contains(fmt.Sprint(forecastAssumptions(pool.Policy, dry.figures)), want) {
+			t.Errorf("%q: no %q", mode, want)
+		}
+		if got := forecastAssumptions(pool.Policy, dry.figures[:60]); got != nil {
+			t.Errorf("before any pattern: %q", got)
+		}
+	}
 }
 
 // Each world is run twice: under another scaler, to get the verdict, and under qscaled from the same count, to get the truth.
