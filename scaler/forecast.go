@@ -52,7 +52,7 @@ func (s *Scaler) lead(startup, interval float64) float64 {
 
 // foresee shows a step to the forecast, and returns how much of it the pool was made ready for.
 func (s *Scaler) foresee(at time.Time, step forecast.Step) forecast.Foreseen {
-	mode := s.policy.forecast()
+	mode := s.policy.ForecastMode()
 	if s.ahead.step = step; mode == ForecastOff {
 		return forecast.Foreseen{}
 	}
@@ -65,7 +65,7 @@ func (s *Scaler) foresee(at time.Time, step forecast.Step) forecast.Foreseen {
 
 // lookAhead expects nothing of a queue that cannot be read: nothing could show that a timer had stopped.
 func (s *Scaler) lookAhead(seen Observation, e *learn.Estimate) *Forecast {
-	mode, learnt, step := s.policy.forecast(), &s.memory.Forecast, s.ahead.step
+	mode, learnt, step := s.policy.ForecastMode(), &s.memory.Forecast, s.ahead.step
 	if s.ahead.estimate = nil; mode == ForecastOff || !readsWhole(seen) {
 		return nil
 	}

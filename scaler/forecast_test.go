@@ -76,13 +76,6 @@ func (l loop) tell(t testing.TB, seed uint64) story {
 	return s
 }
 
-func (l loop) eachStory(t *testing.T, check func(story)) {
-	t.Helper()
-	for i := range uint64(forecastSeeds) {
-		check(l.tell(t, *firstSeed+i))
-	}
-}
-
 func (s story) between(from, until time.Duration) []scaler.Decision {
 	return s.decisions[from/s.interval : min(int(until/s.interval), len(s.decisions))]
 }
@@ -139,25 +132,37 @@ func TestAnHourlyBatchIsOnTimeWithNoStandingReserve(t *testing.T) {
 		// workers is the most allowed on average. The work itself takes 1.1.
 		workers float64
 	}{
-		"everything":        {func(*loop) {}, 4.5},
-		"late totals":       {func(l *loop) { l.StatsDelay = 3 * time.Minute }, 5},
-		"counts alone":      {func(l *loop) { l.NoTotals, l.NoAge = true, true }, 5.5},
-		"depth alone":       {func(l *loop) { l.NoTotals, l.NoAge, l.NoInFlight = true, true, true }, 14},
-		"concurrency unset": {func(l *loop) { l.Concurrency = 0 }, 6},
-		"no health check":   {func(l *loop) { l.ReadyAfter = time.Second }, 5},
+		"everything":                          {func(*loop) {}, 4.5},
+		"late totals":                         {func(l *loop) { l.StatsDelay = 3 * time.Minute }, 5},
+		"counts alone":                        {func(l *loop) { l.NoTotals, l.NoAge = true, true }, 5.5},
+		"depth alone":                         {func(l *loop) { l.NoTotals, l.NoAge, l.NoInFlight = true, true, true }, 14},
+		"concurrency unset":                   {func(l *loop) { l.Concurrency = 0 }, 6},
+		"no health check":                     {func(l *loop) { l.ReadyAfter = time.Second }, 5},
+		"counts that are refreshed every 5 s": {func(l *loop) { l.Interval, l.Alter = 2*time.Second, stale(5*time.Second) }, 5},
+		"a batch sent in chunks": {func(l *loop) {
+			var phases []simulate.Phase
+			for range end / time.Hour {
+				phases = append(phases, phase(time.Hour-100*time.Second, 0.1))
+				for range 5 {
+					phases = append(phases, phase(time.Second, 240), phase(19*time.Second, 0.1))
+				}
+			}
+			l.Interval, l.Load = 2*time.Second, simulate.Phases(phases...)
+		}, 5},
 		"a scale-up window": {func(l *loop) { l.ScaleUpWindow = time.Minute }, 5},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			l := hourlyLoop(end)
-			l.Min = 1
-			c.change(&l)
-			l.eachStory(t, func(s story) {
+			for i := range uint64(forecastSeeds) {
+				l := hourlyLoop(end)
+				l.Min = 1
+				c.change(&l)
+				s := l.tell(t, *firstSeed+i)
 				s.isOnTime(t, learnt, end)
 				if got := s.meanWorkers(learnt, end); got > c.workers {
 					t.Errorf("%.1f workers on average, want at most %g", got, c.workers)
 				}
-			})
+			}
 		})
 	}
 }
@@ -223,12 +228,13 @@ func TestSeveralTimersAtOnce(t *testing.T) {
 			t.Parallel()
 			l := timerLoop(end, append(others, trickle, hourly)...)
 			l.Min = 1
-			l.eachStory(t, func(s story) {
+			for i := range uint64(forecastSeeds) {
+				s := l.tell(t, *firstSeed+i)
 				s.isOnTime(t, learnt, end)
 				if got := s.meanWorkers(learnt, end); got > 10 {
 					t.Errorf("%.1f workers on average", got)
 				}
-			})
+			}
 		})
 	}
 }

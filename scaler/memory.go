@@ -176,7 +176,7 @@ func (s *Scaler) Restore(saved []byte) error {
 	switch {
 	case restored.Recent:
 		restored.Forecast = s.memory.Forecast
-	case !restored.Forecast.Plausible() || s.policy.forecast() == ForecastOff:
+	case !restored.Forecast.Plausible() || s.policy.ForecastMode() == ForecastOff:
 		restored.Forecast = forecast.Memory{}
 	}
 	s.memory, s.ahead = restored.memory, ahead{}

@@ -56,7 +56,7 @@ func (s *Scaler) Outlook(span time.Duration) *Outlook {
 		return nil
 	}
 	learnt := &s.memory.Forecast
-	o := &Outlook{Mode: s.policy.forecast()}
+	o := &Outlook{Mode: s.policy.ForecastMode()}
 	for i := range learnt.Timers {
 		o.Patterns = append(o.Patterns, s.timerPattern(i))
 	}

@@ -87,7 +87,7 @@ func (p Policy) checkRules(problems *setting.Problems) {
 	case p.CPUPercent > 0 && p.CPUPercent <= 1:
 		problems.Add("cpu_percent", "%g is a percentage, not a fraction: did you mean %.4g?", p.CPUPercent, p.CPUPercent*100)
 	}
-	switch p.forecast() {
+	switch p.ForecastMode() {
 	case ForecastAuto, ForecastObserve, ForecastOff:
 	default:
 		problems.Add("forecast", `must be "auto", "observe" or "off", not %q`, p.Forecast)
@@ -114,7 +114,8 @@ func checkDuration(problems *setting.Problems, key string, d time.Duration) {
 	}
 }
 
-func (p Policy) forecast() ForecastMode {
+// ForecastMode is the mode in force, since Forecast may be empty.
+func (p Policy) ForecastMode() ForecastMode {
 	switch {
 	case p.Forecast != "":
 		return p.Forecast

@@ -108,8 +108,8 @@ func TestDaysThatNobodyWatchedAreNotIdleOnes(t *testing.T) {
 
 func TestAWeeknightBatchRestsAtTheWeekend(t *testing.T) {
 	t.Parallel()
-	// It is near midnight, where a little lateness could put it on another day.
-	const at = day - grain
+	// It is at midnight, where a poll more or less puts it on another day.
+	const at = day
 	nightly := timer(at, day, 20*day, 600)
 	l := timerLoop(16*day, func(t time.Duration) float64 {
 		if (t-at)/day%7 >= 5 {

@@ -38,7 +38,7 @@ func (d *decoder) settings(pool Pool, from table) []Setting {
 	settings := d.list(poolPath(pool.Name), "", from)
 	for key, value := range map[string]string{
 		"interval": pool.Interval.String(), "target_interval": pool.TargetInterval.String(), "timeout": pool.Timeout.String(),
-		"alert_age": pool.AlertAge.String(), "forecast": string(ForecastMode(pool.Policy)),
+		"alert_age": pool.AlertAge.String(), "forecast": string(pool.ForecastMode()),
 	} {
 		if from[key] == nil {
 			settings = append(settings, Setting{key, value, "not set, so the default"})

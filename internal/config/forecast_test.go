@@ -18,7 +18,7 @@ func TestForecastMode(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := config.ForecastMode(c.Pools[0].Policy); got != want {
+		if got := c.Pools[0].ForecastMode(); got != want {
 			t.Errorf("%s: got %q, want %q", keys, got, want)
 		}
 	}

@@ -143,7 +143,7 @@ func New(options Options) (*Runner, error) {
 		Min: c.Min, Max: c.Max,
 		BacklogPerWorker: c.BacklogPerWorker, TargetAgeSeconds: c.TargetAge.Seconds(), CPUPercent: c.CPUPercent,
 		AlertAgeSeconds: c.AlertAge.Seconds(), IntervalSeconds: c.Interval.Seconds(), DryRun: c.DryRun,
-		DiscoveredIn: c.DiscoveredIn, Source: r.sources.Label(), Target: options.Adapters.TargetLabel, Forecast: config.ForecastMode(c.Policy),
+		DiscoveredIn: c.DiscoveredIn, Source: r.sources.Label(), Target: options.Adapters.TargetLabel, Forecast: c.ForecastMode(),
 	}
 	return r, nil
 }

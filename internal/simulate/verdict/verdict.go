@@ -97,7 +97,7 @@ func forecastAssumptions(policy scaler.Policy, figures []figure.Figure) []string
 	switch {
 	case !slices.ContainsFunc(figures, func(f figure.Figure) bool { return f.Forecast.TrustedSeconds > 0 }):
 		return nil
-	case config.ForecastMode(policy) == scaler.ForecastAuto:
+	case policy.ForecastMode() == scaler.ForecastAuto:
 		return []string{"The simulated forecast starts with nothing learnt, so it does not help until the load has repeated."}
 	}
 	return []string{`Some of the load repeats, but no worker is started ahead of it, because forecast is not "auto".`}

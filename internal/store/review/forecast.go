@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/qscaled/qscaled/internal/api"
-	"github.com/qscaled/qscaled/internal/config"
 	"github.com/qscaled/qscaled/internal/prose"
 	"github.com/qscaled/qscaled/internal/store/figure"
 	"github.com/qscaled/qscaled/scaler"
@@ -18,13 +17,13 @@ func (r *review) forecastOf(s figure.ForecastSums) *api.ForecastReport {
 		return nil
 	}
 	return &api.ForecastReport{
-		Mode: config.ForecastMode(r.Policy), TrustedSeconds: s.TrustedSeconds, SetCountSeconds: s.SetCountSeconds, Expected: s.Expected, Arrived: max(0, s.Arrived),
+		Mode: r.ForecastMode(), TrustedSeconds: s.TrustedSeconds, SetCountSeconds: s.SetCountSeconds, Expected: s.Expected, Arrived: max(0, s.Arrived),
 	}
 }
 
 func (r *review) onForecast(episodes []api.Episode) *api.Advice {
 	episodes = slices.DeleteFunc(slices.Clone(episodes), func(e api.Episode) bool { return e.Cause != api.CauseStartup })
-	switch mode := config.ForecastMode(r.Policy); {
+	switch mode := r.ForecastMode(); {
 	case mode == scaler.ForecastObserve:
 		for _, e := range episodes {
 			if workers := r.foreseenFor(e); workers > 0 {

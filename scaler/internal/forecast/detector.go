@@ -17,6 +17,10 @@ const (
 	tailShare = 0.25
 	// A batch has ended after a lull of lullPolls, or lullShare of its length, or lullGaps between its messages, up to longestLull.
 	lullPolls, lullShare, lullGaps, longestLull = 2.0, 0.15, 20.0, 2 * minute
+	// shortestLull outlasts stale counts, and the pauses of a producer that sends in chunks.
+	shortestLull = 29.0
+	// chunkShare is the share of a batch inside another that must still stand out after its lull.
+	chunkShare = 0.5
 	// longestBatch is how long a rush may last before it is the new background.
 	longestBatch = hour
 	// longestDrain is how long a batch's work is followed after it has arrived.
@@ -58,7 +62,8 @@ func (d *Detector) add(now float64, s Step, found func(Batch)) {
 		arrived -= assumedError * max(0, s.Assumed-d.Rate*s.Seconds)
 	}
 	if d.Outer.Sure {
-		d.Outer.extend(s, d.takeInner(now, s, found), overBackground)
+		d.takeInner(now, s, found)
+		d.Outer.extend(s, s.Arrived, overBackground)
 	} else if d.Seconds >= settlePolls*s.Interval {
 		d.Outer.try(Rush{Batch: Batch{At: now - s.Seconds}, Base: d.Rate, Load: d.Load}, s, arrived, overBackground, d.Noise)
 		if d.Outer.Sure {
@@ -90,30 +95,26 @@ func (d *Detector) add(now float64, s Step, found func(Batch)) {
 	}
 }
 
-// takeInner looks for a batch inside the outer one, and returns the arrivals that are left for that.
-func (d *Detector) takeInner(now float64, s Step, found func(Batch)) float64 {
+// takeInner looks for a batch inside the outer one, and takes it out of that one once it has ended.
+func (d *Detector) takeInner(now float64, s Step, found func(Batch)) {
 	inner, outer := &d.Inner, &d.Outer
 	switch {
 	case inner.Sure:
 		inner.extend(s, s.Arrived, overBatch)
-	case outer.Whole.Seconds >= settlePolls*s.Interval:
+	case outer.Whole.Seconds >= max(settlePolls*s.Interval, shortestLull):
 		inner.try(Rush{Batch: Batch{At: now - s.Seconds}, Base: outer.Base + outer.Whole.rate()}, s, s.Arrived, overBatch, d.Noise)
 	}
-	if !inner.Sure {
-		return s.Arrived
+	if !inner.Sure || !inner.hasEnded(s.Interval) && inner.SoFar.Seconds <= longestBatch {
+		return
 	}
-	left := min(s.Arrived, inner.Base*s.Seconds)
-	switch {
-	case inner.hasEnded(s.Interval):
+	// If the lull made up for it, it was only one chunk of the outer batch.
+	if inner.SoFar.Messages > chunkShare*inner.Whole.Messages {
 		// The two are worked off together, so the work of each cannot be measured.
 		inner.Work = inner.Whole.Messages * s.Each
-		outer.Work -= inner.Work
+		outer.leaveOut(inner.Batch)
 		found(inner.brief())
-		*inner = Rush{}
-	case inner.SoFar.Seconds > longestBatch:
-		*inner = Rush{}
 	}
-	return left
+	*inner = Rush{}
 }
 
 func (d *Detector) followBackground(s Step) {

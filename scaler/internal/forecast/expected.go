@@ -71,17 +71,22 @@ func (d *Detector) awaits(now, turn float64, tt timetable, usual Batch) bool {
 // batchInHand reports whether what is arriving, or being worked off, is a trusted timer's batch, and whether a daily one's.
 func (m *Memory) batchInHand(s Step) (foreseen, daily bool) {
 	d := &m.Detector
-	r := &d.Outer
-	switch {
-	case d.Inner.Sure:
-		r = &d.Inner
-	case d.Draining.Sure:
-		if r = &d.Draining; m.At > r.end()+2*s.Grace {
-			return false, false
+	if d.Inner.Sure {
+		if foreseen, daily = m.wasPlanned(&d.Inner, s); foreseen {
+			return foreseen, daily
 		}
-	case r.SoFar.Seconds == 0:
-		return false, false
 	}
+	switch {
+	case d.Draining.Sure && m.At <= d.Draining.end()+2*s.Grace:
+		return m.wasPlanned(&d.Draining, s)
+	case d.Outer.SoFar.Seconds > 0:
+		return m.wasPlanned(&d.Outer, s)
+	}
+	return false, false
+}
+
+// wasPlanned reports whether a rush began with a trusted timer's turn and is no larger than was planned for.
+func (m *Memory) wasPlanned(r *Rush, s Step) (foreseen, daily bool) {
 	planned, starts := 0.0, false
 	for i := range m.Timers {
 		t := &m.Timers[i]

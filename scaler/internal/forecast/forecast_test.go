@@ -14,7 +14,7 @@ func TestTheFullestMemoryIsUnder16KiB(t *testing.T) {
 	const long = 1234567.8901234567
 	batch := Batch{epoch, Part{3599, 9_999_999}, Part{359.9, 9_999_999}, 99_999_999}
 	rush := Rush{Batch{epoch + 0.123, Part{long, long}, Part{long, long}, long}, true, long, long, Part{long, long}, long, long}
-	timer := Timer{long, slices.Repeat([]Batch{batch}, keptBatches), Record{255, 8}, [week]int{1}}
+	timer := Timer{long, epoch, slices.Repeat([]Batch{batch}, keptBatches), Record{255, 8}, [week]int{1}}
 	score := Score{long, long, long, long}
 	saved, err := json.Marshal(Memory{
 		epoch + 0.123, epoch + 0.123, Detector{long, long, long, long, rush, rush, rush},

@@ -63,13 +63,23 @@ func (r *Rush) surprise() float64 {
 
 func (r *Rush) extend(s Step, arrived, over float64) {
 	r.take(s, arrived)
-	if r.Lull += (r.Base+max(over*r.Base, tailShare*r.Whole.rate()))*s.Seconds - arrived; r.Lull < 0 {
+	if r.Lull += (r.Base+max(over*r.Base, tailShare*r.Whole.Messages/max(r.Whole.Seconds, shortestLull)))*s.Seconds - arrived; r.Lull < 0 {
 		r.reach(s.Grace)
 	}
 }
 
 func (r *Rush) hasEnded(interval float64) bool {
-	lull := min(max(lullShare*r.Whole.Seconds, lullGaps/r.Whole.rate()), longestLull)
+	lull := min(max(shortestLull, lullShare*r.Whole.Seconds, lullGaps/r.Whole.rate()), longestLull)
 	// Half a poll is taken off, since polls are not evenly spaced.
 	return r.SoFar.Seconds-r.Whole.Seconds >= max(lull, (lullPolls-0.5)*interval)
+}
+
+// leaveOut takes away a batch that came during this one.
+func (r *Rush) leaveOut(b Batch) {
+	for _, part := range [...]*Part{&r.SoFar, &r.Whole, &r.Head} {
+		if until := r.At + part.Seconds; until > b.At {
+			part.Messages = max(leastMessages, part.Messages-b.Whole.Messages*b.ShareBy(until))
+		}
+	}
+	r.Work, r.Lull = r.Work-b.Work, 0
 }

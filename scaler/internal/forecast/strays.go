@@ -45,7 +45,7 @@ func (m *Memory) addStray(b Batch, interval float64) (explained bool) {
 
 // addTimer keeps the timers in order of period.
 func (m *Memory) addTimer(r run, interval float64) {
-	t := Timer{Period: r.period, Past: r.batches[:1]}
+	t := Timer{Period: r.period, First: r.batches[0].At, Past: r.batches[:1]}
 	if t.daily() {
 		for i := range t.Skips {
 			t.Skips[i] = restWeeks - 1

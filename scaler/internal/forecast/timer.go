@@ -20,6 +20,7 @@ const (
 // A Timer sends a batch every Period.
 type Timer struct {
 	Period float64 `json:"period"`
+	First  float64 `json:"first"`
 	// Past holds its latest batches, oldest first.
 	Past   []Batch `json:"past"`
 	Record Record  `json:"record"`
@@ -57,14 +58,9 @@ func (t *Timer) daily() bool { return math.Abs(t.Period-day) <= longestLeeway }
 
 func (t *Timer) last() Batch { return t.Past[len(t.Past)-1] }
 
-// weekday numbers the days of the week by the timer's own turns, so that a batch near midnight stays on its day.
+// weekday counts the days from the timer's first batch, so that one near midnight stays on its day.
 func (t *Timer) weekday(turn float64) int {
-	phase := math.Mod(t.last().At, day)
-	shift := 0.0
-	if phase < day/4 || phase > 3*day/4 {
-		shift = day / 2
-	}
-	return int(math.Mod(math.Mod(math.Floor((turn+shift)/day), week)+week, week))
+	return int(math.Mod(max(0, math.Round((turn-t.First)/day)), week))
 }
 
 // rests reports whether a turn falls on the timer's day off.
