@@ -37,13 +37,14 @@ func (d *Daemon) restore(saved state.State) {
 }
 
 // adopt takes over from the last holder of the lease.
-func (d *Daemon) adopt(term int64, inherited lease.Inheritance) {
+func (d *Daemon) adopt(term int64, inherited lease.Inheritance, afterRival bool) {
 	d.adopting.Lock()
 	defer d.adopting.Unlock()
 	d.beforeLease = nil
 	d.ledger.Forget()
 	// Only if no other copy has decided since this one are its windows still whole.
-	d.takeOver(inherited, d.leaseTerm.Swap(term) != term-1)
+	// The term alone cannot tell: in a shared directory, the one that was loaded may be the holder's.
+	d.takeOver(inherited, d.leaseTerm.Swap(term) != term-1 || afterRival)
 	d.disk.saveEverythingSoon()
 	d.record(api.Event{Kind: api.EventStart, Message: "this copy took the lease, and now scales the pools"})
 }

@@ -176,6 +176,17 @@ func TestWindowsSurviveARestartOnlyIfNobodyElseDecided(t *testing.T) {
 	}
 }
 
+func TestAStandbyInTheHoldersDirectoryStartsItsWindowsAfresh(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world, ingest *site) {
+		w.lease = &memoryLease{}
+		first := twoMinutesIntoTheWindow(w, ingestPool)
+		w.startIn(first.dir, ingestPool)
+		pass(30 * time.Second)
+		first.stop()
+		shrinksAfter(t, ingest, 5*time.Minute)
+	})
+}
+
 func TestCorruptLeaseIsWaitedOutAndReplaced(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world, _ *site) {
 		w.lease = &memoryLease{record: "\x00\x00", version: 7}

@@ -30,7 +30,7 @@ func (e *Elector) load(ctx context.Context, stillHeld bool) error {
 	if err != nil || version == e.version && !e.versionSeenAt.IsZero() {
 		return err
 	}
-	absentFromTheStart := version == e.version
+	absentFromTheStart, rewritten := version == e.version, !e.versionSeenAt.IsZero()
 	if e.version, e.versionSeenAt = version, time.Now(); absentFromTheStart {
 		return nil
 	}
@@ -39,7 +39,7 @@ func (e *Elector) load(ctx context.Context, stillHeld bool) error {
 		if e.last.Renewal = loaded.Renewal; loaded.Holder != e.id && !reflect.DeepEqual(loaded, e.last) {
 			e.options.Seen(text)
 		}
-		e.last = loaded
+		e.last, e.sawRival = loaded, e.sawRival || rewritten && loaded.Holder != e.id
 		return nil
 	}
 	if version != "" {
@@ -74,7 +74,8 @@ func (e *Elector) acquire(ctx context.Context) error {
 		return err
 	}
 	e.held = true
-	e.options.Adopt(next.Term, inherited)
+	e.options.Adopt(next.Term, inherited, e.sawRival)
+	e.sawRival = false
 	e.heldLast.Store(true)
 	e.options.Log.Info("holding the lease", "holder", e.id, "term", next.Term)
 	e.grant(permit)

@@ -33,7 +33,8 @@ type Options struct {
 	Inheritance func() Inheritance
 	// Adopt is called on winning the lease, before anything may act, with what the last
 	// holder stored. If there is no trace of one, it gets this copy's own Inheritance.
-	Adopt func(term int64, inherited Inheritance)
+	// AfterRival says that another copy has been seen to write the lease since this one last held it, or started.
+	Adopt func(term int64, inherited Inheritance, afterRival bool)
 	// Seen is called with another copy's record whenever its content changes, to be kept for Run.
 	Seen func(record string)
 	// Acting is called whenever this copy may act again after a time in which it could not.
@@ -53,6 +54,7 @@ type Elector struct {
 	turnTaken chan struct{}
 	held      bool
 	warned    bool
+	sawRival  bool
 	last      record
 	version   string
 	// versionSeenAt is when version was first seen, by this copy's own clock.
