@@ -70,6 +70,9 @@ func ageReason(p plan.Plan, e *learn.Estimate) string {
 	case wanted == p.Deadlines:
 		return reason + more + "for what will arrive in the " + prose.Seconds(e.Startup) + " that a new one takes to start"
 	}
+	if e.OldestWait > e.Target {
+		return reason + more + "kept for " + waitingMessages(e) + ", as some are late"
+	}
 	return reason + more + "kept, as demand was lately higher"
 }
 

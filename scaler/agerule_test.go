@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/qscaled/qscaled/internal/simulate"
 	"github.com/qscaled/qscaled/scaler"
 )
 
@@ -239,4 +240,17 @@ func TestATimeThatRepeatsOrGoesBackIsNotARate(t *testing.T) {
 			t.Errorf("%s: %g/s of %gs each", name, *l.ArrivalsPerSecond, *l.ServiceSeconds)
 		}
 	}
+}
+
+func TestWorkersThatAreStartingStayWhileMessagesAreLate(t *testing.T) {
+	l := loop{simulate.Scenario{
+		WorkerModel: simulate.WorkerModel{Service: time.Second, Spread: 0.3, Concurrency: 1, Startup: 25 * time.Second},
+		Load:        simulate.Phases(phase(10*time.Minute, 0.2), phase(time.Second, 120), phase(10*time.Minute, 0.2), phase(time.Second, 120), phase(2*time.Minute, 0.2)),
+	}, scaler.Policy{Min: 1, Max: 20, Concurrency: 1, TargetAge: 15 * time.Second}}
+	l.Watch = func(_ time.Duration, seen scaler.Observation, d scaler.Decision) {
+		if seen.Queue.Ready > 80 && *seen.Queue.OldestAgeSeconds > 20 && *d.Replicas < min(seen.Workers.Desired, 18) {
+			t.Errorf("from %d to %d: %s", seen.Workers.Desired, *d.Replicas, d.Reason)
+		}
+	}
+	eachSeed(t, func() loop { return l })
 }

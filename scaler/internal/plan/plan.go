@@ -54,6 +54,8 @@ const (
 	keepCycles, keepErrors = 1.5, 1.6
 	// deadband is the share by which a reserve must shrink before a worker goes, so that noise starts and stops none.
 	deadband = 0.2
+	// lateShare is the share of the target within which a late backlog is cleared, if the workers for that have been asked for already.
+	lateShare = 0.3
 	// holdCycles is the share of a start and a job for which an idle worker is kept.
 	holdCycles = 0.25
 )
@@ -120,6 +122,10 @@ func Make(e *learn.Estimate, desired, most int) Plan {
 	if !e.Arrivals.Flowing && !e.Unseen && (!e.HasTotals || e.IdleFor > Hold(e)) {
 		// Nor is it a load to keep workers for, once it is done.
 		kept = min(kept, max(present, reserve, burst))
+	}
+	if e.OldestWait > e.Target {
+		// Late messages are given a whole start-up to clear, which is no reason to cancel workers that are nearly through theirs.
+		kept = max(kept, min(present, e.Waiting/(p.pace*lateShare*e.Target)))
 	}
 	plan := Plan{
 		Deadlines: max(Whole(min(p.forWaiting(), present)), Whole(arriving-idleSlack)),
