@@ -69,8 +69,13 @@ func ForBatches(e *learn.Estimate, batches []forecast.Expected, load, wait float
 
 // hardest is the one of a timer's recent batches that takes the most workers, with a margin, placed when the next is expected.
 func hardest(next forecast.Expected, grace, interval float64) (worst forecast.Batch) {
-	most, mean := 0.0, 0.0
+	var work, messages, most, mean float64
 	for _, b := range next.Past {
+		work, messages = work+b.Work, messages+b.Whole.Messages
+	}
+	for _, b := range next.Past {
+		// Work is sampled only at the polls, and messages may be estimates. Their errors differ, so each tempers the other.
+		b.Work = (b.Work + b.Whole.Messages*work/messages) / 2
 		// A batch is seen to last from the poll before it to the poll after.
 		b.Whole.Seconds, b.Head.Seconds = max(0, b.Whole.Seconds-interval), max(0, b.Head.Seconds-interval)
 		need := b.Work * max(1/(b.Whole.Seconds+grace), b.ShareBy(b.At+b.Head.Seconds)/(b.Head.Seconds+grace))
