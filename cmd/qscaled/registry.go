@@ -132,7 +132,7 @@ func (r *registry) openPool(p config.Pool) (opened pool.Adapters, err error) {
 	for i, adapter := range p.Sources {
 		switch source, err := r.sources[adapter.Type](adapter.Settings); {
 		case err == nil:
-			opened.Sources = append(opened.Sources, source)
+			opened.Sources = queues.Add(opened.Sources, source)
 		case len(p.Sources) == 1:
 			problems.Nest("source", err)
 		default:

@@ -29,7 +29,10 @@ func (s *source) advise(ctx context.Context, c *client) ([]string, error) {
 	if preflight.IsRoutine(ctx) && (s.config.Layout != "laravel" || s.config.Prefix != "") {
 		return s.layout.caveats(), nil
 	}
-	advice := s.adviseOnKeys(ctx, c)
+	var advice []string
+	for _, queue := range s.unprovenQueues() {
+		advice = append(advice, s.adviseOnKeys(ctx, c, queue)...)
+	}
 	if l, ok := s.layout.(*celery); ok {
 		l.awaitHeartbeats(ctx, c)
 	}
@@ -37,12 +40,8 @@ func (s *source) advise(ctx context.Context, c *client) ([]string, error) {
 }
 
 // adviseOnKeys warns of a queue that shows no sign of existing.
-func (s *source) adviseOnKeys(ctx context.Context, c *client) []string {
-	if s.existenceCheck.used {
-		return nil
-	}
-	knownKeys := s.layout.knownKeys()
-	if found, err := anyExists(ctx, c, knownKeys); found || err != nil {
+func (s *source) adviseOnKeys(ctx context.Context, c *client, queue queueKeys) []string {
+	if found, err := anyExists(ctx, c, queue.keys); found || err != nil {
 		return nil
 	}
 	suspects := "queue, layout"
@@ -55,11 +54,11 @@ func (s *source) adviseOnKeys(ctx context.Context, c *client) []string {
 	if preflight.IsRoutine(ctx) {
 		return nil
 	}
-	warning := fmt.Sprintf("Key %q does not exist in database %d: either the queue is empty, or %s or the database number is wrong", knownKeys[0], c.endpoint.database, suspects)
-	if other := s.otherLayout(ctx, c); other != "" {
+	warning := fmt.Sprintf("Key %q does not exist in database %d: either the queue is empty, or %s or the database number is wrong", queue.keys[0], c.endpoint.database, suspects)
+	if other := s.otherLayout(ctx, c, queue.name); other != "" {
 		warning += fmt.Sprintf("; layout = %q would find this queue", other)
 	}
-	if similar := similarKeys(ctx, c, knownKeys[0], s.config.Queue); len(similar) > 0 {
+	if similar := similarKeys(ctx, c, queue.keys[0], queue.name); len(similar) > 0 {
 		warning += "; similar keys: " + strings.Join(similar, ", ")
 	}
 	return []string{warning + "."}
@@ -77,10 +76,10 @@ func anyExists(ctx context.Context, c *client, keys []string) (bool, error) {
 }
 
 // otherLayout names a job library that has a queue of this name.
-func (s *source) otherLayout(ctx context.Context, c *client) string {
+func (s *source) otherLayout(ctx context.Context, c *client, queue string) string {
 	// These have keys of their own. A bare key could be a list, a stream or Celery's.
 	for _, name := range []string{"sidekiq", "rq", "bullmq", "asynq", "laravel"} {
-		if found, _ := anyExists(ctx, c, newLayout(Config{Layout: name, Queue: s.config.Queue}).knownKeys()); found && name != s.config.Layout {
+		if found, _ := anyExists(ctx, c, newLayout(Config{Layout: name, Queue: queue}).knownKeys()); found && name != s.config.Layout {
 			return name
 		}
 	}

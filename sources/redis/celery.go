@@ -3,6 +3,7 @@ package redis
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,10 +19,12 @@ const (
 	celerySeparator  = "\x06\x16"
 )
 
-// celery is a queue of the Python library Celery. A task waits in a list, then in a worker, which
-// records it in the unacked hash. By default it is in no key once it runs, and only heartbeats show it.
+// celery is one or more queues of the Python library Celery, which the same workers serve.
+// A task waits in a list, then in a worker, which records it in the unacked hash.
+// By default it is in no key once it runs, and only heartbeats show it.
 type celery struct {
-	queue, prefix, workers string
+	queues          []string
+	prefix, workers string
 	// separators are those that priority lists may be named with. Unless fixed, the bindings tell.
 	separators     []string
 	separatorFixed bool
@@ -47,7 +50,7 @@ type celery struct {
 }
 
 func newCelery(cfg Config) *celery {
-	l := &celery{queue: cfg.Queue, prefix: cfg.Prefix, workers: cfg.Workers, acksLate: cfg.AcksLate}
+	l := &celery{queues: []string{cfg.Queue}, prefix: cfg.Prefix, workers: cfg.Workers, acksLate: cfg.AcksLate}
 	if l.separatorFixed = cfg.PrioritySeparator != ""; l.separatorFixed {
 		l.separators = []string{cfg.PrioritySeparator}
 	}
@@ -61,7 +64,7 @@ func (l *celery) read(ctx context.Context, c *client, now time.Time) (queue scal
 	if err := l.findSeparators(ctx, c); err != nil {
 		return queue, err
 	}
-	keys := l.listKeys()
+	keys := l.listKeys(l.queues...)
 	pipe := c.Pipeline()
 	lengths := make([]*goredis.IntCmd, len(keys))
 	for i, key := range keys {
@@ -92,7 +95,7 @@ func (l *celery) read(ctx context.Context, c *client, now time.Time) (queue scal
 		}
 	}
 
-	shared := broker.sharesWorkers(l.queue, l.workers, time.Now())
+	shared := broker.sharesWorkers(strings.Join(l.queues, ","), l.workers, time.Now())
 	if l.workers == "" && !shared {
 		alone, err := broker.hasOnly(ctx, c, func(binding string) bool {
 			_, separator := l.cutQueue(binding)
@@ -120,13 +123,20 @@ func (l *celery) findSeparators(ctx context.Context, c *client) error {
 	if l.separatorFixed {
 		return nil
 	}
-	bindings, err := c.SMembers(ctx, l.prefix+bindingKeyPrefix+l.queue).Result()
+	pipe := c.Pipeline()
+	bindings := make([]*goredis.StringSliceCmd, len(l.queues))
+	for i, queue := range l.queues {
+		bindings[i] = pipe.SMembers(ctx, l.prefix+bindingKeyPrefix+queue)
+	}
+	err := execute(ctx, pipe)
 	l.separators = nil
-	for _, binding := range bindings {
-		rest, starts := strings.CutPrefix(binding, l.queue)
-		twice, ends := strings.CutSuffix(rest, l.queue)
-		if once := twice[:len(twice)/2]; starts && ends && once != "" && twice == once+once {
-			l.separators = append(l.separators, once)
+	for i, queue := range l.queues {
+		for _, binding := range bindings[i].Val() {
+			rest, starts := strings.CutPrefix(binding, queue)
+			twice, ends := strings.CutSuffix(rest, queue)
+			if once := twice[:len(twice)/2]; starts && ends && once != "" && twice == once+once && !slices.Contains(l.separators, once) {
+				l.separators = append(l.separators, once)
+			}
 		}
 	}
 	if l.separators == nil {
@@ -137,11 +147,16 @@ func (l *celery) findSeparators(ctx context.Context, c *client) error {
 }
 
 // listKeys has a key for every priority, which covers any priority_steps.
-func (l *celery) listKeys() []string {
-	keys := []string{l.prefix + l.queue}
-	for _, separator := range l.separators {
-		for priority := 1; priority < celeryPriorities; priority++ {
-			keys = append(keys, keys[0]+separator+strconv.Itoa(priority))
+func (l *celery) listKeys(queues ...string) (keys []string) {
+	for _, queue := range queues {
+		keys = append(keys, l.prefix+queue)
+		for _, separator := range l.separators {
+			for priority := 1; priority < celeryPriorities; priority++ {
+				// One queue's name can be that of another's priority list.
+				if name := queue + separator + strconv.Itoa(priority); !slices.Contains(queues, name) {
+					keys = append(keys, l.prefix+name)
+				}
+			}
 		}
 	}
 	return keys
@@ -244,8 +259,10 @@ func (l *celery) divide(tasks []heldTask, fresh, passed int64, heard bool) (inFl
 	return max(fresh, running), 0, false
 }
 
-func (l *celery) knownKeys() []string {
-	return append(l.listKeys(), l.prefix+bindingKeyPrefix+l.queue)
+func (l *celery) knownKeys() []string { return l.keysOf(l.queues[0]) }
+
+func (l *celery) keysOf(queue string) []string {
+	return append(l.listKeys(queue), l.prefix+bindingKeyPrefix+queue)
 }
 
 // awaitHeartbeats waits until every worker has had time to be heard, so that the caveats can say who was.
@@ -281,9 +298,9 @@ func (l *celery) caveats() []string {
 	case l.shared && l.workers == "":
 		caveats = append(caveats, `This database may have other Celery queues, and a heartbeat names no queue, `+risk+`: set workers to a pattern for this pool's node names, such as "celery@mail-*".`)
 	case l.shared:
-		caveats = append(caveats, "Another source has the same workers, and a heartbeat names no queue, so their running tasks count as one and there are no totals.")
+		caveats = append(caveats, "Another source has the same workers, and a heartbeat names no queue, so their running tasks count as one and there are no totals: read those queues in one pool, with the same settings.")
 	}
-	if l.fetchTimes.refused || l.lists[l.prefix+l.queue] != nil && l.lists[l.prefix+l.queue].reads.refused {
+	if l.fetchTimes.refused || slices.ContainsFunc(slices.Collect(maps.Values(l.lists)), func(list *arrivals) bool { return list.reads.refused }) {
 		caveats = append(caveats, refusedCaveat("how long tasks have waited"))
 	}
 	return caveats

@@ -175,6 +175,28 @@ func TestCeleryWorkers(t *testing.T) {
 		sourcetest.Expect(t, s.open(t, Config{Queue: "celery"}), running(1, 0))
 	})
 
+	t.Run("one pool's queues are read as one", func(t *testing.T) {
+		s, app := start(t, nil)
+		source := s.open(t, Config{Queue: "mail"})
+		join := func(cfg Config) bool { return source.(interface{ Join(scaler.Source) bool }).Join(s.open(t, cfg)) }
+		if !join(Config{Queue: "digest"}) || !join(Config{Queue: "misspelt"}) || join(Config{Queue: "video", Workers: "celery@video-*"}) {
+			t.Fatal("want only the sources that differ in queue alone to be joined")
+		}
+		sourcetest.Expect(t, source, partial(0, 0, 0))
+		sent := sourcetest.During(func() {
+			app.Send(t, "mail", 4, time.Hour)
+			app.Send(t, "digest", 5, time.Hour)
+			if queue := read(t, source); queue.Ready != 9 {
+				t.Errorf("%d of 9 tasks are waiting", queue.Ready)
+			}
+		})
+		app.StartWorker(t, "-c", "3", "-Q", "mail,digest")
+		sourcetest.Expect(t, source, heard(9, 6, 0, sent))
+		sourcetest.ExpectAdvice(t, source, `Key "misspelt" does not exist`)
+		app.Release(t)
+		sourcetest.Expect(t, source, idle(9))
+	})
+
 	t.Run("another queue's workers", func(t *testing.T) {
 		s, app := start(t, nil)
 		s.allow(t, documentedRules(t, "celery", "mail")...)

@@ -52,7 +52,7 @@ func (l *celery) readUnacked(ctx context.Context, c *client, total int64, now ti
 				return read, err
 			}
 		}
-		ours := task.routingKey == l.queue || l.binds(bindings[task.exchange], task.routingKey)
+		ours := slices.Contains(l.queues, task.routingKey) || l.binds(bindings[task.exchange], task.routingKey)
 		held, known := l.held.due[task.tag]
 		switch {
 		case task.eta.After(now):
@@ -155,8 +155,10 @@ func (l *celery) binds(bindings []string, routingKey string) bool {
 // joined by the separator. It returns no separator if the binding is another queue's.
 func (l *celery) cutQueue(binding string) (route, separator string) {
 	for _, separator := range l.separators {
-		if route, ours := strings.CutSuffix(binding, separator+l.queue); ours {
-			return route, separator
+		for _, queue := range l.queues {
+			if route, ours := strings.CutSuffix(binding, separator+queue); ours {
+				return route, separator
+			}
 		}
 	}
 	return "", ""

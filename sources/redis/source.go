@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"reflect"
 	"time"
 
 	goredis "github.com/redis/go-redis/v9"
@@ -55,6 +56,22 @@ type source struct {
 }
 
 var _ scaler.Advisor = (*source)(nil)
+
+// Join takes on another source's queue if both are Celery's, and differ in nothing else.
+// A heartbeat names no queue, so running tasks can be counted only for all of a worker's queues together. Call it before any Read.
+func (s *source) Join(other scaler.Source) bool {
+	l, isCelery := s.layout.(*celery)
+	o, isRedis := other.(*source)
+	if !isCelery || !isRedis {
+		return false
+	}
+	same := o.config
+	if same.Queue = s.config.Queue; !reflect.DeepEqual(same, s.config) {
+		return false
+	}
+	l.queues = append(l.queues, o.config.Queue)
+	return true
+}
 
 func (s *source) Read(ctx context.Context) (scaler.Queue, error) {
 	return call(ctx, s, s.read)

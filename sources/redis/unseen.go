@@ -32,20 +32,39 @@ func (s *source) lookForKeys(ctx context.Context, c *client, queue scaler.Queue,
 	sidekiq, _ := s.layout.(*sidekiq)
 	l.used = l.used || showsUse(queue) || sidekiq != nil && sidekiq.served
 	switch {
-	case l.used || l.settled || s.connector.Logger == nil:
+	case l.settled || s.connector.Logger == nil:
 	case l.firstPoll.IsZero():
 		l.firstPoll = now
 	case now.Sub(l.firstPoll) >= unseenAfter:
 		l.settled = true
-		keys := s.layout.knownKeys()
-		// An empty list has no key, which the poll has shown. The other layouts leave keys behind.
-		if s.config.layoutName() != "list" {
-			if found, err := anyExists(ctx, c, keys); found || err != nil {
-				return
+		for _, unproven := range s.unprovenQueues() {
+			// An empty list has no key, which the poll has shown. The other layouts leave keys behind.
+			if s.config.layoutName() != "list" {
+				if found, err := anyExists(ctx, c, unproven.keys); found || err != nil {
+					continue
+				}
 			}
+			s.connector.unseen.add(s.connector.Logger, fmt.Sprintf("%s at %s/%d", unproven.keys[0], c.endpoint.address, c.endpoint.database))
 		}
-		s.connector.unseen.add(s.connector.Logger, fmt.Sprintf("%s at %s/%d", keys[0], c.endpoint.address, c.endpoint.database))
 	}
+}
+
+// queueKeys is a queue with its known keys.
+type queueKeys struct {
+	name string
+	keys []string
+}
+
+// unprovenQueues returns those that no poll has shown to exist. A reading of several queues proves none of them.
+func (s *source) unprovenQueues() (queues []queueKeys) {
+	if l, ok := s.layout.(*celery); ok && len(l.queues) > 1 {
+		for _, name := range l.queues {
+			queues = append(queues, queueKeys{name, l.keysOf(name)})
+		}
+	} else if !s.existenceCheck.used {
+		queues = []queueKeys{{s.config.Queue, s.layout.knownKeys()}}
+	}
+	return queues
 }
 
 func showsUse(queue scaler.Queue) bool {

@@ -27,6 +27,23 @@ func (s Source) Guarded() Source {
 	return s
 }
 
+// A joiner can read another source's queue together with its own, and then sees more than the two would apart.
+type joiner interface {
+	Join(other scaler.Source) bool
+}
+
+// Add adds a source that has not been read to a pool's others. It is closed if one of them takes on its queue.
+func Add(sources []Source, next Source) []Source {
+	for i, earlier := range sources {
+		if j, ok := earlier.Source.(joiner); ok && j.Join(next.Source) {
+			sources[i].Label += " + " + next.Label
+			_ = next.Close()
+			return sources
+		}
+	}
+	return append(sources, next)
+}
+
 // Hints say how to get a reading that a source does not give as it is set up.
 type Hints struct{ InFlight, Age string }
 
@@ -101,6 +118,9 @@ func (s *Set) Forget() {
 
 // InheritFrom takes over the history of counts from a Set of the same sources that is no longer in use.
 func (s *Set) InheritFrom(old *Set) {
+	if len(s.members) != len(old.members) {
+		return // A change of login has joined two sources, or parted them.
+	}
 	for i, m := range s.members {
 		m.ages = old.members[i].ages
 	}
