@@ -233,12 +233,9 @@ func (d *decoder) readDefaults(node any) {
 	own, _ := d.table("defaults", node)
 	rules := maps.Clone(own)
 	d.clearOff(rules)
-	var pool Pool
 	d.partial = true
-	d.fill("defaults", rules, &pool, "source", "target")
-	d.checkBudgetUse("defaults", pool, d.config.Budgets)
+	d.poolSettings("defaults", rules)
 	d.partial = false
-	d.labels("defaults", pool.Labels)
 	for _, key := range []string{"source", "target"} {
 		if own[key] == nil || d.options.PolicyOnly {
 			continue

@@ -176,6 +176,9 @@ func (d *decoder) lease(node any, kinds Kinds) *Lease {
 	return lease
 }
 
+// standaloneKeys can be checked in a shared table, since no key that a pool adds makes a wrong value right.
+var standaloneKeys = []string{"url", "address", "host", "endpoint", "brokers", "region", "layout", "sasl", "offset_reset"}
+
 // adapter reads a table whose `type` says which other keys it has.
 func (d *decoder) adapter(path string, node any, kinds Kinds, otherKeys ...string) Adapter {
 	from, ok := d.table(path, node)
@@ -199,8 +202,10 @@ func (d *decoder) adapter(path string, node any, kinds Kinds, otherKeys ...strin
 	}
 	settings := kinds[head.Type]()
 	d.fill(path, from, settings, append(otherKeys, "type")...)
-	if !d.partial {
-		d.validate(path, settings.Validate())
+	var problems setting.Problems
+	if problems.Nest("", settings.Validate()); d.partial {
+		problems = slices.DeleteFunc(problems, func(p setting.Problem) bool { return from[p.Key] == nil || !slices.Contains(standaloneKeys, p.Key) })
 	}
+	d.validate(path, problems.Err())
 	return Adapter{head.Type, settings}
 }

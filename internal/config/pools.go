@@ -114,15 +114,21 @@ func (d *decoder) failedSince(first int, path string) bool {
 }
 
 func (d *decoder) pool(path, name string, from table) Pool {
-	pool := Pool{Name: name}
 	if name == "" || name == "." || name == ".." || len(name) > maxPoolNameBytes || strings.ContainsFunc(name, unicode.IsControl) {
 		d.problems.Add(path, "a pool's name needs 1 to %d printable characters, such as ingest", maxPoolNameBytes)
 	}
+	pool := d.poolSettings(path, from)
+	pool.Name = name
+	return pool
+}
+
+// poolSettings reads a pool's keys, or the defaults', but for the source and the target.
+func (d *decoder) poolSettings(path string, from table) (pool Pool) {
 	d.fill(path, from, &pool, "source", "target")
 
 	// Replace values that could not be read with harmless ones, so that one mistake does not cause a second.
 	policy := pool.Policy
-	if d.invalid[path+".max"] {
+	if d.invalid[path+".max"] || d.partial && from["max"] == nil {
 		policy.Max = max(policy.Min, policy.Fallback)
 		for _, schedule := range policy.Schedule {
 			if schedule.Min != nil {
@@ -130,7 +136,7 @@ func (d *decoder) pool(path, name string, from table) Pool {
 			}
 		}
 	}
-	if d.invalid[path+".target_age"] || d.invalid[path+".cpu_percent"] {
+	if d.partial || d.invalid[path+".target_age"] || d.invalid[path+".cpu_percent"] {
 		d.invalid[path+".backlog_per_worker"] = d.invalid[path+".backlog_per_worker"] || policy.BacklogPerWorker == 0
 	}
 	d.validate(path, policy.Validate())
