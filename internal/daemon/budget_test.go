@@ -286,6 +286,26 @@ func TestAPoolThatWasNeverReadCountsAtItsMax(t *testing.T) {
 	}
 }
 
+func TestAPoolThatWasNeverReadDoesNotStarveAHigherPriority(t *testing.T) {
+	inFullBudget(t, func(t *testing.T, w *world, p *process, ingest, other *site) {
+		w.sites["misspelt"] = newSite(0)
+		w.sites["misspelt"].set(func(c *conditions) { c.targetErr = errors.New("no such job") })
+		if err := w.reload(p, sharedBudget(20)+twoPools+strings.Replace(budgetedPool("misspelt", 0), "max = 20", "max = 5", 1)); err != nil {
+			t.Fatal(err)
+		}
+		pass(time.Minute)
+		other.has(t, 20)
+		ingest.waiting(80)
+		pass(3 * budgetInterval)
+		ingest.has(t, 8)
+		other.has(t, 7)
+		settled := w.writes()
+		if pass(time.Minute); w.writes() != settled {
+			t.Errorf("%d writes with nothing changing", w.writes()-settled)
+		}
+	})
+}
+
 func TestAReloadLowersABudgetAndFreesWhatALeavingPoolHeld(t *testing.T) {
 	inFullBudget(t, func(t *testing.T, w *world, p *process, ingest, other *site) {
 		ingest.waiting(50)

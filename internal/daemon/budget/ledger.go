@@ -106,6 +106,29 @@ func (l *Ledger) rebalance() {
 	}
 	l.balanced = true
 	l.countHeld()
+	l.shareOut()
+	if l.freezeOverdrawn() {
+		l.shareOut()
+	}
+}
+
+// freezeOverdrawn freezes each budget that is over only on an assumed count, unless some pool would then go without its share.
+// Cutting the others is worth it for that pool's sake, but not for the assumption's alone.
+func (l *Ledger) freezeOverdrawn() (froze bool) {
+	for budget, pool := range l.unknown {
+		if pool == "" || l.frozen[budget] || l.free[budget] >= 0 {
+			continue
+		}
+		l.frozen[budget] = !slices.ContainsFunc(l.accounts, func(a *Account) bool {
+			return a.units[l.names[budget]] > 0 && l.shares[a.index] > a.held()
+		})
+		froze = froze || l.frozen[budget]
+	}
+	return froze
+}
+
+// shareOut works out claims, shares and spare.
+func (l *Ledger) shareOut() {
 	l.claims = l.claims[:0]
 	for _, a := range l.accounts {
 		l.claims = append(l.claims, a.claim())
@@ -142,7 +165,7 @@ func (l *Ledger) countHeld() {
 		for _, u := range a.uses {
 			// A first reading is worth the short wait, since the count may be above max. After a failed one, max has to do.
 			if !l.frozen[u.budget] {
-				l.unknown[u.budget], l.frozen[u.budget] = a.pool, a.reading == untried || l.free[u.budget] < 0
+				l.unknown[u.budget], l.frozen[u.budget] = a.pool, a.reading == untried
 			}
 		}
 	}
