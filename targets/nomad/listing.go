@@ -33,6 +33,7 @@ type listQuery struct {
 	namespace string
 	limit     int
 	index     uint64
+	wait      time.Duration
 }
 
 // A jobLister holds a connection for as long as use runs.
@@ -63,7 +64,7 @@ type jobStub struct {
 
 func listJobs(ctx context.Context, line *nomadconn.Line, q listQuery) (listing, error) {
 	marks := map[jobKey]mark{}
-	query := nomadconn.Query{Path: fmt.Sprint("/v1/jobs?per_page=", q.limit), Namespace: q.namespace, Index: q.index, Wait: listWait}
+	query := nomadconn.Query{Path: fmt.Sprint("/v1/jobs?per_page=", q.limit), Namespace: q.namespace, Index: q.index, Wait: q.wait}
 	index, err := nomadconn.AwaitEach(ctx, line, query, func(job jobStub) {
 		// Without its summary, a job could lose its allocations unseen.
 		if job.JobSummary.ModifyIndex > 0 {

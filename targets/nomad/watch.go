@@ -15,10 +15,11 @@ import (
 )
 
 const (
-	// Nomad's leader answers after listWait even if nothing has changed, and listPause follows each answer. So a healthy watch
-	// proves itself within the default target_interval, and a busy cluster is listed at most once a second.
-	listWait, listPause = 3 * time.Second, time.Second
-	listTimeout         = listWait + 10*time.Second
+	// Nomad's leader answers every listEvery even if nothing has changed, so that a healthy watch proves itself within the default target_interval.
+	listEvery   = 4 * time.Second
+	listTimeout = listEvery + 10*time.Second
+	// Of that time, the watch pauses for longer the longer the list is, since every change anywhere in it brings it all again.
+	leastPause, pausePerJob, longestPause = time.Second, 3 * time.Millisecond, 3 * time.Second
 
 	// A failed watch is tried again after retryAfter, or after restFor if waiting alone is unlikely to mend it.
 	retryAfter, restFor = 5 * time.Second, time.Minute
@@ -101,7 +102,7 @@ func (w *watch) follow(list listFunc) error {
 			return err
 		}
 		// An answer that was held up on its way is no newer for that.
-		latest.at = asked.Add(min(time.Since(asked), listWait))
+		latest.at = asked.Add(min(time.Since(asked), query.wait))
 		if err := w.accept(latest); err != nil {
 			return err
 		}
@@ -109,7 +110,7 @@ func (w *watch) follow(list listFunc) error {
 			w.polling = false
 			w.log.Info("Nomad's jobs can be watched again")
 		}
-		w.sleep(listPause)
+		w.sleep(latest.pause())
 	}
 	return nil
 }
@@ -117,7 +118,11 @@ func (w *watch) follow(list listFunc) error {
 func (w *watch) nextQuery() (_ listQuery, wanted bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return listQuery{namespace: namespaceOf(w.jobs), limit: mostListed(len(w.jobs)), index: w.latest.index}, w.inUse()
+	return listQuery{namespace: namespaceOf(w.jobs), limit: mostListed(len(w.jobs)), index: w.latest.index, wait: listEvery - w.latest.pause()}, w.inUse()
+}
+
+func (l listing) pause() time.Duration {
+	return min(max(leastPause, time.Duration(len(l.marks))*pausePerJob), longestPause)
 }
 
 func mostListed(jobs int) int { return listedAnyway + listedPerJob*jobs }

@@ -142,8 +142,8 @@ func testWatchSpansNamespaces(t *testing.T, c cluster) {
 	hung := time.Now()
 	job.TaskGroups[0].Count = new(3)
 	c.Register(t, job)
-	time.Sleep(listWait + 2*listPause)
-	if at, changed := subjects[1].Confirm(); !changed && at.After(hung.Add(listPause)) {
+	time.Sleep(listEvery + time.Second)
+	if at, changed := subjects[1].Confirm(); !changed && at.After(hung.Add(time.Second)) {
 		t.Errorf("the old count was confirmed %s after the agent hung", at.Sub(hung))
 	}
 	proxy.Set(faultproxy.Refused)

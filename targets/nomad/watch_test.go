@@ -61,7 +61,7 @@ func (l *simulatedList) list(ctx context.Context, q listQuery) (listing, error) 
 	if now.err == nil && now.index <= q.index {
 		select {
 		case <-changed:
-		case <-time.After(listWait):
+		case <-time.After(q.wait):
 		case <-ctx.Done():
 		}
 		now, _ = l.state()
@@ -135,7 +135,7 @@ func (w *watcher) want(after time.Duration, want string) {
 	got := "unknown"
 	if at, changed := w.confirm(); changed {
 		got = "changed"
-	} else if time.Since(at) <= listWait+listPause {
+	} else if time.Since(at) <= listEvery {
 		got = "confirmed"
 	}
 	if got != want {
@@ -155,7 +155,7 @@ func TestAWatchTellsOfItsOwnJobOnly(t *testing.T) {
 			t.Errorf("a busy cluster was listed %d times in a minute", n)
 		}
 		w.list.touch(mail)
-		w.want(listPause, "changed")
+		w.want(leastPause, "changed")
 		w.readJob()
 		w.want(time.Minute, "confirmed")
 		w.list.set(func(s *listState) {
@@ -164,9 +164,32 @@ func TestAWatchTellsOfItsOwnJobOnly(t *testing.T) {
 			s.index++
 		})
 		defer w.watch.subscribe(jobKey{"default", "neighbour"}, func() error { return nil }).close()
-		w.want(listPause, "changed")
+		w.want(leastPause, "changed")
 		w.readJob()
 		w.want(0, "unknown")
+	})
+}
+
+func TestALongListIsFetchedLessOften(t *testing.T) {
+	withWatcher(t, func(t *testing.T, w *watcher) {
+		for i := range 1000 {
+			job := jobKey{"default", fmt.Sprint(i)}
+			defer w.watch.subscribe(job, func() error { return nil }).close()
+			w.list.touch(job)
+		}
+		w.want(listEvery, "confirmed")
+		for _, busy := range []bool{true, false} {
+			w.list.takeQueries()
+			for range 60 {
+				if busy {
+					w.list.touch(jobKey{"default", "0"})
+				}
+				w.want(time.Second, "confirmed")
+			}
+			if n := len(w.list.takeQueries()); n > 21 {
+				t.Errorf("1,000 jobs were listed %d times in a minute", n)
+			}
+		}
 	})
 }
 
@@ -175,7 +198,7 @@ func TestAReadingIsConfirmedOnlyIfNothingCanHaveBeenMissed(t *testing.T) {
 		during := w.beginRead()
 		w.want(0, "changed") // as it stays if the read fails
 		w.list.touch(mail)
-		time.Sleep(2 * listPause)
+		time.Sleep(2 * leastPause)
 		w.endRead(during, true)
 		w.want(0, "changed")
 
@@ -193,12 +216,12 @@ func TestAFaultyWatchConfirmsNothingAndMissesNothing(t *testing.T) {
 	for name, fault := range map[string]func(*listState){
 		"no leader":   func(s *listState) { s.err = &nomadconn.Refusal{Status: http.StatusInternalServerError} },
 		"hangs":       func(s *listState) { s.delay = time.Hour },
-		"late answer": func(s *listState) { s.delay = 2 * (listWait + listPause) },
+		"late answer": func(s *listState) { s.delay = 2 * listEvery },
 	} {
 		t.Run(name, func(t *testing.T) {
 			withWatcher(t, func(_ *testing.T, w *watcher) {
 				w.list.set(fault)
-				w.want(listWait+listPause+time.Second, "unknown")
+				w.want(listEvery+time.Second, "unknown")
 				for range 60 {
 					w.want(time.Second, "unknown")
 				}
@@ -213,10 +236,10 @@ func TestAFaultyWatchConfirmsNothingAndMissesNothing(t *testing.T) {
 func TestAWatchFollowsAnIndexThatGoesBack(t *testing.T) {
 	withWatcher(t, func(_ *testing.T, w *watcher) {
 		w.list.set(func(s *listState) { s.index, s.marks[mail] = 7, mark{1, 100, 42} })
-		w.want(listWait+listPause, "changed")
+		w.want(listEvery, "changed")
 		w.readJob()
 		w.list.touch(mail)
-		w.want(listPause, "changed")
+		w.want(leastPause, "changed")
 	})
 }
 

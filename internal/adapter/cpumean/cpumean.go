@@ -59,13 +59,17 @@ func (t *Tracker) Sample(ctx context.Context, now time.Time, ready int, timeout 
 		return
 	}
 	waiting, sampled := context.WithTimeout(ctx, roundWait)
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	t.cancel = cancel
 	t.running.Go(func() {
 		defer sampled()
 		defer t.sampling.Store(false)
 		defer cancel()
-		round(ctx, paces[need].workers)
+		t.Budget.run(ctx, need, func() {
+			ctx, cancel := context.WithTimeout(ctx, timeout)
+			defer cancel()
+			round(ctx, paces[need].workers)
+		})
 	})
 	if need == ForRule {
 		<-waiting.Done()

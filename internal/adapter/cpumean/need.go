@@ -52,6 +52,30 @@ type Budget struct {
 	mu sync.Mutex
 	// freeAt is, for each Need, when the rounds booked so far have been paid for.
 	freeAt [len(paces)]time.Time
+	// displaying holds a value for each round for display that is under way.
+	displaying chan struct{}
+}
+
+// maxDisplayRounds keeps a fleet's first rounds, which all fall due at once, from timing out behind each other.
+const maxDisplayRounds = 8
+
+// run runs a round once there is room for it, unless ctx ends first.
+func (b *Budget) run(ctx context.Context, need Need, round func()) {
+	if b == nil || need != ForDisplay {
+		round()
+		return
+	}
+	b.mu.Lock()
+	if b.displaying == nil {
+		b.displaying = make(chan struct{}, maxDisplayRounds)
+	}
+	b.mu.Unlock()
+	select {
+	case b.displaying <- struct{}{}:
+		round()
+		<-b.displaying
+	case <-ctx.Done():
+	}
 }
 
 // book returns the earliest time for a pool's next round. Pools get their turns in the order in which they ask.

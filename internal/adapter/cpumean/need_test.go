@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/qscaled/qscaled/internal/adapter/cpumean"
@@ -116,4 +117,21 @@ func TestAPoolWithNoFigureTriesAFewTimesBeforeItsTurn(t *testing.T) {
 	if silent.samples != 10 {
 		t.Errorf("workers that never answer were asked %d times, want 5 rounds of 2", silent.samples)
 	}
+}
+
+func TestRoundsForDisplayTakeTurns(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var budget cpumean.Budget
+		trackers, began := make([]cpumean.Tracker, 40), time.Now()
+		for i := range trackers {
+			trackers[i].Budget = &budget
+			trackers[i].Sample(cpumean.WithNeed(t.Context(), cpumean.ForDisplay), began, 4, time.Second, func(ctx context.Context, _ int) { <-ctx.Done() })
+		}
+		for i := range trackers {
+			trackers[i].Wait()
+		}
+		if took := time.Since(began); took != 5*time.Second {
+			t.Errorf("40 rounds with a timeout of 1s took %s, want 8 at a time", took)
+		}
+	})
 }
