@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	dto "github.com/prometheus/client_model/go"
 
 	"github.com/qscaled/qscaled/internal/api"
 )
@@ -15,8 +16,14 @@ import (
 // Handler serves the metrics, reading the backend afresh for each scrape.
 func Handler(backend api.Backend) http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector{backend}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	gather := func() ([]*dto.MetricFamily, error) {
+		process, err := registry.Gather()
+		out := newOutput()
+		collect(out, backend)
+		return out.appendTo(process), err
+	}
+	return promhttp.HandlerFor(prometheus.GathererFunc(gather), promhttp.HandlerOpts{
 		ErrorHandling: promhttp.ContinueOnError,
 		// Overlapping scrapes share one set of samples, which is large when there are many pools.
 		CoalesceGather: true,
@@ -37,13 +44,8 @@ var (
 	discoveryRefused = gauge("discovery_refused", "Declarations in a place that are refused.", "place")
 )
 
-type collector struct{ backend api.Backend }
-
-// Describe sends nothing, because which metrics exist depends on what is known at each scrape.
-func (collector) Describe(chan<- *prometheus.Desc) {}
-
-func (c collector) Collect(samples chan<- prometheus.Metric) {
-	out, daemon, pools := newOutput(samples), c.backend.Daemon(), c.backend.Pools()
+func collect(out output, backend api.Backend) {
+	daemon, pools := backend.Daemon(), backend.Pools()
 	out.put(buildInfo, 1, runtime.Version(), daemon.Version)
 	out.put(active, oneIf(daemon.Role != api.RoleStandby))
 	out.put(poolCount, float64(len(pools)))
@@ -59,7 +61,7 @@ func (c collector) Collect(samples chan<- prometheus.Metric) {
 	if daemon.Role == api.RoleStandby {
 		return
 	}
-	for _, budget := range c.backend.Budgets() {
+	for _, budget := range backend.Budgets() {
 		collectBudget(out, budget)
 	}
 	for _, pool := range pools {

@@ -1,71 +1,89 @@
 package metrics
 
 import (
+	"cmp"
 	"slices"
-	"unicode/utf8"
 
 	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
 )
 
 type metric struct {
-	desc *prometheus.Desc
-	kind prometheus.ValueType
+	name, help string
+	kind       dto.MetricType
+	desc       *prometheus.Desc
 	// byPool says that the pool is its only label.
 	byPool bool
 }
 
 func gauge(name, help string, labels ...string) *metric {
-	return newMetric(prometheus.GaugeValue, name, help, labels)
+	return newMetric(dto.MetricType_GAUGE, "qscaled_"+name, help, labels)
 }
 
 func counter(name, help string, labels ...string) *metric {
-	return newMetric(prometheus.CounterValue, name, help, labels)
+	return newMetric(dto.MetricType_COUNTER, "qscaled_"+name, help, labels)
 }
 
-func newMetric(kind prometheus.ValueType, name, help string, labels []string) *metric {
-	return &metric{prometheus.NewDesc("qscaled_"+name, help, labels, nil), kind, slices.Equal(labels, []string{"pool"})}
+func newMetric(kind dto.MetricType, name, help string, labels []string) *metric {
+	return &metric{name, help, kind, prometheus.NewDesc(name, help, labels, nil), slices.Equal(labels, []string{"pool"})}
 }
 
-// output receives the samples of one scrape.
+// output receives the samples of one scrape, which are the daemon's peak in memory. A registry would
+// copy each one's labels, and hash them to find duplicates, so these go straight into their families.
 type output struct {
-	samples chan<- prometheus.Metric
-	// poolLabels lets a pool's samples share their label. A scrape holds them all at once, and is the daemon's peak in memory.
+	families   map[string]*dto.MetricFamily
 	poolLabels map[string][]*dto.LabelPair
 }
 
-func newOutput(samples chan<- prometheus.Metric) output {
-	return output{samples, map[string][]*dto.LabelPair{}}
+func newOutput() output {
+	return output{map[string]*dto.MetricFamily{}, map[string][]*dto.LabelPair{}}
 }
 
 // put leaves out a sample whose label is not valid UTF-8, so that the rest of the scrape is still served.
 func (out output) put(m *metric, value float64, labels ...string) {
-	if m.byPool && utf8.ValidString(labels[0]) {
-		pool := labels[0]
-		if out.poolLabels[pool] == nil {
-			out.poolLabels[pool] = prometheus.MakeLabelPairs(m.desc, labels)
-		}
-		out.samples <- poolSample{m, value, out.poolLabels[pool]}
-	} else if sample, err := prometheus.NewConstMetric(m.desc, m.kind, value, labels...); err == nil {
-		out.samples <- sample
+	pairs, valid := out.pairs(m, labels)
+	if !valid {
+		return
 	}
-}
-
-type poolSample struct {
-	metric *metric
-	value  float64
-	labels []*dto.LabelPair
-}
-
-func (s poolSample) Desc() *prometheus.Desc { return s.metric.desc }
-
-func (s poolSample) Write(out *dto.Metric) error {
-	if out.Label = s.labels; s.metric.kind == prometheus.CounterValue {
-		out.Counter = &dto.Counter{Value: new(s.value)}
+	sample := &dto.Metric{Label: pairs}
+	if m.kind == dto.MetricType_COUNTER {
+		sample.Counter = &dto.Counter{Value: &value}
 	} else {
-		out.Gauge = &dto.Gauge{Value: new(s.value)}
+		sample.Gauge = &dto.Gauge{Value: &value}
 	}
-	return nil
+	family := out.families[m.name]
+	if family == nil {
+		family = &dto.MetricFamily{Name: &m.name, Help: &m.help, Type: &m.kind}
+		out.families[m.name] = family
+	}
+	family.Metric = append(family.Metric, sample)
+}
+
+// pairs lets a pool's samples share their label.
+func (out output) pairs(m *metric, labels []string) (_ []*dto.LabelPair, valid bool) {
+	if m.byPool && out.poolLabels[labels[0]] != nil {
+		return out.poolLabels[labels[0]], true
+	}
+	var labelled dto.Metric
+	if sample, err := prometheus.NewConstMetric(m.desc, prometheus.UntypedValue, 0, labels...); err != nil || sample.Write(&labelled) != nil {
+		return nil, false
+	}
+	if m.byPool {
+		out.poolLabels[labels[0]] = labelled.Label
+	}
+	return labelled.Label, true
+}
+
+// appendTo adds the families in order of name, each with its samples in order of label.
+func (out output) appendTo(all []*dto.MetricFamily) []*dto.MetricFamily {
+	for _, family := range out.families {
+		slices.SortFunc(family.Metric, func(a, b *dto.Metric) int {
+			return slices.CompareFunc(a.Label, b.Label, func(a, b *dto.LabelPair) int { return cmp.Compare(a.GetValue(), b.GetValue()) })
+		})
+		all = append(all, family)
+	}
+	slices.SortFunc(all, func(a, b *dto.MetricFamily) int { return cmp.Compare(a.GetName(), b.GetName()) })
+	return all
 }
 
 func putKnown[T int | int64 | float64](out output, m *metric, value *T, pool string) {
