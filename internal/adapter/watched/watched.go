@@ -9,6 +9,7 @@ import (
 )
 
 // A Target can vouch for its last reading. Its Read still asks the platform every time.
+// If its Maintain has nothing to do or report, that is not called again before the next Read or Recall.
 type Target interface {
 	// Confirm returns the last moment at which the last Read is known to have still held, which is zero if there is none,
 	// and whether to read again now, as it may hold no longer. It never waits, and is safe to call during any other call.

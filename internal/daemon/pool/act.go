@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 
+	"github.com/qscaled/qscaled/internal/adapter/watched"
 	"github.com/qscaled/qscaled/internal/api"
 	"github.com/qscaled/qscaled/scaler"
 )
@@ -77,13 +78,15 @@ func (r *Runner) reportOwnChange(change api.Change, seen *scaler.Observation) {
 
 func (r *Runner) maintain(ctx context.Context, o *outcome) {
 	maintainer, ok := r.adapters.Target.(scaler.Maintainer)
-	if !ok {
+	if !ok || r.target.needsNoUpkeep {
 		return
 	}
 	done, err := r.write(ctx, o, maintainer.Maintain)
 	if errors.Is(err, errMayNotWrite) || ctx.Err() != nil {
 		return
 	}
+	_, isWatched := maintainer.(watched.Target)
+	r.target.needsNoUpkeep = isWatched && done == "" && err == nil
 	message := "upkeep of the target failed"
 	if errors.Is(err, scaler.ErrBlocked) {
 		message, o.blocked = "the target cannot start all the workers", fmt.Sprintf("wanted %d: %s", o.seen.Workers.Desired, errorText(err))

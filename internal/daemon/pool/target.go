@@ -35,6 +35,8 @@ type targetCache struct {
 	refused *api.Change
 	// wrote says that the reading is from before a write.
 	wrote bool
+	// needsNoUpkeep says that a watched target has had nothing to maintain since the reading.
+	needsNoUpkeep bool
 	// accepted counts the writes that succeeded since the count last moved.
 	accepted       int
 	outsideChanges []time.Time
@@ -63,7 +65,7 @@ func (r *Runner) takeReading(ctx context.Context, read func(context.Context) (sc
 	r.logIfChanged(&r.logged.targetDown, err, "cannot read the target; nothing changes", "the target can be read again")
 	c := &r.target
 	previous := c.workers
-	c.workers, c.err, c.wrote = nil, err, false
+	c.workers, c.err, c.wrote, c.needsNoUpkeep = nil, err, false, false
 	if err != nil {
 		return
 	}
