@@ -7,8 +7,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
-	dto "github.com/prometheus/client_model/go"
+	"github.com/prometheus/common/expfmt"
 
 	"github.com/qscaled/qscaled/internal/api"
 )
@@ -17,18 +16,20 @@ import (
 func Handler(backend api.Backend) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	gather := func() ([]*dto.MetricFamily, error) {
-		process, err := registry.Gather()
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// What cannot be gathered of the process is left out.
+		process, _ := registry.Gather()
 		out := newOutput()
 		collect(out, backend)
-		return out.appendTo(process), err
-	}
-	return promhttp.HandlerFor(prometheus.GathererFunc(gather), promhttp.HandlerOpts{
-		ErrorHandling: promhttp.ContinueOnError,
-		// Overlapping scrapes share one set of samples, which is large when there are many pools.
-		CoalesceGather: true,
-		// Package web compresses every route.
-		DisableCompression: true,
+
+		format := expfmt.Negotiate(r.Header)
+		w.Header().Set("Content-Type", string(format))
+		// A write fails only if the client has gone.
+		encoder := expfmt.NewEncoder(w, format)
+		for _, family := range process {
+			_ = encoder.Encode(family)
+		}
+		_ = out.encode(encoder)
 	})
 }
 

@@ -2,10 +2,12 @@ package metrics
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
+	"github.com/prometheus/common/expfmt"
 )
 
 type metric struct {
@@ -28,16 +30,24 @@ func newMetric(kind dto.MetricType, name, help string, labels []string) *metric 
 	return &metric{name, help, kind, prometheus.NewDesc(name, help, labels, nil), slices.Equal(labels, []string{"pool"})}
 }
 
-// output receives the samples of one scrape, which are the daemon's peak in memory. A registry would
-// copy each one's labels, and hash them to find duplicates, so these go straight into their families.
+// output receives the samples of one scrape. A registry would hold them all in a form that is several times the size,
+// and so set a large fleet's peak in memory.
 type output struct {
-	families   map[string]*dto.MetricFamily
+	families   map[string]*family
 	poolLabels map[string][]*dto.LabelPair
 }
 
-func newOutput() output {
-	return output{map[string]*dto.MetricFamily{}, map[string][]*dto.LabelPair{}}
+type family struct {
+	*metric
+	samples []sample
 }
+
+type sample struct {
+	labels []*dto.LabelPair
+	value  float64
+}
+
+func newOutput() output { return output{map[string]*family{}, map[string][]*dto.LabelPair{}} }
 
 // put leaves out a sample whose label is not valid UTF-8, so that the rest of the scrape is still served.
 func (out output) put(m *metric, value float64, labels ...string) {
@@ -45,18 +55,12 @@ func (out output) put(m *metric, value float64, labels ...string) {
 	if !valid {
 		return
 	}
-	sample := &dto.Metric{Label: pairs}
-	if m.kind == dto.MetricType_COUNTER {
-		sample.Counter = &dto.Counter{Value: &value}
-	} else {
-		sample.Gauge = &dto.Gauge{Value: &value}
+	f := out.families[m.name]
+	if f == nil {
+		f = &family{metric: m}
+		out.families[m.name] = f
 	}
-	family := out.families[m.name]
-	if family == nil {
-		family = &dto.MetricFamily{Name: &m.name, Help: &m.help, Type: &m.kind}
-		out.families[m.name] = family
-	}
-	family.Metric = append(family.Metric, sample)
+	f.samples = append(f.samples, sample{pairs, value})
 }
 
 // pairs lets a pool's samples share their label.
@@ -74,16 +78,32 @@ func (out output) pairs(m *metric, labels []string) (_ []*dto.LabelPair, valid b
 	return labelled.Label, true
 }
 
-// appendTo adds the families in order of name, each with its samples in order of label.
-func (out output) appendTo(all []*dto.MetricFamily) []*dto.MetricFamily {
-	for _, family := range out.families {
-		slices.SortFunc(family.Metric, func(a, b *dto.Metric) int {
-			return slices.CompareFunc(a.Label, b.Label, func(a, b *dto.LabelPair) int { return cmp.Compare(a.GetValue(), b.GetValue()) })
+// encode writes the families in order of name, each with its samples in order of label.
+func (out output) encode(encoder expfmt.Encoder) error {
+	// Each family reuses these.
+	var messages []*dto.Metric
+	for _, name := range slices.Sorted(maps.Keys(out.families)) {
+		f := out.families[name]
+		slices.SortFunc(f.samples, func(a, b sample) int {
+			return slices.CompareFunc(a.labels, b.labels, func(a, b *dto.LabelPair) int { return cmp.Compare(a.GetValue(), b.GetValue()) })
 		})
-		all = append(all, family)
+		for i := range f.samples {
+			if i == len(messages) {
+				messages = append(messages, new(dto.Metric))
+			}
+			m, s := messages[i], &f.samples[i]
+			m.Label, m.Gauge, m.Counter = s.labels, nil, nil
+			if f.kind == dto.MetricType_COUNTER {
+				m.Counter = &dto.Counter{Value: &s.value}
+			} else {
+				m.Gauge = &dto.Gauge{Value: &s.value}
+			}
+		}
+		if err := encoder.Encode(&dto.MetricFamily{Name: &f.name, Help: &f.help, Type: &f.kind, Metric: messages[:len(f.samples)]}); err != nil {
+			return err
+		}
 	}
-	slices.SortFunc(all, func(a, b *dto.MetricFamily) int { return cmp.Compare(a.GetName(), b.GetName()) })
-	return all
+	return nil
 }
 
 func putKnown[T int | int64 | float64](out output, m *metric, value *T, pool string) {
