@@ -60,7 +60,7 @@ func (f figure) read(document json.RawMessage, queue *scaler.Queue) error {
 	} else if err != nil {
 		return err
 	}
-	number, ok := asNumber(value)
+	number, ok := signals.Number(value)
 	if !ok {
 		return fmt.Errorf("its value is %s, and not a number", describe(value))
 	}
@@ -108,17 +108,9 @@ func decodeFlag(name string, value json.RawMessage, flag *bool) error {
 }
 
 func decodeFigure(name string, value json.RawMessage, queue *scaler.Queue) error {
-	number, ok := asNumber(value)
+	number, ok := signals.Number(value)
 	if !ok {
 		return fmt.Errorf("%s must be a number, or left out if it is unknown", name)
 	}
 	return signals.Set(queue, name, number)
-}
-
-// asNumber also takes a quoted number, which is how many encoders write 64-bit integers.
-func asNumber(value json.RawMessage) (float64, bool) {
-	var number json.Number
-	decodeErr := json.Unmarshal(value, &number)
-	parsed, err := number.Float64()
-	return parsed, decodeErr == nil && err == nil
 }

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/qscaled/qscaled/internal/adapter/signals"
 	"github.com/qscaled/qscaled/internal/prose"
 	"github.com/qscaled/qscaled/internal/setting"
 )
@@ -161,7 +162,7 @@ func describe(value json.RawMessage) string {
 	case 'n':
 		return "null"
 	}
-	if _, ok := asNumber(value); !ok {
+	if _, ok := signals.Number(value); !ok {
 		return "out of range"
 	}
 	return "a number"

@@ -1,14 +1,17 @@
 package command
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
+	"github.com/qscaled/qscaled/internal/adapter/signals"
 	"github.com/qscaled/qscaled/internal/setting"
 	"github.com/qscaled/qscaled/internal/setting/utf8text"
 	"github.com/qscaled/qscaled/scaler"
@@ -25,41 +28,88 @@ var fieldNames = []string{"desired", "ready", "min", "max", "hold_down", "cpu_pe
 // decode reads the workers object, and names the fields that seem to be misspelt.
 // Its errors never quote the text, since the wrong program could print anything.
 func decode(text string) (workers scaler.Workers, misspelt []string, err error) {
-	var fields map[string]json.RawMessage
-	object, err := io.ReadAll(utf8text.NewReader(strings.NewReader(text)))
-	if err != nil || json.Unmarshal(object, &fields) != nil {
-		return workers, nil, errors.New("did not print one JSON object and nothing else, such as " + example)
+	var o object
+	printed, err := io.ReadAll(utf8text.NewReader(strings.NewReader(text)))
+	if err != nil || json.Unmarshal(printed, &o.fields) != nil {
+		return workers, nil, errors.New("did not print one JSON object and nothing else, such as " + example + ": send any other text to standard error")
 	}
-	for _, name := range []string{"desired", "ready"} {
-		if value := fields[name]; value == nil || string(value) == "null" {
-			return workers, nil, fmt.Errorf("printed no %q: print an object such as %s", name, example)
-		}
-	}
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](json.Unmarshal(object, &workers)); ok {
-		return scaler.Workers{}, nil, fmt.Errorf("printed a value of the wrong type for %q: counts are whole numbers, CPU figures are numbers, and hold_down is text", wrong.Field)
-	}
-	if err := checkRanges(workers); err != nil {
+	if workers, err = o.workers(); err != nil {
 		return scaler.Workers{}, nil, err
 	}
-	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		if near := setting.Nearest(name, fieldNames); near != "" && fields[near] == nil {
+	for _, name := range slices.Sorted(maps.Keys(o.fields)) {
+		if near := setting.Nearest(name, fieldNames); near != "" && o.fields[near] == nil {
 			misspelt = append(misspelt, fmt.Sprintf("The read program's field %q is ignored; did you mean %q?", name, near))
 		}
 	}
 	return workers, misspelt, nil
 }
 
-func checkRanges(w scaler.Workers) error {
-	for _, count := range []*int{&w.Desired, &w.Ready, w.Min, w.Max} {
-		if count != nil && (*count < 0 || *count > mostWorkers) {
-			return fmt.Errorf("printed a count of %d, which is not from 0 to %d", *count, mostWorkers)
-		}
+// An object is read field by field, because decoding into a struct would also take another tool's "Max" for "max".
+type object struct {
+	fields map[string]json.RawMessage
+	// err is about the first field that was wrong.
+	err error
+}
+
+func (o *object) workers() (scaler.Workers, error) {
+	w := scaler.Workers{
+		Desired: o.requiredCount("desired"), Ready: o.requiredCount("ready"), Min: o.count("min"), Max: o.count("max"),
+		CPUPercent: o.number("cpu_percent"),
+	}
+	if lag := o.number("cpu_lag_seconds"); lag != nil {
+		w.CPULagSeconds = *lag
+	}
+	if o.has("hold_down") && json.Unmarshal(o.fields["hold_down"], &w.HoldDown) != nil {
+		o.fail(`printed a "hold_down" that is not text: give the reason, or leave it out`)
 	}
 	switch {
-	case w.Min != nil && w.Max != nil && *w.Min > *w.Max:
-		return fmt.Errorf("printed a min of %d, which is above its max of %d", *w.Min, *w.Max)
-	case w.CPUPercent != nil && *w.CPUPercent < 0 || w.CPULagSeconds < 0:
-		return errors.New("printed a negative CPU figure: leave out one that is unknown")
+	case w.Max == nil:
+	case *w.Max == 0:
+		o.fail("printed a max of 0, which would stop every worker: leave it out if there is no limit")
+	case w.Min != nil && *w.Min > *w.Max:
+		o.fail("printed a min of %d, which is above its max of %d", *w.Min, *w.Max)
+	}
+	return w, o.err
+}
+
+func (o *object) has(name string) bool {
+	return o.fields[name] != nil && string(o.fields[name]) != "null"
+}
+
+func (o *object) fail(format string, args ...any) { o.err = cmp.Or(o.err, fmt.Errorf(format, args...)) }
+
+// number is nil if the field is missing or wrong.
+func (o *object) number(name string) *float64 {
+	if !o.has(name) {
+		return nil
+	}
+	switch number, ok := signals.Number(o.fields[name]); {
+	case !ok:
+		o.fail("printed a %q that is not a number", name)
+	case number < 0:
+		o.fail("printed a negative %q: fail if a count is unknown, and leave out any other figure that is", name)
+	default:
+		return &number
 	}
 	return nil
+}
+
+func (o *object) count(name string) *int {
+	number := o.number(name)
+	if number == nil {
+		return nil
+	}
+	if *number > mostWorkers || *number != math.Trunc(*number) {
+		o.fail("printed a %q that is not a whole number from 0 to %d", name, mostWorkers)
+		return nil
+	}
+	return new(int(*number))
+}
+
+func (o *object) requiredCount(name string) int {
+	if count := o.count(name); count != nil {
+		return *count
+	}
+	o.fail("printed no %q: print an object such as %s", name, example)
+	return 0
 }

@@ -12,6 +12,9 @@ import (
 // inherited matches the variables that a program gets from qscaled. Any other may be a credential.
 var inherited = regexp.MustCompile(`^(PATH|HOME|USER|LOGNAME|LANG|LC_\w+|TZ|TMPDIR|XDG_RUNTIME_DIR)=`)
 
+// place matches the paths that a shell or systemd sets. They are no secrets, and messages need them.
+var place = regexp.MustCompile(`^(PWD|OLDPWD|SHELL|STATE_DIRECTORY)=`)
+
 // credential matches a value that is named as one, as in "--token X", "password=X" or "Authorization: Bearer X".
 var credential = regexp.MustCompile(`(?i)(?:--[\w-]*(?:password|secret|token|key)\s+|(?:password|secret|token|key)["']?\s*[=:]\s*["']?|bearer\s+|authorization:\s*basic\s+)([^\s"']+)`)
 
@@ -29,7 +32,7 @@ func newEnvironment(cfg Config, own []string) environment {
 	for _, entry := range own {
 		if _, value, _ := strings.Cut(entry, "="); inherited.MatchString(entry) {
 			e.variables = append(e.variables, entry)
-		} else if strings.Contains(arguments, value) {
+		} else if strings.Contains(arguments, value) && !place.MatchString(entry) {
 			// It may have got there as ${NAME}.
 			e.secrets = append(e.secrets, value)
 		}

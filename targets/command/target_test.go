@@ -87,6 +87,19 @@ func TestReadGivesTheWorkersObject(t *testing.T) {
 	}
 }
 
+func TestCountsAreReadAsScriptsWriteThem(t *testing.T) {
+	for _, object := range []string{
+		`{"desired": 3.0, "ready": 2e0}`,
+		`{"desired": "3", "ready": "2"}`,
+		`{"desired": 3, "ready": 2, "max": null, "cpu_percent": null, "hold_down": null}`,
+		`{"desired": 3, "ready": 2, "Desired": 0, "MAX": 1}`,
+	} {
+		if workers, _, err := decode(object); err != nil || workers != (scaler.Workers{Desired: 3, Ready: 2}) {
+			t.Errorf("%s: got %+v and %v", object, workers, err)
+		}
+	}
+}
+
 func TestAnythingElseIsUnreadableAndNeverZero(t *testing.T) {
 	for script, want := range map[string]string{
 		`true`:                                            "one JSON object",
@@ -99,10 +112,12 @@ func TestAnythingElseIsUnreadableAndNeverZero(t *testing.T) {
 		`echo '{"ready": 1}'`:                             `no "desired"`,
 		`echo '{"desired": 1}'`:                           `no "ready"`,
 		`echo '{"desired":null,"ready":1}'`:               `no "desired"`,
-		`echo '{"desired":"","ready":1}'`:                 `wrong type for "desired"`,
-		`echo '{"desired":1,"ready":0.5}'`:                `wrong type for "ready"`,
-		`echo '{"desired":-1,"ready":0}'`:                 "a count of -1",
-		`echo '{"desired":1,"ready":2000000}'`:            "a count of 2000000",
+		`echo '{"desired":"","ready":1}'`:                 `"desired" that is not a number`,
+		`echo '{"desired":1,"ready":0.5}'`:                `"ready" that is not a whole number`,
+		`echo '{"desired":1,"ready":1,"max":0}'`:          "would stop every worker",
+		`echo '{"desired":1,"ready":1,"hold_down":true}'`: "not text",
+		`echo '{"desired":-1,"ready":0}'`:                 `negative "desired"`,
+		`echo '{"desired":1,"ready":2000000}'`:            "from 0 to 1000000",
 		`echo '{"desired":1,"ready":1,"min":3,"max":2}'`:  "above its max",
 		`echo '{"desired":1,"ready":1,"cpu_percent":-1}'`: "negative",
 		printThree + "; echo broken >&2; exit 3":          "failed with exit status 3: broken",
@@ -270,6 +285,13 @@ func TestSecretsAreScrubbed(t *testing.T) {
 			t.Errorf("got %q", text)
 		}
 	}
+}
+
+func TestTheWorkingDirectoryIsNoSecret(t *testing.T) {
+	t.Setenv("PWD", "/srv/shop")
+	program := []string{"sh", "/srv/shop/absent.sh"}
+	target := testkit.Open(t, new(Connector).Open, Config{Read: program, Scale: program})
+	expectError(t, calls["read"](t.Context(), target), "/srv/shop/absent.sh")
 }
 
 func TestAProgramThatCannotStartIsExplained(t *testing.T) {

@@ -2,6 +2,7 @@
 package signals
 
 import (
+	"encoding/json"
 	"fmt"
 	"math"
 	"slices"
@@ -76,4 +77,12 @@ func Suggest(name string) string {
 		return fmt.Sprintf(" (did you mean %q?)", near)
 	}
 	return ""
+}
+
+// Number also takes a quoted number, which is how many scripts write any number, and many encoders a 64-bit integer.
+func Number(value json.RawMessage) (float64, bool) {
+	var number json.Number
+	decodeErr := json.Unmarshal(value, &number)
+	parsed, err := number.Float64()
+	return parsed, decodeErr == nil && err == nil
 }
