@@ -16,6 +16,7 @@ import (
 	"github.com/qscaled/qscaled/internal/daemon/lease/filestore"
 	"github.com/qscaled/qscaled/internal/daemon/lease/nomadstore"
 	"github.com/qscaled/qscaled/internal/daemon/notify"
+	"github.com/qscaled/qscaled/internal/daemon/pool"
 	"github.com/qscaled/qscaled/internal/daemon/queues"
 	"github.com/qscaled/qscaled/internal/prose"
 	"github.com/qscaled/qscaled/sources/http"
@@ -122,12 +123,16 @@ func adapterTable(log *slog.Logger) []row {
 
 		targetRow[nomad.Config]{
 			name: "nomad", open: onNomad.Open, discover: onNomad.Discover,
-			label: func(c nomad.Config) string { return joinNames(c.Namespace, c.Job, c.Group) },
-			init:  starter.Target{NameKey: "job", PartKey: "group", Comment: "NOMAD_ADDR, NOMAD_TOKEN and the rest work as they do for nomad itself."},
+			label:  func(c nomad.Config) string { return joinNames(c.Namespace, c.Job, c.Group) },
+			traits: func(c nomad.Config) pool.TargetTraits { return pool.TargetTraits{Probes: c.BusyProbe.IsSet()} },
+			init:   starter.Target{NameKey: "job", PartKey: "group", Comment: "NOMAD_ADDR, NOMAD_TOKEN and the rest work as they do for nomad itself."},
 		},
 		targetRow[compose.Config]{
 			name: "compose", open: onCompose.Open, discover: onCompose.Discover,
 			label: func(c compose.Config) string { return joinNames(c.Project, c.Service) },
+			traits: func(c compose.Config) pool.TargetTraits {
+				return pool.TargetTraits{Probes: c.BusyProbe.IsSet(), CountsLive: true}
+			},
 			init: starter.Target{
 				ParentKey: "project", NameKey: "service", ListParents: "docker compose ls",
 				Comment: "DOCKER_HOST and the rest work as they do for docker itself.",
@@ -135,13 +140,19 @@ func adapterTable(log *slog.Logger) []row {
 		},
 		targetRow[ecs.Config]{
 			name: "ecs", open: onECS.Open, discover: onECS.Discover,
-			label: func(c ecs.Config) string { return joinNames(c.Cluster, c.Service) },
+			label:  func(c ecs.Config) string { return joinNames(c.Cluster, c.Service) },
+			traits: func(c ecs.Config) pool.TargetTraits { return pool.TargetTraits{Probes: c.BusyProbe.IsSet()} },
 			init: starter.Target{
 				ParentKey: "cluster", NameKey: "service", ListParents: "aws ecs list-clusters",
 				Comment: "AWS_REGION and credentials work as they do for the AWS CLI.",
 			},
 		},
-		targetRow[command.Config]{name: "command", open: new(command.Connector).Open, label: commandLabel, inits: commandStarters()},
+		targetRow[command.Config]{
+			name: "command", open: new(command.Connector).Open, label: commandLabel, inits: commandStarters(),
+			traits: func(command.Config) pool.TargetTraits {
+				return pool.TargetTraits{CountsLive: true, AdvisesFromRead: true}
+			},
+		},
 
 		notifierRow[notify.WebhookConfig]{name: "webhook"},
 		notifierRow[notify.SlackConfig]{name: "slack", exampleURL: "${SLACK_WEBHOOK_URL}"},

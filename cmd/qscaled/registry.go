@@ -36,6 +36,8 @@ type targetRow[C config.Settings] struct {
 	name  string
 	open  func(C) (scaler.Target, error)
 	label func(C) string
+	// traits may be nil.
+	traits func(C) pool.TargetTraits
 	// discover is nil if the platform's workloads cannot declare pools.
 	discover func(C) (workload.Lister, error)
 	init     starter.Target
@@ -56,7 +58,7 @@ type registry struct {
 	starter starter.Adapters
 	// These take a row's settings as the catalog makes them.
 	sources map[string]func(config.Settings) (queues.Source, error)
-	targets map[string]func(config.Settings) (_ scaler.Target, label string, _ error)
+	targets map[string]func(_ config.Settings, into *pool.Adapters) error
 	leases  map[string]func(config.Settings) (lease.Store, error)
 	listers map[string]func(config.Settings) (workload.Lister, error)
 }
@@ -68,7 +70,7 @@ func newRegistry(log *slog.Logger) *registry {
 	r := &registry{
 		catalog: config.Catalog{Sources: config.Kinds{}, Targets: config.Kinds{}, Notifiers: config.Kinds{}, Leases: config.Kinds{}},
 		sources: map[string]func(config.Settings) (queues.Source, error){},
-		targets: map[string]func(config.Settings) (scaler.Target, string, error){},
+		targets: map[string]func(config.Settings, *pool.Adapters) error{},
 		leases:  map[string]func(config.Settings) (lease.Store, error){},
 		listers: map[string]func(config.Settings) (workload.Lister, error){},
 	}
@@ -105,10 +107,14 @@ func (t targetRow[C]) addTo(r *registry) {
 		t.inits = []starter.Target{t.init}
 	}
 	r.starter.Targets = append(r.starter.Targets, t.inits...)
-	r.targets[t.name] = func(settings config.Settings) (scaler.Target, string, error) {
+	r.targets[t.name] = func(settings config.Settings, into *pool.Adapters) (err error) {
 		c := *any(settings).(*C)
-		target, err := t.open(c)
-		return target, strings.TrimSpace(t.name + " " + t.label(c)), err
+		into.Target, err = t.open(c)
+		into.TargetLabel = strings.TrimSpace(t.name + " " + t.label(c))
+		if t.traits != nil {
+			into.TargetTraits = t.traits(c)
+		}
+		return err
 	}
 	if t.discover != nil {
 		r.addLister(t.name, func(settings config.Settings) (workload.Lister, error) { return t.discover(*any(settings).(*C)) })
@@ -139,8 +145,7 @@ func (r *registry) openPool(p config.Pool) (opened pool.Adapters, err error) {
 			problems.Nest(setting.Index("source", i), err)
 		}
 	}
-	opened.Target, opened.TargetLabel, err = r.targets[p.Target.Type](p.Target.Settings)
-	problems.Nest("target", err)
+	problems.Nest("target", r.targets[p.Target.Type](p.Target.Settings, &opened))
 	if target, ok := opened.Target.(claim.Yielder); ok && p.DiscoveredIn != "" {
 		target.Yield()
 	}

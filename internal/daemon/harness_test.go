@@ -33,6 +33,8 @@ func pass(d time.Duration) {
 
 // A site is one pool's queue and workers, which outlive any copy of the daemon.
 type site struct {
+	traits pool.TargetTraits
+
 	mu sync.Mutex
 	conditions
 	queueReads, targetReads int
@@ -238,7 +240,10 @@ func (w *world) startIn(dir, text string) *process {
 	options := daemon.Options{Config: c, Log: slog.New(slog.NewTextHandler(p.log, nil)), Open: func(c config.Pool) (pool.Adapters, error) {
 		name := cmp.Or(w.jobs[c.Name].site, c.Name)
 		s := w.sites[name]
-		return pool.Adapters{Sources: []queues.Source{{Source: siteQueue{s}, Label: c.Name}}, Target: cmp.Or[scaler.Target](w.targets[s], siteWorkers{s}), TargetLabel: name}, nil
+		return pool.Adapters{
+			Sources: []queues.Source{{Source: siteQueue{s}, Label: c.Name}},
+			Target:  cmp.Or[scaler.Target](w.targets[s], siteWorkers{s}), TargetLabel: name, TargetTraits: s.traits,
+		}, nil
 	}}
 	options.Discover = func(config.Adapter) (workload.Lister, error) { return w.platform, nil }
 	if w.lease != nil {

@@ -10,15 +10,16 @@ import (
 	"time"
 
 	"github.com/qscaled/qscaled/internal/adapter/preflight"
+	"github.com/qscaled/qscaled/internal/daemon/pool"
 	"github.com/qscaled/qscaled/scaler"
 )
 
 // advice is what a site's adapters say beyond their readings.
 type advice struct {
-	queueAdvice []string
-	adviceHangs bool
-	grace       *preflight.Grace
-	maintainErr error
+	queueAdvice, targetAdvice []string
+	adviceHangs               bool
+	grace                     *preflight.Grace
+	maintainErr               error
 	// advisedAt has the time of each call of Advise.
 	advisedAt []time.Time
 }
@@ -37,10 +38,7 @@ func (s *site) advise(ctx context.Context) (now advice) {
 
 func (s siteQueue) Advise(ctx context.Context) []string { return s.advise(ctx).queueAdvice }
 
-func (s siteWorkers) Advise(ctx context.Context) []string {
-	s.advise(ctx)
-	return nil
-}
+func (s siteWorkers) Advise(ctx context.Context) []string { return s.advise(ctx).targetAdvice }
 
 func (s siteWorkers) Grace() (grace *preflight.Grace) {
 	s.set(func(c *conditions) { grace = c.grace })
@@ -106,6 +104,42 @@ func TestHiddenRunningJobsAreWarnedOf(t *testing.T) {
 		ingest.set(func(c *conditions) { c.queue = scaler.Queue{} })
 		pass(20 * time.Second)
 		p.warns("scale_down_window must outlast the longest job")
+	})
+}
+
+func TestABusyProbeSeesTheJobsThatASourceHides(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world, ingest *site) {
+		ingest.traits.Probes = true
+		p := w.start(ingestPool)
+		for _, queue := range []scaler.Queue{{}, {InFlight: new(int64(0)), InFlightPartial: true}} {
+			ingest.set(func(c *conditions) { c.queue = queue })
+			pass(30 * time.Second)
+		}
+		p.logged(0, "scale_down_window")
+	})
+}
+
+func TestWorkersThatKeepFailingAreNotTakenForAnotherAutoscaler(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world, ingest *site) {
+		ingest.traits = pool.TargetTraits{CountsLive: true, AdvisesFromRead: true}
+		ingest.waiting(600)
+		p := w.start(ingestPool)
+		pass(20 * time.Second)
+		ingest.set(func(c *conditions) { c.targetAdvice = []string{"a worker cannot start"} })
+		for range 3 {
+			ingest.resize(4)
+			pass(10 * time.Second)
+			p.warns("a worker cannot start")
+		}
+		p.logged(1, "workers keep stopping")
+		p.logged(0, "another autoscaler")
+
+		// With no change of count, the warning still follows the reads.
+		for _, advice := range [][]string{nil, {"a worker is backing off"}} {
+			ingest.set(func(c *conditions) { c.targetAdvice = advice })
+			pass(70 * time.Second)
+			p.warns(advice...)
+		}
 	})
 }
 

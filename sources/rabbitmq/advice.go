@@ -35,7 +35,7 @@ func (s *source) Advise(ctx context.Context) []string {
 	}
 	advice := details.advice()
 	if s.config.InFlightPartial == nil && slices.ContainsFunc(details.Consumers.value, consumer.isCelery) {
-		advice = append(advice, "The workers look like Celery's, which acknowledge a task as it starts, so running tasks are not seen and scale_down_window must outlast the longest: "+
+		advice = append(advice, "The workers look like Celery's, which acknowledge a task as it starts, so running tasks are not seen: "+
 			"set task_acks_late in Celery and in_flight_partial = false here, or accept it with in_flight_partial = true.")
 	}
 	return advice

@@ -14,10 +14,21 @@ import (
 
 // Adapters are a pool's sources and its target.
 type Adapters struct {
-	Sources     []queues.Source
-	Target      scaler.Target
-	TargetLabel string
-	TargetGuard *guard.Guard
+	Sources      []queues.Source
+	Target       scaler.Target
+	TargetLabel  string
+	TargetGuard  *guard.Guard
+	TargetTraits TargetTraits
+}
+
+// TargetTraits are what a pool's messages need to know of its target. They change no decision.
+type TargetTraits struct {
+	// Probes says that a scale-down asks the workers whether they are busy.
+	Probes bool
+	// CountsLive says that the count is that of the live workers, so it falls when one of them fails.
+	CountsLive bool
+	// AdvisesFromRead says that its advice comes from its last read, so asking often costs nothing.
+	AdvisesFromRead bool
 }
 
 // Guarded gives a Guard to each adapter that has none. Every call to an adapter goes through its Guard.

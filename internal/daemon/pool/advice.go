@@ -31,6 +31,8 @@ type advisor struct {
 	adapter scaler.Advisor
 	// mayEmpty says that the pool's min is 0.
 	mayEmpty bool
+	// free says that asking takes no I/O.
+	free bool
 	// readable reports whether the adapter's last read worked. If not, its silence would mean nothing.
 	readable func() bool
 
@@ -54,7 +56,10 @@ func (r *Runner) newAdvisors() (advisors []*advisor) {
 		}})
 	}
 	adapter, _ := r.adapters.Target.(scaler.Advisor)
-	return append(advisors, &advisor{adapter: adapter, guard: r.adapters.TargetGuard, readable: func() bool { return r.target.workers != nil }})
+	return append(advisors, &advisor{
+		adapter: adapter, guard: r.adapters.TargetGuard, free: r.adapters.TargetTraits.AdvisesFromRead,
+		readable: func() bool { return r.target.workers != nil },
+	})
 }
 
 // ask fails if the adapter did not answer in time. Its advice may then be incomplete.
@@ -102,7 +107,7 @@ func (r *Runner) refreshAdvice(ctx context.Context) (asked bool) {
 
 func (a *advisor) record(answer advice, err error) {
 	switch {
-	case err != nil:
+	case err != nil || a.free:
 		a.wait = soonestAdvice
 	case len(answer.sentences) == 0:
 		a.wait = latestAdvice

@@ -139,9 +139,15 @@ func (r *Runner) reportOutsideChange(from, to int) {
 	c := &r.target
 	c.outsideChanges = slices.DeleteFunc(append(c.outsideChanges, c.readAt), func(at time.Time) bool { return c.readAt.Sub(at) > fightWithin })
 	message := change.Reason + "; the rules will correct it"
-	if len(c.outsideChanges) >= fightChanges {
+	if len(c.outsideChanges) == 1 {
+		// The target may know the cause.
+		r.warnings.targetAdvisor().due = time.Time{}
+	} else if len(c.outsideChanges) >= fightChanges {
 		c.outsideChanges = c.outsideChanges[len(c.outsideChanges)-fightChanges:]
 		message = "something else keeps changing the count, and the rules keep correcting it: look for another autoscaler, or a deploy that sets the count"
+		if to < from && r.adapters.TargetTraits.CountsLive {
+			message = "workers keep stopping, and the rules keep starting them again: see the pool's warnings and the workers' logs, or look for whatever stops them"
+		}
 	}
 	r.logAt(slog.LevelWarn, message, "from", from, "to", to)
 	r.host.Changed(r.config.Name, change)

@@ -63,6 +63,8 @@ func (w *warnings) inheritFrom(old *warnings) {
 	w.current.Store(old.current.Load())
 }
 
+func (w *warnings) targetAdvisor() *advisor { return w.advisors[len(w.advisors)-1] }
+
 func (w *warnings) list() []string {
 	if current := w.current.Load(); current != nil {
 		return *current
@@ -106,16 +108,15 @@ func (r *Runner) listWarnings(thorough bool) (all []string) {
 			all = append(all, secret.ScrubText(label+": "+warning))
 		}
 	}
-	advisors := r.warnings.advisors
 	for i, source := range r.adapters.Sources {
-		add(source.Label, advisors[i].sentences...)
+		add(source.Label, r.warnings.advisors[i].sentences...)
 		if q, _ := r.sources.LastOf(i); q != nil {
 			if add(source.Label, r.hiddenWork(q, source.Hints, thorough)...); thorough {
 				add(source.Label, r.missingSignals(q, source.Hints)...)
 			}
 		}
 	}
-	target := advisors[len(advisors)-1]
+	target := r.warnings.targetAdvisor()
 	add(r.adapters.TargetLabel, target.sentences...)
 	if warning := r.judgeGrace(target.advice); warning != "" {
 		add(r.adapters.TargetLabel, warning)
@@ -126,12 +127,13 @@ func (r *Runner) listWarnings(thorough bool) (all []string) {
 	return all
 }
 
-// hiddenWork warns of a source that can show nothing while jobs are running.
+// hiddenWork warns of a source that can show nothing while jobs are running, unless the target asks the workers.
 func (r *Runner) hiddenWork(q *scaler.Queue, hints queues.Hints, thorough bool) []string {
 	const remedy = "scale_down_window must outlast the longest job"
 	// A source that listens to the workers needs some that are up, and time to hear from them.
 	settled := r.clock.watched >= listEvery && r.target.workers != nil && r.target.workers.Ready > 0
 	switch {
+	case r.adapters.TargetTraits.Probes:
 	case q.InFlight == nil:
 		return []string{withHint("gives no in_flight count, so busy workers cannot be told from idle ones: "+remedy, hints.InFlight)}
 	case q.InFlightPartial && (thorough || settled):
