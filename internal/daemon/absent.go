@@ -43,7 +43,7 @@ func (d *Daemon) resume(runner *pool.Runner) {
 
 // keepAbsent keeps what the discovered pools that have left had learnt, and lets go of the pools that are no longer expected. Hold changing and adopting.
 func (d *Daemon) keepAbsent(c *config.Config, left []*pool.Runner, after *poolSet) {
-	d.awaitingListing = !d.discovery.complete
+	d.awaitingListing, d.awaitingFiles = !d.discovery.complete, len(c.Failed) > 0
 	for _, runner := range left {
 		name, place := runner.Name(), runner.Config().DiscoveredIn
 		if place == "" || after.byName[name] != nil {
@@ -59,12 +59,15 @@ func (d *Daemon) keepAbsent(c *config.Config, left []*pool.Runner, after *poolSe
 		}
 	}
 	maps.DeleteFunc(d.departed, func(_ string, gone departed) bool { return time.Since(gone.since) > departedKeptFor })
-	if len(c.Failed) == 0 && !d.awaitingListing {
+	if !d.awaitingPools() {
 		maps.DeleteFunc(d.skipped, func(name string, _ state.Pool) bool { return !d.discovery.last.Unscaled(name) })
 	}
 }
 
-// awaitedAlerts holds the firing alerts of pools that a listing may yet bring back. It is never changed.
+// awaitingPools reports whether pools that are not running may yet come back. Hold adopting.
+func (d *Daemon) awaitingPools() bool { return d.awaitingListing || d.awaitingFiles }
+
+// awaitedAlerts holds the firing alerts of pools that a listing or a mended file may yet bring back. It is never changed.
 func (d *Daemon) awaitedAlerts() lease.Handovers {
 	if awaited := d.awaited.Load(); awaited != nil {
 		return *awaited
@@ -72,11 +75,11 @@ func (d *Daemon) awaitedAlerts() lease.Handovers {
 	return nil
 }
 
-// awaitAlerts replaces the awaited alerts by those in held that no running pool has taken, or by none once every place has been listed. Hold adopting.
+// awaitAlerts replaces the awaited alerts by those in held that no running pool has taken, or by none once no pool is awaited. Hold adopting.
 func (d *Daemon) awaitAlerts(held lease.Handovers) {
 	awaited := lease.Handovers{}
 	for name, handover := range held {
-		if d.awaitingListing && len(handover.Alerts) > 0 && d.pools.Load().byName[name] == nil {
+		if d.awaitingPools() && len(handover.Alerts) > 0 && d.pools.Load().byName[name] == nil {
 			// The override is kept with the unconfigured ones.
 			handover.Override, handover.Undelivered = nil, nil
 			awaited[name] = handover

@@ -44,6 +44,18 @@ func (a *audience) follow(id alertID, file string) {
 	}
 }
 
+func (a *audience) following(id alertID) []string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return slices.Clone(a.followers[id])
+}
+
+func (a *audience) unfollow(id alertID, file string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.followers[id] = slices.DeleteFunc(a.followers[id], func(other string) bool { return other == file })
+}
+
 func (a *audience) resolved(id alertID) {
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -75,18 +75,30 @@ func teamFile(t *testing.T, dir, team, text string) string {
 	return path
 }
 
+// twoTeams has ingest in the file a, and other in the file b.
+type twoTeams struct {
+	*inbox
+	url, dir, a, b, main string
+}
+
+func newTwoTeams(t *testing.T) twoTeams {
+	teams := twoTeams{inbox: &inbox{heard: map[string][]string{}}, dir: t.TempDir()}
+	server := httptest.NewServer(teams.inbox)
+	t.Cleanup(server.Close)
+	teams.url, teams.a, teams.b = server.URL, teamFile(t, teams.dir, "a", ingestPool), teamFile(t, teams.dir, "b", otherPool)
+	teams.main = fmt.Sprintf("include = [%q, %q]\n", teams.a, teams.b)
+	return teams
+}
+
+func (teams twoTeams) hook(path, file string) config.Notifier {
+	return config.Notifier{File: file, Adapter: config.Adapter{Settings: &notify.WebhookConfig{URL: teams.url + path, ScaleEvents: true}}}
+}
+
 func TestIncludedNotifiersHearOfTheirOwnPools(t *testing.T) {
-	in := &inbox{heard: map[string][]string{}}
-	server := httptest.NewServer(in)
-	defer server.Close()
+	in := newTwoTeams(t)
+	dir, a, b, main, hook := in.dir, in.a, in.b, in.main, in.hook
 	inWorld(t, func(t *testing.T, w *world, ingest *site) {
-		dir := t.TempDir()
-		a, b := teamFile(t, dir, "a", ingestPool), teamFile(t, dir, "b", otherPool)
-		main := fmt.Sprintf("include = [%q, %q]\n", a, b)
-		hook := func(path, file string) config.Notifier {
-			return config.Notifier{File: file, Adapter: config.Adapter{Settings: &notify.WebhookConfig{URL: server.URL + path, ScaleEvents: true}}}
-		}
-		manager := config.Notifier{File: b, Adapter: config.Adapter{Settings: &notify.AlertmanagerConfig{URL: server.URL + "/manager"}}}
+		manager := config.Notifier{File: b, Adapter: config.Adapter{Settings: &notify.AlertmanagerConfig{URL: in.url + "/manager"}}}
 		w.notifiers = []config.Notifier{hook("/main", ""), hook("/a", a), hook("/b", b), manager}
 		p := w.start(main)
 		reload := func() {
@@ -146,5 +158,62 @@ func TestIncludedNotifiersHearOfTheirOwnPools(t *testing.T) {
 		blind(ingest, nil)
 		in.took(t, "a")
 		in.took(t, "b", "ingest blind firing", "ingest blind resolved")
+	})
+}
+
+func TestEachTeamHearsThatItsOwnFileIsMended(t *testing.T) {
+	in := newTwoTeams(t)
+	inWorld(t, func(t *testing.T, w *world, _ *site) {
+		w.notifiers = []config.Notifier{in.hook("/a", in.a), in.hook("/b", in.b)}
+		p := w.start(in.main)
+		save := func(a, b string) {
+			teamFile(t, in.dir, "a", a)
+			teamFile(t, in.dir, "b", b)
+			if err := w.reload(p, in.main); err != nil {
+				t.Fatal(err)
+			}
+			pass(10 * time.Second)
+		}
+		save("oops", otherPool)
+		in.took(t, "a", "* config firing")
+		save(ingestPool, "oops")
+		in.took(t, "a", "* config resolved")
+		in.took(t, "b", "* config firing")
+
+		// A restart mends a file as well as a reload does.
+		p.stop()
+		teamFile(t, in.dir, "b", otherPool)
+		w.notifiers = append(w.notifiers, in.hook("/main", ""))
+		w.startIn(p.dir, in.main)
+		pass(10 * time.Second)
+		in.took(t, "a")
+		in.took(t, "b", "* config resolved")
+		in.took(t, "main", "* config resolved")
+	})
+}
+
+func TestAlertsOutlastAFileThatFailsAtAStart(t *testing.T) {
+	in := newTwoTeams(t)
+	inWorld(t, func(t *testing.T, w *world, ingest *site) {
+		w.notifiers = []config.Notifier{in.hook("/main", ""), in.hook("/b", in.b)}
+		p := w.start(in.main)
+		ingest.set(func(c *conditions) { c.queueErr = os.ErrClosed })
+		pass(2 * time.Minute)
+		p.stop()
+		in.took(t, "main", "ingest blind firing")
+
+		teamFile(t, in.dir, "a", "oops")
+		p = w.startIn(p.dir, in.main)
+		pass(time.Minute)
+		in.took(t, "main", "* config firing")
+
+		teamFile(t, in.dir, "a", ingestPool)
+		ingest.set(func(c *conditions) { c.queueErr = nil })
+		if err := w.reload(p, in.main); err != nil {
+			t.Fatal(err)
+		}
+		pass(2 * time.Minute)
+		in.took(t, "main", "* config resolved", "ingest blind resolved")
+		in.took(t, "b")
 	})
 }

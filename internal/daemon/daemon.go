@@ -88,6 +88,8 @@ type Daemon struct {
 	departed map[string]departed
 	// awaitingListing says that discovery may yet bring back pools that are not running.
 	awaitingListing bool
+	// awaitingFiles says that mending an included file may do so.
+	awaitingFiles bool
 	// followsAnotherCopy says that the last takeover was from another copy.
 	followsAnotherCopy bool
 	// beforeLease is what the state file held, until this copy first wins the lease.

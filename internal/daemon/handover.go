@@ -19,10 +19,12 @@ func (d *Daemon) restore(saved state.State) {
 	defer d.adopting.Unlock()
 	own := lease.Inheritance{Pools: lease.Handovers{}, Outbox: saved.Outbox}
 	d.skipped, d.departed, d.awaitingListing = map[string]state.Pool{}, map[string]departed{}, len(d.config.Discover) > 0
+	d.awaitingFiles = len(d.config.Failed) > 0
+	d.restoreConfigAlert(saved)
 	for name, savedPool := range saved.Pools {
 		if own.Pools[name] = savedPool.Handover; d.pools.Load().byName[name] != nil {
 			d.pools.Load().byName[name].Restore(savedPool)
-		} else if (len(d.config.Failed) > 0 || d.awaitingListing) && savedPool.History != nil {
+		} else if d.awaitingPools() && savedPool.History != nil {
 			savedPool.Handover = state.Handover{}
 			d.skipped[name] = savedPool
 		}
@@ -130,5 +132,6 @@ func (d *Daemon) snapshot(due unsaved) *state.State {
 		saved.Pools[name] = pool
 	}
 	saved.Outbox, saved.BudgetUnits = all.Outbox, d.ledger.Holdings()
+	saved.ConfigAlert, saved.FailedFiles = d.configAlarm.Load(), d.audience.following(configAlertID)
 	return saved
 }

@@ -27,6 +27,18 @@ func (d *Daemon) openConfig(next, old *config.Config, running *poolSet) (*config
 	}
 }
 
+var configAlertID = alertID{notify.AllPools, api.AlertConfig}
+
+// restoreConfigAlert lets reportIncluded resolve an earlier process's alert. Without its message, one that still holds is logged and sent again.
+func (d *Daemon) restoreConfigAlert(saved state.State) {
+	if saved.ConfigAlert != nil {
+		d.configAlarm.Store(&api.Alert{Name: api.AlertConfig, Since: saved.ConfigAlert.Since})
+	}
+	for _, file := range saved.FailedFiles {
+		d.audience.follow(configAlertID, file)
+	}
+}
+
 // reportIncluded fires the config alert while an included file cannot be used, and resolves it after. Hold changing.
 func (d *Daemon) reportIncluded() {
 	now, alarm, err := wallclock.Now(), d.configAlarm.Load(), d.config.IncludeErr()
@@ -42,10 +54,17 @@ func (d *Daemon) reportIncluded() {
 		Message: "an included file cannot be used, so its pools keep their old settings, or are not scaled if they were not running: " + secret.ScrubText(err.Error())}
 	d.reloadError.Store(&next.Message)
 	for _, failed := range d.config.Failed {
-		d.audience.follow(alertID{notify.AllPools, api.AlertConfig}, failed.File)
+		d.audience.follow(configAlertID, failed.File)
 	}
 	if alarm != nil {
 		next.Since = alarm.Since
+	}
+	for _, file := range d.audience.following(configAlertID) {
+		if !d.config.HasFailed(file) {
+			d.audience.unfollow(configAlertID, file)
+			mended := api.Alert{Name: api.AlertConfig, Since: next.Since, Message: file + " can be used again"}
+			d.notifier.ResolveIn(file, state.Transition{Pool: notify.AllPools, Alert: mended, Time: now})
+		}
 	}
 	if d.configAlarm.Store(&next); alarm == nil || alarm.Message != next.Message {
 		d.announce(state.Transition{Pool: notify.AllPools, Alert: next, Firing: true, Time: now})

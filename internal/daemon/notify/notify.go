@@ -106,6 +106,16 @@ func (d *Dispatcher) Alert(t state.Transition) {
 	}
 }
 
+// ResolveIn ends an alert for the notifiers of one scope, while it goes on for the rest.
+// A receiver that forgets is left to do so, since the rest may send it the same alert.
+func (d *Dispatcher) ResolveIn(scope string, t state.Transition) {
+	d.each(func(n *notifier) {
+		if n.routing.Scope == scope && !n.forgets && n.routing.matches(t) {
+			n.add(event{Transition: t})
+		}
+	})
+}
+
 // Scaled reports a change of count to the notifiers that asked for scale events.
 func (d *Dispatcher) Scaled(pool string, change api.Change) {
 	d.addScaleEvent(event{Transition: state.Transition{Pool: pool, Time: change.Time}, change: &change})

@@ -36,6 +36,9 @@ type State struct {
 	BudgetUnits map[string]map[string]int `json:"budget_units,omitempty"`
 	// LeaseAlert is this copy's alert that it cannot use the lease, if that is firing.
 	LeaseAlert *api.Alert `json:"lease_alert,omitempty"`
+	// ConfigAlert is firing while the included files in FailedFiles cannot be used.
+	ConfigAlert *api.Alert `json:"config_alert,omitempty"`
+	FailedFiles []string   `json:"failed_files,omitempty"`
 }
 
 // Pool is one pool's part.
