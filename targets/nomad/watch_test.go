@@ -114,7 +114,7 @@ func withWatcher(t *testing.T, test func(*testing.T, *watcher)) {
 		w.list.listing = listing{index: 100, marks: map[jobKey]mark{mail: {1, 100, 0}}}
 		shared := newWatch(w.list, slog.New(slog.NewTextHandler(&w.log, nil)))
 		w.subscription = shared.subscribe(mail, shared.Close)
-		defer w.close()
+		defer func() { _ = w.close() }()
 		w.recheckAt = time.Now().Add(recheckEvery)
 		w.want(time.Second, "changed")
 		w.readJob()
@@ -163,7 +163,7 @@ func TestAWatchTellsOfItsOwnJobOnly(t *testing.T) {
 			delete(s.marks, mail)
 			s.index++
 		})
-		defer w.watch.subscribe(jobKey{"default", "neighbour"}, func() error { return nil }).close()
+		w.watch.subscribe(jobKey{"default", "neighbour"}, nil)
 		w.want(leastPause, "changed")
 		w.readJob()
 		w.want(0, "unknown")
@@ -174,7 +174,7 @@ func TestALongListIsFetchedLessOften(t *testing.T) {
 	withWatcher(t, func(t *testing.T, w *watcher) {
 		for i := range 1000 {
 			job := jobKey{"default", fmt.Sprint(i)}
-			defer w.watch.subscribe(job, func() error { return nil }).close()
+			w.watch.subscribe(job, nil)
 			w.list.touch(job)
 		}
 		w.want(listEvery, "confirmed")

@@ -22,7 +22,7 @@ func Handler(backend api.Backend) http.Handler {
 		out := newOutput()
 		collect(out, backend)
 
-		format := expfmt.Negotiate(r.Header)
+		format := expfmt.NegotiateAccept(r.Header, expfmt.DefaultAcceptedFormats()...)
 		w.Header().Set("Content-Type", string(format))
 		// A write fails only if the client has gone.
 		encoder := expfmt.NewEncoder(w, format)
