@@ -43,8 +43,8 @@ type TLS = connect.TLS
 func (c Config) Validate() error {
 	var problems setting.Problems
 	problems.Nest("", database.Validate(c.settings()))
-	if strings.TrimSpace(c.Query) != "" && !startsSelect.MatchString(c.Query) {
-		problems.Add("query", "must be a SELECT, which may start with WITH")
+	if strings.TrimSpace(c.Query) != "" {
+		problems.Nest("query", checkQuery(c.Query))
 	}
 	return problems.Err()
 }

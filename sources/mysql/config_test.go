@@ -16,8 +16,17 @@ func TestValidate(t *testing.T) {
 	sourcetest.ExpectProblems(t, Config{URL: url, Layout: "laravel", Queue: "*"}.Validate(), "queue")
 	sourcetest.ExpectProblems(t, Config{URL: url, Layout: "solid_queue", Queue: "*_mail"}.Validate(), "queue")
 	sourcetest.ExpectProblems(t, Config{URL: url, Query: "SELECT count(*) FROM jobs WHERE queue = $1", Queue: "mail"}.Validate(), "queue")
-	for _, query := range []string{"DROP TABLE jobs", "CALL depth()", "-- SELECT\nSET SESSION TRANSACTION READ WRITE", "LOAD DATA LOCAL INFILE 'notes' INTO TABLE jobs"} {
+	for _, query := range []string{
+		"DROP TABLE jobs", "CALL depth()", "-- SELECT\nSET SESSION TRANSACTION READ WRITE", "LOAD DATA LOCAL INFILE 'notes' INTO TABLE jobs",
+		"/* a */ SET SESSION tx_read_only = /* b */ (SELECT 0)", "/*M! SET STATEMENT tx_read_only = 0 FOR */ SELECT tidy()", "/*!SET @a = */ (SELECT 1)",
+		"SELECT 1 INTO OUTFILE 'notes'", "select 1 into/**/dumpfile'notes'",
+	} {
 		sourcetest.ExpectProblems(t, Config{URL: url, Query: query}.Validate(), "query")
+	}
+	for _, query := range []string{"# One.\n/**/ /* Two. */ (select count(outfile_id) /*!FROM jobs */)", "WITH a AS (SELECT 1) /* b */ SELECT * FROM a"} {
+		if err := (Config{URL: url, Query: query}).Validate(); err != nil {
+			t.Errorf("%s: %v", query, err)
+		}
 	}
 }
 

@@ -2,15 +2,34 @@ package mysql
 
 import (
 	"context"
+	"errors"
 	"regexp"
+	"strings"
 
 	"github.com/qscaled/qscaled/internal/adapter/sqlqueue"
 	"github.com/qscaled/qscaled/scaler"
 )
 
-// startsSelect matches a query whose first word, after any comments, is SELECT or WITH.
-// MySQL limits the time of no other statement, and a SET would change a connection that other pools share.
-var startsSelect = regexp.MustCompile(`(?is)^(?:[\s(]|(?:--|#)[^\n]*\n|/\*.*?\*/)*(?:SELECT|WITH)\b`)
+var (
+	// firstWord captures the comments that a query starts with, and the word after them.
+	firstWord = regexp.MustCompile(`(?s)^((?:[\s(]|(?:--|#)[^\n]*\n|/\*.*?\*/)*)(\w*)`)
+	// The server runs the text of a comment that starts like this.
+	runsComment = regexp.MustCompile(`/\*M?!`)
+	writesFile  = regexp.MustCompile(`(?is)INTO.*(?:OUT|DUMP)FILE\b`)
+)
+
+// checkQuery refuses what a read-only session would let through. MySQL limits the time of no
+// statement but SELECT, and a SET could make writable a connection that other pools share.
+func checkQuery(query string) error {
+	start := firstWord.FindStringSubmatch(query)
+	switch comments, word := start[1], strings.ToUpper(start[2]); {
+	case word != "SELECT" && word != "WITH" || runsComment.MatchString(comments):
+		return errors.New("must be a SELECT, which may start with WITH")
+	case writesFile.MatchString(query):
+		return errors.New("must only read, so it cannot have INTO OUTFILE or INTO DUMPFILE")
+	}
+	return nil
+}
 
 // usesLocalTime matches the functions whose result depends on the session's time zone.
 var usesLocalTime = regexp.MustCompile(`(?i)\b(?:(?:NOW|SYSDATE|CURDATE|CURTIME|FROM_UNIXTIME)\s*\(|CURRENT_(?:TIME|DATE)|LOCALTIME|UNIX_TIMESTAMP\s*\(\s*[^\s)])`)
