@@ -40,7 +40,10 @@ func TestUnusableURLKeepsItsPassword(t *testing.T) {
 		"mysql://u:SECRET@db/app?pool=5;charset=utf8":  "join them with &",
 		"mysql://u:12?SECRET=x@db/app":                 "percent-encode",
 		"mysql://u:12#SECRET@db/app":                   "percent-encode",
-		"mysql://u:SECRET@tcp(db:3306)/app":            "host and port",
+		"mysql://u:a@SECRET/b@db/app":                  "percent-encode",
+		"mysql://u:SECRET@tcp(db:3306)/app":            "Go driver's form",
+		"u:SECRET@unix(/run/mysqld.sock)/app":          "Go driver's form",
+		"mysql://u:SECRET@/app":                        "names no host",
 	} {
 		if err := (Config{URL: url, Query: "SELECT 1"}).Validate(); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "SECRET") {
 			t.Errorf("%s: got %v, want %s without the password", url, err, want)

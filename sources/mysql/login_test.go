@@ -22,7 +22,7 @@ func testLogins(t *testing.T, s testServer) {
 	for _, url := range []string{
 		"mysql://encrypted@HOST", "mysql://encrypted@HOST?ssl-mode=REQUIRED", "mysql://encrypted@HOST?tls=skip-verify",
 		"mysql2://reader:expired@HOST/app?pool=5&encoding=utf8mb4", "trilogy://reader@HOST/app?ssl_mode=disabled", "mariadb+pymysql://reader@HOST/app?charset=utf8mb4",
-		"mysql://reader@localhost:" + testserver.Port(t) + "/app?socket=" + s.Socket,
+		"mysql://reader@localhost:" + testserver.Port(t) + "/app?socket=" + s.Socket, "mysql+pymysql://reader@/app?unix_socket=" + s.Socket,
 	} {
 		if _, err := open(Config{URL: url, Password: password}).Read(t.Context()); err != nil {
 			t.Errorf("%s: %v", url, err)
@@ -40,7 +40,7 @@ func testLogins(t *testing.T, s testServer) {
 
 	dir := t.TempDir()
 	rotating := open(Config{URLFile: dir + "/url"})
-	testserver.WriteFile(t, dir, "url", "reader:"+password+"@tcp(db)/app")
+	testserver.WriteFile(t, dir, "url", "reader:"+password+"@db/app")
 	sourcetest.ExpectError(t, rotating, "url_file must start with mysql://")
 	testserver.WriteFile(t, dir, "url", readerURL(s.Addr, "expired", "app"))
 	sourcetest.ExpectError(t, rotating, "Access denied")

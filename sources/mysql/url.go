@@ -53,15 +53,26 @@ var (
 	// Each tool spells ssl-mode, ssl_mode or sslMode in its own way.
 	separators = strings.NewReplacer("-", "", "_", "")
 	zoneName   = regexp.MustCompile(`^[\w/:+-]+$`)
+	goDSN      = regexp.MustCompile(`(?:^|@)(?:tcp|unix)\([^)]*\)/`)
+	noHost     = regexp.MustCompile(`^(mysql://(?:[^/]*@)?)(/.*[?&](?:unix_)?socket=)`)
 )
 
 func parseURL(raw string) (address, error) {
 	if raw == "" {
 		return address{}, errors.New("is required, such as mysql://USER@HOST/DATABASE")
 	}
-	parsed, err := connect.ParseURL(connect.MySQLURL(strings.TrimSpace(raw)), "mysql")
+	if goDSN.MatchString(raw) {
+		return address{}, errors.New("is in the Go driver's form: write it as mysql://USER:PASSWORD@HOST:PORT/DATABASE, and percent-encode any / ? # % or space in the password")
+	}
+	// A URL that names a socket often has no host.
+	raw = noHost.ReplaceAllString(connect.MySQLURL(strings.TrimSpace(raw)), "${1}localhost$2")
+	parsed, err := connect.ParseURL(raw, "mysql")
 	if err != nil {
 		return address{}, err
+	}
+	// Otherwise a part of a password that has both @ and / would be taken for the host, and quoted as one.
+	if strings.Contains(parsed.EscapedPath(), "@") {
+		return address{}, errors.New("has a / before its last @: percent-encode any / ? # % or space in the password")
 	}
 	a := address{
 		network: "tcp", endpoint: net.JoinHostPort(parsed.Hostname(), cmp.Or(parsed.Port(), "3306")),
