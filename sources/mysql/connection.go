@@ -23,11 +23,9 @@ const interruptTimeout = 500 * time.Millisecond
 // That limit does not cover preparing a statement, which waits for any ALTER TABLE.
 const setTimeLimit = "SET SESSION lock_wait_timeout = %.0f, /*M! max_statement_time = %.3f */ /*!50708 max_execution_time = %d */"
 
-const slowHint = "look for a lock or a missing index, or raise timeout"
-
 var (
 	errNoQueue = errors.New("the query has a ?, which takes the value of queue, but queue is not set")
-	errLate    = errors.New("the query ran until its time limit: " + slowHint)
+	errLate    = fmt.Errorf("the query ran until its time limit: %w", sqlqueue.ErrTimeLimit)
 )
 
 // A session is the driver's connection.
@@ -200,7 +198,7 @@ func (c *conn) explain(err error) error {
 	case readOnly:
 		next = "the query must only read"
 	case lockTimeLimit, mariaDBTimeLimit, mySQLTimeLimit:
-		next = slowHint
+		return fmt.Errorf("%w: %w", err, sqlqueue.ErrTimeLimit)
 	default:
 		return err
 	}

@@ -12,7 +12,7 @@ var database = &sqlqueue.Driver{
 		// Neither depends on the session's time zone.
 		Now: "UTC_TIMESTAMP(6)", UnixNow: "UNIX_TIMESTAMP()",
 		AgeFormat: "TIMESTAMPDIFF(MICROSECOND, %s, UTC_TIMESTAMP(6)) / 1e6", ListFormat: "GROUP_CONCAT(%s SEPARATOR ', ')",
-		IndexFollowsID: true,
+		IndexFollowsID: true, UnindexedFormat: "CONCAT(%s)",
 	},
 	Layouts:   []string{sqlqueue.Laravel, sqlqueue.SolidQueue},
 	NewServer: newServer,

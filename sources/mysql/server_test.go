@@ -65,6 +65,7 @@ func TestSource(t *testing.T) {
 	t.Run("solid_queue", func(t *testing.T) { sqltest.SolidQueue(t, s.create(t, "solid_queue")) })
 	s.create(t, "app")
 	t.Run("query", func(t *testing.T) { testOwnQuery(t, s) })
+	t.Run("laravel changes its plan", func(t *testing.T) { testLaravelScan(t, s) })
 	t.Run("logins", func(t *testing.T) { testLogins(t, s) })
 	t.Run("queries that hang", func(t *testing.T) { testHangingQueries(t, s) })
 }

@@ -101,7 +101,7 @@ func explain(err error) error {
 	case "25006":
 		next = "the query must only read"
 	case "57014":
-		next = "look for a lock or a missing index, or raise timeout"
+		return fmt.Errorf("%w: %w", err, sqlqueue.ErrTimeLimit)
 	case "08P01":
 		next = "the query's only parameter is $1, which takes the value of queue"
 	default:

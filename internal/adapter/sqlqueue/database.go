@@ -2,11 +2,15 @@ package sqlqueue
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/qscaled/qscaled/scaler"
 )
+
+// ErrTimeLimit ends a Conn's error when the server has ended a statement for taking too long. Its text is the next step.
+var ErrTimeLimit = errors.New("look for a lock or a missing index, or raise timeout")
 
 // A Dialect is the SQL in which the databases differ.
 type Dialect struct {
@@ -21,6 +25,8 @@ type Dialect struct {
 	AllRows, OnIndex []string
 	// IndexFollowsID says that rows with equal keys come out of an index in the order of their primary key.
 	IndexFollowsID bool
+	// UnindexedFormat is the text column %s, written so that no index is searched for it. It is empty if a scan is not worth trying.
+	UnindexedFormat string
 }
 
 func (d *Dialect) age(moment string) string { return fmt.Sprintf(d.AgeFormat, moment) }

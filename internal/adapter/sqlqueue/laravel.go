@@ -3,6 +3,7 @@ package sqlqueue
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -32,7 +33,7 @@ SELECT
 FROM (
 	SELECT CASE WHEN reserved_at IS NULL THEN available_at
 		WHEN reserved_at <= {unix_now} - {retry_after} THEN reserved_at + {retry_after} END AS ready_since
-	FROM {rows} WHERE queue = {queue} AND (reserved_at IS NOT NULL OR available_at <= {unix_now}) LIMIT {window}
+	FROM {rows} WHERE {queue_column} = {queue} AND (reserved_at IS NOT NULL OR available_at <= {unix_now}) LIMIT {window}
 ) due`
 
 // The delayed jobs are the rest of the queue, which the index can count by itself.
@@ -43,26 +44,50 @@ const laravelFront = `(SELECT queue, reserved_at, available_at FROM {table} ORDE
 
 type laravel struct {
 	Tables
-	counts, front, names Statement
+	counts, scan, front, names Statement
+	// scanning says that scan stands in for counts. No index finds the due jobs among the delayed ones, and MySQL looks each up
+	// by itself. Reading the table in order is three times as fast, but passes over every other queue's jobs too.
+	scanning bool
 }
 
 // NewLaravel returns the layout of Laravel's database queue.
 func NewLaravel(d *Dialect, s Settings) Layout {
-	l := laravel{Tables: d.Tables(s, "")}
+	l := &laravel{Tables: d.Tables(s, "")}
 	table, window := "{schema}."+d.quote(cmp.Or(s.Table, "jobs")), l.CountLimit+laravelRunning
 	words := strings.NewReplacer("{table}", table, "{queue}", d.Parameter, "{unix_now}", d.UnixNow,
 		"{window}", strconv.Itoa(window), "{window_and_limit}", strconv.Itoa(window+l.CountLimit),
 		"{retry_after}", fmt.Sprintf("%.0f", cmp.Or(s.RetryAfter, laravelRetryAfter).Seconds()))
-	count := func(rows, delayed string) Statement {
-		return l.Statement(words.Replace(strings.NewReplacer("{rows}", rows, "{delayed}", delayed).Replace(laravelCounts)), d.OnIndex...)
+	count := func(rows, queueColumn, delayed string) Statement {
+		parts := strings.NewReplacer("{rows}", rows, "{queue_column}", queueColumn, "{delayed}", delayed)
+		return l.Statement(words.Replace(parts.Replace(laravelCounts)), d.OnIndex...)
 	}
-	l.counts, l.front = count("{table}", laravelDelayed), count(laravelFront, "NULL")
+	l.counts, l.front = count("{table}", "queue", laravelDelayed), count(laravelFront, "queue", "NULL")
+	if l.scan = l.counts; d.UnindexedFormat != "" {
+		l.scan = count("{table}", fmt.Sprintf(d.UnindexedFormat, "queue"), laravelDelayed)
+	}
 	l.names = l.Statement(l.NamesIn(table, "queue", "= "+d.Parameter))
 	return l
 }
 
-func (l laravel) Read(ctx context.Context, db Database) (scaler.Queue, error) {
-	queue, err := db.Queue(ctx, l.counts)
+// count changes its statement when one runs out of time, and goes back to the index once few jobs are delayed.
+func (l *laravel) count(ctx context.Context, db Database) (scaler.Queue, error) {
+	statement := l.counts
+	if l.scanning {
+		statement = l.scan
+	}
+	queue, err := db.Queue(ctx, statement)
+	switch {
+	case errors.Is(err, ErrTimeLimit):
+		l.scanning = !l.scanning
+		err = fmt.Errorf("%w; if many jobs are delayed, add an index on (queue, reserved_at, available_at)", err)
+	case queue.Delayed != nil && *queue.Delayed < int64(l.CountLimit):
+		l.scanning = false
+	}
+	return queue, err
+}
+
+func (l *laravel) Read(ctx context.Context, db Database) (scaler.Queue, error) {
+	queue, err := l.count(ctx, db)
 	queue.OldestAgeEstimated = queue.InFlightPartial
 	if err != nil || !queue.InFlightPartial || l.dialect.IndexFollowsID {
 		return queue, err
@@ -78,7 +103,7 @@ func (l laravel) Read(ctx context.Context, db Database) (scaler.Queue, error) {
 }
 
 // Advise doubts the name only when asked by a person: Laravel deletes finished jobs, so every idle queue looks misspelt.
-func (l laravel) Advise(ctx context.Context, db Database, last scaler.Queue) []string {
+func (l *laravel) Advise(ctx context.Context, db Database, last scaler.Queue) []string {
 	if last.Ready > 0 || preflight.IsRoutine(ctx) {
 		return l.AdviseOnLimit(last)
 	}
@@ -90,4 +115,4 @@ func (l laravel) Advise(ctx context.Context, db Database, last scaler.Queue) []s
 }
 
 // AdviseOnSchedule has nothing to say, because Laravel's scheduler runs apart from its workers.
-func (laravel) AdviseOnSchedule(context.Context, Database) []string { return nil }
+func (*laravel) AdviseOnSchedule(context.Context, Database) []string { return nil }
