@@ -55,7 +55,7 @@ func (p *platform) declare(declarations ...string) {
 	p.workloads = nil
 	for _, declaration := range declarations {
 		words := strings.Fields(declaration)
-		w := workload.Workload{Name: words[0], Target: map[string]string{"job": words[0]}, Keys: map[string]string{"queue": words[0]}}
+		w := workload.Workload{Name: words[0], Place: "the cluster", Target: map[string]string{"job": words[0]}, Keys: map[string]string{"queue": words[0]}}
 		for _, word := range words[1:] {
 			key, value, _ := strings.Cut(word, "=")
 			w.Keys[key] = value
@@ -226,6 +226,21 @@ func TestRunningPoolsKeepTheirPlacesUnderMaxPools(t *testing.T) {
 		p.notices("third is not used: the [[discover]] table has all the pools that it allows")
 		w.platform.declare("third", "ingest")
 		p.runs("ingest", "third")
+	})
+}
+
+func TestTableForAllLeavesAWorkloadToItsOwnTable(t *testing.T) {
+	onPlatform(t, func(t *testing.T, w *world, ingest *site) {
+		w.platform.declare("ingest max=40")
+		ingest.waiting(6000)
+		p := w.start(strings.Replace(discovering, "discover = [", `discover = [{address = " and beyond", connections = ["cache"], queues = ["*"], max = 99}, `, 1))
+		p.runs()
+		p.notices("ingest is not used: max: is 40")
+		w.platform.declare("ingest max=20")
+		ingest.has(t, 20)
+		if place := p.ingest().Settings.DiscoveredIn; place != "the cluster" {
+			t.Errorf("the pool was discovered in %s", place)
+		}
 	})
 }
 

@@ -36,11 +36,13 @@ type lister struct {
 	containers int
 }
 
-func (l *lister) String() string {
-	if l.project == "" {
+func (l *lister) String() string { return l.placeOf(l.project) }
+
+func (l *lister) placeOf(project string) string {
+	if project == "" {
 		return "compose on " + l.reader.engine.String()
 	}
-	return "compose project " + l.project + " on " + l.reader.engine.String()
+	return "compose project " + project + " on " + l.reader.engine.String()
 }
 
 type serviceKey struct{ project, service string }
@@ -75,7 +77,9 @@ func (l *lister) List(ctx context.Context) ([]workload.Workload, error) {
 		if keys := workload.KeysIn(own); len(keys) > 0 {
 			// A project's name has no dot, so no two services have the same name.
 			name := key.project + "." + key.service
-			found = append(found, workload.Workload{Name: name, Target: map[string]string{"project": key.project, "service": key.service}, Keys: keys})
+			found = append(found, workload.Workload{
+				Name: name, Place: l.placeOf(key.project), Target: map[string]string{"project": key.project, "service": key.service}, Keys: keys,
+			})
 			defined[name] = svc.template.defined
 		}
 	}

@@ -25,7 +25,8 @@ func TestListReadsTheContainerThatWouldBeCopied(t *testing.T) {
 	add(4, container.StateRunning, "in-a-file", map[string]string{labelClone: "1", labelTag: "app"})
 
 	found, err := testkit.Open(t, new(Connector).Discover, Config{Host: engine.host}).List(t.Context())
-	if got, want := fmt.Sprint(found, err), "[{shop.worker map[project:shop service:worker] map[queue:new] }] <nil>"; got != want {
+	place := testkit.Open(t, new(Connector).Discover, Config{Host: engine.host, Project: "shop"}).String()
+	if got, want := fmt.Sprint(found, err), "[{shop.worker "+place+" map[project:shop service:worker] map[queue:new] }] <nil>"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -33,7 +33,7 @@ const (
 // Discover returns the daemon's means of finding task groups that declare a pool, without contacting Nomad.
 // It looks in cfg's namespace, which may be "*" for all.
 func (c *Connector) Discover(cfg Config) (workload.Lister, error) {
-	l := &lister{blocking: &c.blocking, address: cfg.Address, everywhere: cfg.Namespace == api.AllNamespacesNamespace}
+	l := &lister{blocking: &c.blocking, settings: cfg.connection(), everywhere: cfg.Namespace == api.AllNamespacesNamespace}
 	if cfg.Job = "any"; l.everywhere {
 		cfg.Namespace = api.DefaultNamespace
 	}
@@ -45,10 +45,8 @@ func (c *Connector) Discover(cfg Config) (workload.Lister, error) {
 		return nil, err
 	}
 	if l.everywhere {
-		cfg.Namespace = api.AllNamespacesNamespace
-		l.client = l.client.In(cfg.Namespace)
+		l.client = l.client.In(api.AllNamespacesNamespace)
 	}
-	l.place = "nomad " + cfg.connection().Scope()
 	return l, nil
 }
 
@@ -57,9 +55,8 @@ func (t *target) Yield() { t.claim.Yield() }
 
 type lister struct {
 	client     *nomadconn.Client
-	place      string
+	settings   nomadconn.Settings
 	everywhere bool
-	address    string
 	blocking   *sync.Map
 
 	// known is by ID. A policy is read again only when its index moves.
@@ -82,7 +79,13 @@ type knownPolicy struct {
 	unread bool
 }
 
-func (l *lister) String() string { return l.place }
+func (l *lister) String() string { return l.placeOf(l.settings.Namespace) }
+
+func (l *lister) placeOf(namespace string) string {
+	settings := l.settings
+	settings.Namespace = namespace
+	return "nomad " + settings.Scope()
+}
 
 func (l *lister) List(ctx context.Context) (found []workload.Workload, err error) {
 	policies, err := l.policies(ctx)
@@ -179,6 +182,7 @@ func (l *lister) read(ctx context.Context, stub policyStub, listed bool) (knownP
 	_, err := l.client.In(stub.Target.Namespace).Get(ctx, "/v1/scaling/policy/"+url.PathEscape(stub.ID), &policy)
 	_, refused := errors.AsType[*nomadconn.Refusal](err)
 	w := stub.workload()
+	w.Place = l.placeOf(stub.Target.Namespace)
 	switch {
 	case nomadconn.HasStatus(err, http.StatusNotFound):
 		return knownPolicy{}, nil
@@ -216,10 +220,10 @@ func (l *lister) Wait(ctx context.Context) {
 
 func (l *lister) awaitChange(ctx context.Context) (changed bool) {
 	// An agent has few connections for blocking queries, and the pools' own watch saves far more with one.
-	if _, taken := l.blocking.LoadOrStore(l.address, true); taken {
+	if _, taken := l.blocking.LoadOrStore(l.settings.Address, true); taken {
 		return false
 	}
-	defer l.blocking.Delete(l.address)
+	defer l.blocking.Delete(l.settings.Address)
 	line, err := l.client.Reserve()
 	if err != nil {
 		return false

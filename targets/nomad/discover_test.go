@@ -74,7 +74,7 @@ func TestListReadsOnlyChangedPoliciesAndDoubtsAbsentOnes(t *testing.T) {
 	agent.set(two, `{"Max":2,"Policy":{"qscaled":[{}]}}`)
 	setList(1, 1)
 	lists("max:2", one, two)
-	lists("max:2")
+	lists("default.j2.g " + lister.String() + " map")
 	agent.set(two, `{"Max":3,"Policy":{"qscaled":[{}]}}`)
 	setList(1, 2)
 	lists("max:3", two)

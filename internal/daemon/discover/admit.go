@@ -47,19 +47,20 @@ func (r Result) Unscaled(pool string) bool { return r.refused[pool] }
 func Admit(c *config.Config, listings map[string]Listing, running map[string]Admitted, open func(config.Pool) error) Result {
 	a := admission{Result: Result{Pools: map[string]Admitted{}, refused: map[string]bool{}}, roster: config.NewRoster(c), open: open}
 	var candidates []candidate
-	// A workload belongs to the first table that finds it, so that a later one cannot admit what that one refuses.
-	finder := map[string]string{}
+	hasTable := map[string]bool{}
+	for _, table := range c.Discover {
+		hasTable[table.Place] = true
+	}
 	a.Places = make([]api.Discovery, len(c.Discover))
 	for i, table := range c.Discover {
 		listing := listings[table.Place]
 		a.Places[i] = api.Discovery{Place: table.Place, Listed: listing.Listed, Error: listing.Error, TurnedEmpty: listing.TurnedEmpty}
 		for _, w := range listing.Workloads {
-			next := newCandidate(table, w)
-			if id := next.Pool.TargetID(); id != "" {
-				if finder[id] = cmp.Or(finder[id], table.Place); finder[id] != table.Place {
-					continue
-				}
+			// A table for all must not lend its limits to a workload whose own table has refused it, or is slower to list it.
+			if w.Place != table.Place && hasTable[w.Place] {
+				continue
 			}
+			next := newCandidate(table, w)
 			next.place = &a.Places[i]
 			if last := running[next.Pool.Name]; last.Pool.DiscoveredIn == table.Place {
 				next.last = &last
