@@ -81,11 +81,16 @@ func asBlocks(value json.RawMessage) (blocks []map[string]json.RawMessage, ok bo
 	return blocks, err == nil && len(blocks) > 0
 }
 
-// asText leaves anything but a string or a list of strings as its JSON.
+// asText leaves anything but a string, a number or a list of strings as its JSON.
 func asText(value json.RawMessage) string {
 	var text string
 	if json.Unmarshal(value, &text) == nil {
 		return text
+	}
+	// Nomad writes 42 as 42.0, which would name another queue.
+	var number float64
+	if json.Unmarshal(value, &number) == nil {
+		return strconv.FormatFloat(number, 'f', -1, 64)
 	}
 	var list []string
 	if json.Unmarshal(value, &list) == nil {

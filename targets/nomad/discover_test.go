@@ -17,14 +17,15 @@ func TestDeclarationForms(t *testing.T) {
 	for policy, want := range map[string]string{
 		`{"qscaled":[{"queue":["a","b"],"tolerance":0.2,"label":[{"x":"1"},{"y":2}]}]}`: "map[label.x:1 label.y:2 max:9 min:2 queue:a,b tolerance:0.2]",
 		`{"qscaled":{"min":3,"max":"4","label":{"x":"${HOME}"}}}`:                       "map[label.x:${HOME} max:4 min:3]",
-		`{"qscaled":[{"min":0}]}`:                  "map[max:9 min:2]",
-		`{"qscaled":[{}]}`:                         "map[max:9 min:2]",
-		`{"qscaled":[{"target":[{"job":"x"}]}]}`:   `target:[{"job":"x"}]`,
-		`{"qscaled":[{"max":1},{"max":2}]}`:        "max is set twice",
-		`{"qscaled":true}`:                         "must be blocks",
-		`{"qscaled":[{"label":"x"}]}`:              "must be blocks",
-		`{"qscaled":[{}],"check":[{"cpu":[{}]}]}`:  "set enabled = false",
-		`{"cooldown":"1m","check":[{"cpu":[{}]}]}`: "false map[]",
+		`{"qscaled":[{"queue":42.0}]}`:                                                  "map[max:9 min:2 queue:42]",
+		`{"qscaled":[{"min":0}]}`:                                                       "map[max:9 min:2]",
+		`{"qscaled":[{}]}`:                                                              "map[max:9 min:2]",
+		`{"qscaled":[{"target":[{"job":"x"}]}]}`:                                        `target:[{"job":"x"}]`,
+		`{"qscaled":[{"max":1},{"max":2}]}`:                                             "max is set twice",
+		`{"qscaled":true}`:                                                              "must be blocks",
+		`{"qscaled":[{"label":"x"}]}`:                                                   "must be blocks",
+		`{"qscaled":[{}],"check":[{"cpu":[{}]}]}`:                                       "set enabled = false",
+		`{"cooldown":"1m","check":[{"cpu":[{}]}]}`:                                      "false map[]",
 		`null`: "false map[]",
 	} {
 		var p scalingPolicy

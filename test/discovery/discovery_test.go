@@ -131,7 +131,7 @@ func loseRights(t *testing.T, agent *testserver.Nomad) {
 	if _, err := agent.API.Namespaces().Register(&api.Namespace{Name: "apps"}, nil); err != nil {
 		t.Fatal(err)
 	}
-	const declaration = "min = 0\nmax = 3\npolicy {\nqscaled {\nconnection = \"cache\"\nqueue = [\"mail\", \"idle\"]\nlabel {\nteam = \"mail\"\n}\n}\n%s}"
+	const declaration = "min = 0\nmax = 3\npolicy {\nqscaled {\nconnection = \"cache\"\nqueue = [\"mail\", \"idle\"]\nlabel {\nteam = \"mail\"\nshard = 1\n}\n}\n%s}"
 	runJob(t, agent, nomadJob("apps", "a", fmt.Sprintf(declaration, "")))
 	runJob(t, agent, nomadJob("default", "b", fmt.Sprintf(declaration, "")))
 	runJob(t, agent, nomadJob("default", "contested", fmt.Sprintf(declaration, "check \"cpu\" {\n}\n")))
@@ -152,7 +152,7 @@ func loseRights(t *testing.T, agent *testserver.Nomad) {
 	useToken(strings.ReplaceAll(shippedPolicy(t), `"default"`, `"*"`))
 	runs(t, d, "apps.a.worker", "default.b.worker")
 	says(t, d, "status", 0, "default.contested.worker is not used: the scaling block is enabled and has a check")
-	if pool := d.Pool(t, "apps.a.worker"); pool.Settings.Max != 3 || pool.Labels["team"] != "mail" || !strings.Contains(pool.Settings.Source, "idle") {
+	if pool := d.Pool(t, "apps.a.worker"); pool.Settings.Max != 3 || pool.Labels.String() != "shard=1,team=mail" || !strings.Contains(pool.Settings.Source, "idle") {
 		t.Errorf("%+v", pool)
 	}
 
