@@ -8,7 +8,6 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/qscaled/qscaled/internal/adapter/workload"
@@ -35,7 +34,10 @@ func (r *registry) openLister(platform config.Adapter) (workload.Lister, error) 
 	return r.listers[platform.Type](platform.Settings)
 }
 
-var sqsAccountURL = regexp.MustCompile(`^(https?://[^/]+/\d{12})(/[^/]*)?$`)
+var (
+	sqsAccountURL = regexp.MustCompile(`^(https?://[^/]+/\d{12})(/[^/]*)?$`)
+	sqsQueueName  = regexp.MustCompile(`^[\w-]+(\.fifo)?$`)
+)
 
 // sqsQueueURL puts a declared queue in the account of the connection's URL, so that a workload never chooses a server.
 func sqsQueueURL(configured, queue string) (string, error) {
@@ -43,8 +45,8 @@ func sqsQueueURL(configured, queue string) (string, error) {
 	switch {
 	case account == nil:
 		return "", errors.New("needs a connection whose url ends in the account, such as https://sqs.eu-west-1.amazonaws.com/123456789012")
-	case strings.Contains(queue, "/"):
-		return "", errors.New("must be the name of an SQS queue, which has no slash")
+	case !sqsQueueName.MatchString(queue):
+		return "", errors.New("must be the name of an SQS queue, which has only letters, digits, - and _, and may end in .fifo")
 	}
 	return account[1] + "/" + queue, nil
 }

@@ -151,6 +151,7 @@ func TestDeclaredValuesStayWithinTheTable(t *testing.T) {
 		{"queue: must be a plain name", "queue", "mail%2F"},
 		{"queue: must be a plain name", "queue", "mail\x00"},
 		{"queue: must be the name of an SQS queue", "connection", "aws", "queue", "mail/210987654321/x"},
+		{"queue: must be the name of an SQS queue", "connection", "aws", "queue", "mail#x"},
 		{"group: must be a plain name", "connection", "log", "group", "${SECRET}"},
 		{"must be a name, not a subject", "connection", "bus", "group", "a.b"},
 		{"label.env: cannot be changed", "label.env", "test"},
