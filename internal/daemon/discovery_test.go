@@ -201,6 +201,23 @@ func TestFailedListingChangesNothing(t *testing.T) {
 	})
 }
 
+func TestDiscoveryAlertIsResolvedAfterARestart(t *testing.T) {
+	onPlatform(t, func(t *testing.T, w *world, _ *site) {
+		w.platform.declare("ingest max=31")
+		p := w.start(discovering)
+		p.logged(1, "alert=discovery")
+		p.stop()
+
+		w.platform.fail(errNoLeader)
+		p = w.startIn(p.dir, strings.Replace(discovering, "max = 30, max_pools", "max = 31, max_pools", 1))
+		pass(30 * time.Second)
+		p.logged(0, "alert=discovery")
+		w.platform.fail(nil)
+		pass(time.Minute)
+		p.logged(1, "no declaration is refused")
+	})
+}
+
 func TestEmptyListingIsBelievedOnlyOnceItLasts(t *testing.T) {
 	onPlatform(t, func(t *testing.T, w *world, _ *site) {
 		p := w.start(discovering)

@@ -86,7 +86,13 @@ func (d *Daemon) reportDiscovery() {
 			alarming = append(alarming, api.Discovery{Listed: true, Refused: place.Refused})
 		}
 	}
-	if alarm.failingSince = failingSince; !slices.Equal(subjects, alarm.subjects) {
+	alarm.failingSince = failingSince
+	due := !slices.Equal(subjects, alarm.subjects)
+	if len(subjects) == 0 {
+		// The alert may be an earlier process's. Only listings that work can show that it is over.
+		due = alarm.firing.Load() != nil && !slices.ContainsFunc(places, func(place api.Discovery) bool { return !place.Listed || place.Failing() })
+	}
+	if due {
 		alarm.subjects = subjects
 		d.announceDiscovery(view.DiscoveryNotices(alarming, view.MostRefusalsShown))
 	}

@@ -21,6 +21,7 @@ func (d *Daemon) restore(saved state.State) {
 	d.skipped, d.departed, d.awaitingListing = map[string]state.Pool{}, map[string]departed{}, len(d.config.Discover) > 0
 	d.awaitingFiles = len(d.config.Failed) > 0
 	d.restoreConfigAlert(saved)
+	d.discovery.alarm.firing.Store(saved.DiscoveryAlert)
 	for name, savedPool := range saved.Pools {
 		if own.Pools[name] = savedPool.Handover; d.pools.Load().byName[name] != nil {
 			d.pools.Load().byName[name].Restore(savedPool)
@@ -133,5 +134,6 @@ func (d *Daemon) snapshot(due unsaved) *state.State {
 	}
 	saved.Outbox, saved.BudgetUnits = all.Outbox, d.ledger.Holdings()
 	saved.ConfigAlert, saved.FailedFiles = d.configAlarm.Load(), d.audience.following(configAlertID)
+	saved.DiscoveryAlert = d.discovery.alarm.firing.Load()
 	return saved
 }

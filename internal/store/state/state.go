@@ -39,6 +39,8 @@ type State struct {
 	// ConfigAlert is firing while the included files in FailedFiles cannot be used.
 	ConfigAlert *api.Alert `json:"config_alert,omitempty"`
 	FailedFiles []string   `json:"failed_files,omitempty"`
+	// DiscoveryAlert is firing while a declaration is refused or a listing fails.
+	DiscoveryAlert *api.Alert `json:"discovery_alert,omitempty"`
 }
 
 // Pool is one pool's part.
