@@ -60,9 +60,9 @@ func checkDiscovery(ctx context.Context, out io.Writer, c *config.Config, names 
 	if slices.ContainsFunc(c.Pools, isNamed) {
 		return found, nil
 	}
-	for _, place := range found.Places {
-		if i := slices.IndexFunc(place.Refused, func(r api.Refusal) bool { return slices.Contains(names, r.Pool) }); i >= 0 {
-			return found, usageError{fmt.Errorf("the declaration of %s is refused: %s", names[0], view.Clean(place.Refused[i].Reason))}
+	for _, name := range names {
+		if refusal, isRefused := api.FindRefusal(found.Places, name); isRefused {
+			return found, usageError{fmt.Errorf("the declaration of %s is refused: %s", name, view.Clean(refusal.Reason))}
 		}
 	}
 	return found, reportDiscovered(out, found)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -60,6 +61,11 @@ func explanationText(ctx context.Context, daemon *client.Client, pool *api.Pool,
 	history, err := daemon.History(ctx, pool.Pool, api.Last(time.Hour, process.Time))
 	if err != nil {
 		return "", err
+	}
+	// Other pools' places and declarations would only bury this one's.
+	process.Discovery = slices.DeleteFunc(process.Discovery, func(place api.Discovery) bool { return place.Place != pool.Settings.DiscoveredIn })
+	for i, place := range process.Discovery {
+		process.Discovery[i].Refused = slices.DeleteFunc(place.Refused, func(r api.Refusal) bool { return r.Pool != pool.Pool })
 	}
 	// Ages are counted on the daemon's clock, which may not agree with this machine's.
 	now := process.Time.Local()

@@ -25,3 +25,15 @@ type Refusal struct {
 	// Running says that the pool goes on with the settings that it had.
 	Running bool `json:"running"`
 }
+
+// FindRefusal returns the refusal of a pool's declaration, if there is one.
+func FindRefusal(places []Discovery, pool string) (Refusal, bool) {
+	for _, place := range places {
+		for _, refusal := range place.Refused {
+			if refusal.Pool == pool {
+				return refusal, true
+			}
+		}
+	}
+	return Refusal{}, false
+}

@@ -79,6 +79,9 @@ func (d *Daemon) runner(name string) (*pool.Runner, error) {
 	if runner := pools[name]; runner != nil {
 		return runner, nil
 	}
+	if refusal, isRefused := api.FindRefusal(d.Discovery(), name); isRefused {
+		return nil, fmt.Errorf("%w %q, because its declaration is refused: %s", api.ErrNoPool, name, refusal.Reason)
+	}
 	const longestWorthMatching = 200
 	if len(name) <= longestWorthMatching {
 		if near := setting.Nearest(name, slices.Sorted(maps.Keys(pools))); near != "" {

@@ -74,6 +74,10 @@ func startBeside(t *testing.T, p platform) *testserver.Daemon {
 	says(t, d, "status", 0, p.pool("bad")+refusal, p.pool("mail"))
 	says(t, d, "check", 2, p.pool("bad")+refusal, p.pool("mail")+": would keep 2 workers")
 	says(t, d, "check "+p.pool("bad"), 2, "is refused: url: cannot be declared")
+	says(t, d, "explain "+p.pool("bad"), 2, "its declaration is refused: url: cannot be declared")
+	if output, status := d.CLI(t, "explain", p.pool("mail")); status != 0 || strings.Contains(output, refusal) {
+		t.Errorf("explain exited %d, or shows another pool's refusal:\n%s", status, output)
+	}
 	says(t, d, "check --settings "+p.pool("mail"), 0, "the workload", "defaults.backlog_per_worker")
 	if page, err := d.Get("/dashboard/overview"); !strings.Contains(page, p.pool("bad")+refusal) {
 		t.Errorf("the dashboard shows no refusal: %v\n%s", err, page)
