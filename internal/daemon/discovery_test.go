@@ -58,7 +58,9 @@ func (p *platform) declare(declarations ...string) {
 		w := workload.Workload{Name: words[0], Place: "the cluster", Target: map[string]string{"job": words[0]}, Keys: map[string]string{"queue": words[0]}}
 		for _, word := range words[1:] {
 			key, value, _ := strings.Cut(word, "=")
-			w.Keys[key] = value
+			if w.Keys[key] = value; key == "contested" {
+				w.Mistake, w.Contested = "it has another autoscaler", true
+			}
 		}
 		p.workloads = append(p.workloads, w)
 	}
@@ -176,6 +178,15 @@ func TestBadDeclarationFailsAlone(t *testing.T) {
 		ingest.has(t, 8)
 		p.notices("")
 		p.logged(1, "no declaration is refused")
+	})
+}
+
+func TestPoolStandsAsideForAnotherAutoscaler(t *testing.T) {
+	onPlatform(t, func(t *testing.T, w *world, _ *site) {
+		p := w.start(discovering)
+		w.platform.declare("ingest contested", "other")
+		p.runs("other")
+		p.notices("ingest is not used: it has another autoscaler")
 	})
 }
 

@@ -26,7 +26,7 @@ func TestListReadsTheContainerThatWouldBeCopied(t *testing.T) {
 
 	found, err := testkit.Open(t, new(Connector).Discover, Config{Host: engine.host}).List(t.Context())
 	place := testkit.Open(t, new(Connector).Discover, Config{Host: engine.host, Project: "shop"}).String()
-	if got, want := fmt.Sprint(found, err), "[{shop.worker "+place+" map[project:shop service:worker] map[queue:new] }] <nil>"; got != want {
+	if got, want := fmt.Sprint(found, err), "[{shop.worker "+place+" map[project:shop service:worker] map[queue:new]  false}] <nil>"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

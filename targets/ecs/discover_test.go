@@ -34,7 +34,7 @@ func TestListPagesAndDoubtsAbsentServices(t *testing.T) {
 	lists(one, always(`{}`), 0, "leaves out some of the services")
 	lists(one, always(`{"failures":[{"arn":"a","reason":"BROKEN"}]}`), 0, "BROKEN")
 	lists(one, always(""), 0, "discovery describes every service")
-	lists(one, tagged, 1, "{prod.a map[service:a] map[queue:a b] }")
+	lists(one, tagged, 1, "{prod.a  map[service:a] map[queue:a b]  false}")
 	lists(always(`{}`), tagged, 0, "the list is empty, but some services still exist")
 	lists(always(`{}`), always(`{"services":[{"serviceName":"a","status":"INACTIVE"}]}`), 0, "<nil>")
 	lists(func(r request) string {

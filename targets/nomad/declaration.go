@@ -31,6 +31,7 @@ func (p scalingPolicy) declareIn(w *workload.Workload) bool {
 	w.Keys = map[string]string{}
 	switch err := flatten(w.Keys, "", p.Policy.Qscaled); {
 	case p.Enabled && p.Policy.Check != nil:
+		w.Contested = true
 		w.Mistake = "the scaling block is enabled and has a check, so Nomad Autoscaler may also set the count: set enabled = false"
 	case err != nil:
 		w.Mistake = err.Error()

@@ -21,10 +21,10 @@ func TestDeclarationForms(t *testing.T) {
 		`{"qscaled":[{"min":0}]}`:                                                       "map[max:9 min:2]",
 		`{"qscaled":[{}]}`:                                                              "map[max:9 min:2]",
 		`{"qscaled":[{"target":[{"job":"x"}]}]}`:                                        `target:[{"job":"x"}]`,
-		`{"qscaled":[{"max":1},{"max":2}]}`:                                             "max is set twice",
+		`{"qscaled":[{"max":1},{"max":2}]}`:                                             "max is set twice false",
 		`{"qscaled":true}`:                                                              "must be blocks",
 		`{"qscaled":[{"label":"x"}]}`:                                                   "must be blocks",
-		`{"qscaled":[{}],"check":[{"cpu":[{}]}]}`:                                       "set enabled = false",
+		`{"qscaled":[{}],"check":[{"cpu":[{}]}]}`:                                       "set enabled = false true",
 		`{"cooldown":"1m","check":[{"cpu":[{}]}]}`:                                      "false map[]",
 		`null`: "false map[]",
 	} {
@@ -34,7 +34,7 @@ func TestDeclarationForms(t *testing.T) {
 		}
 		var w workload.Workload
 		declares := p.declareIn(&w)
-		if got := fmt.Sprint(declares, " ", w.Keys, w.Mistake); !strings.Contains(got, want) {
+		if got := fmt.Sprint(declares, " ", w.Keys, w.Mistake, " ", w.Contested); !strings.Contains(got, want) {
 			t.Errorf("%s: got %s, want %s", policy, got, want)
 		}
 	}

@@ -71,7 +71,7 @@ func Admit(c *config.Config, listings map[string]Listing, running map[string]Adm
 
 	// No pool may push out one that runs, so the running pools first take their room as they were declared before.
 	for i, next := range candidates {
-		if next.last != nil {
+		if next.last != nil && !next.Declaration.Contested {
 			candidates[i].kept = a.keep(next)
 		}
 	}
