@@ -65,6 +65,8 @@ func TestNoticesCoverWhatIsLinkedAndNothingElse(t *testing.T) {
 	for phrase, want := range map[string]int{
 		"x.test/twin@v1.0.0: LICENCE\nx.test/used@v1.2.3: LICENSE.txt\n": 1,
 		"common terms": 1, "a required notice": 1, "terms of the copy": 1, "terms of the chart": 1, "The Go Authors.": 1,
+		// The MPL, which some of the real modules have, requires this.
+		"To get its source, run:\n\n    go mod download -json NAME@VERSION": 1,
 		"source code\n": 0, "terms of the examples": 0, "terms for macOS": 0, "x.test/tested": 0,
 	} {
 		if got := strings.Count(string(written), phrase); got != want {
