@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/qscaled/qscaled/internal/adapter/workload"
 	"github.com/qscaled/qscaled/internal/setting"
@@ -30,11 +31,14 @@ type QueueKeys struct {
 	Value func(configured, queue string) (string, error)
 }
 
-var namePattern = regexp.MustCompile(`^[\pL\pN_{][\pL\pN_{}.:/@#=+-]{0,254}$`)
+var namePattern = regexp.MustCompile(`^[\pL\pN_{][\pL\pN_{}.:/@#=+-]*$`)
+
+// longestName is checked apart, since a counted repeat of all letters compiles to megabytes.
+const longestName = 255
 
 // isPlainName reports whether a declared queue or group can be nothing but a name.
 func isPlainName(name string) bool {
-	return namePattern.MatchString(name) && !strings.Contains(name, "//") && !strings.Contains(name, "..")
+	return namePattern.MatchString(name) && utf8.RuneCountInString(name) <= longestName && !strings.Contains(name, "//") && !strings.Contains(name, "..")
 }
 
 const notPlainName = "must be a plain name of up to 255 letters, digits and _ - . : / @ # = + { }, and not a URL, path, pattern or variable"

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/qscaled/qscaled/internal/setting"
 	"github.com/qscaled/qscaled/internal/setting/label"
@@ -22,7 +23,9 @@ type Token struct {
 func (t Token) Secret() *secret.Value { return secret.New("token", t.Token, t.TokenFile) }
 
 // tokenName cannot be mistaken for the address, or the "user (address)", that the history shows for the daemon's own token.
-var tokenName = regexp.MustCompile(`^\pL[\pL\pN ._@-]{0,62}$`)
+var tokenName = regexp.MustCompile(`^\pL[\pL\pN ._@-]*$`)
+
+const longestTokenName = 63
 
 func (d *decoder) tokens(node any, daemon Daemon) (tokens []Token) {
 	for i, entry := range asList(node) {
@@ -42,7 +45,7 @@ func (d *decoder) tokens(node any, daemon Daemon) (tokens []Token) {
 func (t Token) check(earlier []Token, daemon Daemon) error {
 	var problems setting.Problems
 	switch {
-	case !tokenName.MatchString(t.Name):
+	case !tokenName.MatchString(t.Name) || utf8.RuneCountInString(t.Name) > longestTokenName:
 		problems.Add("name", "must start with a letter, and have at most 63 letters, digits, spaces and the signs . _ @ -")
 	case strings.EqualFold(t.Name, "qscaled"):
 		problems.Add("name", "is what the history calls the daemon itself: choose another")
