@@ -11,14 +11,25 @@ import (
 func (r *Runner) Start(delay time.Duration, phase time.Time) {
 	defer r.lockPolling()()
 	ctx, cancel := context.WithCancel(context.Background())
-	r.cancel, r.due = cancel, phase
-	r.timer = time.AfterFunc(delay, func() { r.tick(ctx) })
+	r.cancel, r.due, r.onTimer = cancel, phase, func() { r.tick(ctx) }
+	r.timer = time.AfterFunc(r.config.Interval, r.onTimer)
+	r.pollAfter(delay)
+}
+
+// pollAfter never sets a timer that is already due. In the tests' virtual time, two of those at once can crash the race detector.
+func (r *Runner) pollAfter(delay time.Duration) {
+	if delay > 0 {
+		r.timer.Reset(delay)
+		return
+	}
+	r.timer.Stop()
+	go r.onTimer()
 }
 
 // Wake moves the next poll of a started Runner to after delay.
 func (r *Runner) Wake(delay time.Duration) {
 	r.warnings.yield()
-	r.timer.Reset(delay)
+	r.pollAfter(delay)
 }
 
 // Interrupt ends the loop without waiting for a poll that is under way.
@@ -84,7 +95,7 @@ func (r *Runner) tick(ctx context.Context) {
 		r.updateWarnings(ctx)
 	}
 	r.polledLastTime = may
-	r.timer.Reset(time.Until(r.due))
+	r.pollAfter(time.Until(r.due))
 }
 
 func (r *Runner) lockPolling() (unlock func()) {
