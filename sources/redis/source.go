@@ -46,6 +46,9 @@ type source struct {
 	config                          Config
 	url, password, sentinelPassword *secret.Value
 	layout                          layout
+	// endpoint was worked out from secrets, and is again when they change.
+	secrets  credentials
+	endpoint endpoint
 	// turn is held while the layout is in use, which can outlast a cancelled call.
 	turn chan struct{}
 	// These two are used only while turn is held. wrongType caches the advice while that error lasts.
@@ -151,9 +154,12 @@ func (s *source) connect() (*client, error) {
 	if err := errors.Join(urlErr, passwordErr, sentinelErr); err != nil {
 		return nil, err
 	}
-	e, err := s.config.endpoint(credentials{url, password, sentinelPassword})
-	if err != nil {
-		return nil, fmt.Errorf("the URL in %s %w", s.config.URLFile, err)
+	if secrets := (credentials{url, password, sentinelPassword}); secrets != s.secrets || s.endpoint.address == "" {
+		e, err := s.config.endpoint(secrets)
+		if err != nil {
+			return nil, fmt.Errorf("the URL in %s %w", s.config.URLFile, err)
+		}
+		s.secrets, s.endpoint = secrets, e
 	}
-	return s.held.Get(&s.connector.clients, e, newClient)
+	return s.held.Get(&s.connector.clients, s.endpoint, newClient)
 }
