@@ -1,7 +1,9 @@
 package bench_test
 
 import (
+	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"net/netip"
 	"os"
@@ -12,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/qscaled/qscaled/internal/store/history"
+	"github.com/qscaled/qscaled/internal/store/state"
 	"github.com/qscaled/qscaled/internal/testkit/testserver"
 )
 
@@ -22,10 +26,11 @@ const (
 	scrapeEvery = 15 * time.Second
 )
 
+const backlog, age = "backlog_per_worker = 30", `target_age = "60s"`
+
 // BenchmarkPools measures the daemon's cost at a 5 s interval, with 4 allocations a job, the journal on,
 // /metrics scraped every 15 s and a burst on another pool every 3 s.
 func BenchmarkPools(b *testing.B) {
-	const backlog, age = "backlog_per_worker = 30", `target_age = "60s"`
 	for _, c := range []struct {
 		name, rules string
 		pools       int
@@ -47,6 +52,9 @@ func measurePools(b *testing.B, pools int, rules string, mayList bool) {
 	config := strings.ReplaceAll(f.config, strconv.Quote(f.nomad.URL), strconv.Quote(agent.URL))
 	daemon := testserver.StartDaemon(b, testserver.DaemonOptions{Config: "interval = \"5s\"\n" + config})
 	daemon.WaitPolled(b)
+	if rules == age {
+		restartWithFullForecasts(b, daemon, pools)
+	}
 	time.Sleep(warmUp)
 
 	process := procfs{b, fmt.Sprintf("/proc/%d", daemon.PID())}
@@ -87,6 +95,27 @@ func measurePools(b *testing.B, pools int, rules string, mayList bool) {
 	b.ReportMetric(float64(strings.Count(daemon.Log(), "cannot read")), "failed-reads") // start-up included
 	if first := regexp.MustCompile(`.*cannot read.*`).FindString(daemon.Log()); first != "" {
 		b.Log(first)
+	}
+}
+
+// restartWithFullForecasts gives every pool what two busy weeks would have taught it.
+func restartWithFullForecasts(b *testing.B, daemon *testserver.Daemon, pools int) {
+	daemon.Stop()
+	learnt, records := afterTwoWeeks(b, time.Now().UTC()), map[string][]byte{}
+	store := history.NewStore(daemon.StateDir, 35*day)
+	err := store.Forecasts(func(pool string, record []byte) {
+		forecast := state.ForecastOf(record)
+		forecast.History = learnt
+		records[pool] = forecast.Record()
+	})
+	if err := errors.Join(err, store.WriteForecasts(maps.All(records), nil)); err != nil || len(records) != pools {
+		b.Fatalf("%d forecasts: %v", len(records), err)
+	}
+	store.Release()
+	daemon.Start(b)
+	daemon.WaitPolled(b)
+	if outlook := daemon.Pool(b, poolName(0)).Outlook; outlook == nil || len(outlook.Patterns) == 0 {
+		b.Fatal("the forecast was not restored")
 	}
 }
 

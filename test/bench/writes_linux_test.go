@@ -65,7 +65,7 @@ func BenchmarkWritesOfTheFourthHour(b *testing.B) {
 	store, process := history.NewStore(b.TempDir(), 35*day), procfs{b, "/proc/self"}
 	var all, changed []int
 	var fleet []*busyPool
-	learnt := afterTwoWeeks(b)
+	learnt := afterTwoWeeks(b, historyStart)
 	for i := range pools {
 		all, fleet = append(all, i), append(fleet, newBusyPool(b, uint64(i)))
 		if err := fleet[i].scaler.Restore(learnt); err != nil {
@@ -113,10 +113,10 @@ func BenchmarkWritesOfTheFourthHour(b *testing.B) {
 	b.ReportMetric(float64(len(learnt)), "bytes/forecast")
 }
 
-// afterTwoWeeks is the whole history of a busy pool whose forecast has grown to its full size by historyStart.
-func afterTwoWeeks(b *testing.B) []byte {
+// afterTwoWeeks is the whole history of a busy pool whose forecast has grown to its full size by a time.
+func afterTwoWeeks(b *testing.B, until time.Time) []byte {
 	pool := newBusyPool(b, 1)
-	for now := historyStart.Add(-15 * day); now.Before(historyStart); now = now.Add(busyInterval) {
+	for now := until.Add(-15 * day); now.Before(until); now = now.Add(busyInterval) {
 		pool.poll(now, nil, nil)
 	}
 	saved, err := pool.scaler.Save()
