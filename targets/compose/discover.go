@@ -14,9 +14,15 @@ import (
 // The time between two lists grows with their size, so that a crowded Engine is not kept busy.
 const leastListGap, listGapPerContainer = time.Second, 2 * time.Millisecond
 
+// A Lister finds the Workloads that declare a pool.
+type Lister = workload.Lister
+
+// A Workload is a set of workers, and the policy declared on it.
+type Workload = workload.Workload
+
 // Discover returns the daemon's means of finding services that declare a pool, without contacting the Engine.
 // It looks in cfg's project or, if that is empty, in all.
-func (c *Connector) Discover(cfg Config) (workload.Lister, error) {
+func (c *Connector) Discover(cfg Config) (Lister, error) {
 	some := cfg
 	some.Project, some.Service = cmp.Or(cfg.Project, "any"), "any"
 	opened, err := c.Open(some)

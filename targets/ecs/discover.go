@@ -30,8 +30,14 @@ const (
 	mostPages = 100
 )
 
+// A Lister finds the Workloads that declare a pool.
+type Lister = workload.Lister
+
+// A Workload is a set of workers, and the policy declared on it.
+type Workload = workload.Workload
+
 // Discover returns the daemon's means of finding services that declare a pool in cfg's cluster, without contacting AWS.
-func (c *Connector) Discover(cfg Config) (workload.Lister, error) {
+func (c *Connector) Discover(cfg Config) (Lister, error) {
 	cfg.Service = "any"
 	if err := cfg.Validate(); err != nil {
 		return nil, err

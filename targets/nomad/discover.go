@@ -30,9 +30,15 @@ const (
 	policiesAtOnce = 4
 )
 
+// A Lister finds the Workloads that declare a pool.
+type Lister = workload.Lister
+
+// A Workload is a set of workers, and the policy declared on it.
+type Workload = workload.Workload
+
 // Discover returns the daemon's means of finding task groups that declare a pool, without contacting Nomad.
 // It looks in cfg's namespace, which may be "*" for all.
-func (c *Connector) Discover(cfg Config) (workload.Lister, error) {
+func (c *Connector) Discover(cfg Config) (Lister, error) {
 	l := &lister{blocking: &c.blocking, settings: cfg.connection(), everywhere: cfg.Namespace == api.AllNamespacesNamespace}
 	if cfg.Job = "any"; l.everywhere {
 		cfg.Namespace = api.DefaultNamespace
