@@ -1,5 +1,7 @@
 package forecast
 
+import "github.com/qscaled/qscaled/scaler/internal/fading"
+
 const (
 	// backgroundMemory is the seconds over which the arrivals between batches are averaged, and noiseMemory the same for their noise.
 	backgroundMemory, noiseMemory = 10 * minute, hour
@@ -51,7 +53,7 @@ type Detector struct {
 
 func (d *Detector) interrupt(seconds float64) {
 	d.Outer, d.Inner, d.Draining = Rush{}, Rush{}, Rush{}
-	d.Seconds = faded(d.Seconds * fade(seconds, backgroundMemory))
+	d.Seconds = fading.Trim(d.Seconds * fading.Kept(seconds, backgroundMemory))
 }
 
 // add takes a step, and hands each batch that it completes to found.
@@ -76,7 +78,7 @@ func (d *Detector) add(now float64, s Step, found func(Batch)) {
 	case !d.Outer.Sure:
 		d.followBackground(s)
 	}
-	d.Outer.Work, d.Outer.Growth = faded(d.Outer.Work), faded(d.Outer.Growth)
+	d.Outer.Work, d.Outer.Growth = fading.Trim(d.Outer.Work), fading.Trim(d.Outer.Growth)
 
 	if d.Draining.Sure && d.Outer.Sure {
 		d.Draining.Work, d.Draining.Growth = d.Draining.Work-d.Outer.Work, d.Draining.Growth-d.Outer.Growth
@@ -120,12 +122,12 @@ func (d *Detector) takeInner(now float64, s Step, found func(Batch)) {
 func (d *Detector) followBackground(s Step) {
 	if expected := d.Rate * s.Seconds; expected > 0 && d.Seconds >= settlePolls*s.Interval {
 		off := (s.Arrived - expected) * (s.Arrived - expected) / max(1, expected)
-		d.Noise = faded(max(0, d.Noise+(min(off, 2*leastSurprise*(1+d.Noise))-1-d.Noise)*(1-fade(s.Seconds, noiseMemory))))
+		d.Noise = fading.Trim(max(0, d.Noise+(min(off, 2*leastSurprise*(1+d.Noise))-1-d.Noise)*(1-fading.Kept(s.Seconds, noiseMemory))))
 	}
 	d.Seconds = min(d.Seconds+s.Seconds, backgroundMemory)
 	share := min(1, s.Seconds/d.Seconds)
-	d.Rate = faded(max(0, d.Rate+share*(s.Arrived/s.Seconds-d.Rate)))
-	d.Load = faded(max(0, d.Load+share*(s.load(s.Each)-d.Load)))
+	d.Rate = fading.Trim(max(0, d.Rate+share*(s.Arrived/s.Seconds-d.Rate)))
+	d.Load = fading.Trim(max(0, d.Load+share*(s.load(s.Each)-d.Load)))
 }
 
 func (d *Detector) sumUp(s Step, found func(Batch)) {

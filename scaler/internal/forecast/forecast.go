@@ -12,6 +12,8 @@ package forecast
 import (
 	"math"
 	"slices"
+
+	"github.com/qscaled/qscaled/scaler/internal/fading"
 )
 
 const (
@@ -74,7 +76,7 @@ type Jobs struct {
 // add takes a step, and returns the mean.
 func (j *Jobs) add(s Step) float64 {
 	finished := s.Done / s.Each
-	keep := fade(finished, jobsMemory)
+	keep := fading.Kept(finished, jobsMemory)
 	*j = Jobs{keep*j.Count + finished, keep*j.Work + s.Done}
 	return (j.Work + s.Each) / (j.Count + 1)
 }
@@ -163,17 +165,6 @@ func (m *Memory) Plausible() bool {
 		}
 	}
 	return len(m.Timers) <= mostTimers && len(m.Strays) <= mostStrays && len(m.Shape.Bins) <= keptBins
-}
-
-// fade is the share of an average that is kept after so much of its memory has passed.
-func fade(passed, memory float64) float64 { return math.Exp(-passed / memory) }
-
-// faded turns what is left of a fading figure into zero, which keeps it out of the saved state.
-func faded(x float64) float64 {
-	if math.Abs(x) < 1e-9 {
-		return 0
-	}
-	return x
 }
 
 // brief keeps four digits, as more would only swell the saved state.

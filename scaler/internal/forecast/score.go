@@ -1,6 +1,10 @@
 package forecast
 
-import "math"
+import (
+	"math"
+
+	"github.com/qscaled/qscaled/scaler/internal/fading"
+)
 
 const (
 	// The scores are remembered for so long. A step may come only once a week.
@@ -32,7 +36,7 @@ func (s Score) Judged() bool { return s.Of >= leastJudged }
 func (s Score) Trusted() bool { return s.Judged() && s.Error < trustedShare*s.Baseline }
 
 func (s Score) times(k float64) Score {
-	return Score{faded(k * s.Error), faded(k * s.Baseline), faded(k * s.Came), faded(k * s.Of)}
+	return Score{fading.Trim(k * s.Error), fading.Trim(k * s.Baseline), fading.Trim(k * s.Came), fading.Trim(k * s.Of)}
 }
 
 func (s *Shape) trusted() bool { return s.Steps.Trusted() || s.Slopes.Trusted() }
@@ -48,7 +52,7 @@ func (s *Shape) scoreOf(r Rise) *Score {
 // judge scores what was expected of a bin that has just closed. So many bins have passed since the last was judged.
 func (s *Shape) judge(bin, passed int64, lead, each float64) {
 	seconds := float64(passed) * binSeconds
-	s.Steps, s.Slopes = s.Steps.times(fade(seconds, stepMemory)), s.Slopes.times(fade(seconds, slopeMemory))
+	s.Steps, s.Slopes = s.Steps.times(fading.Kept(seconds, stepMemory)), s.Slopes.times(fading.Kept(seconds, slopeMemory))
 	came, watched := s.load(bin)
 	r, _ := s.expect(bin, bin-int64(math.Ceil(lead/binSeconds)), each)
 	if !watched || !r.counts {

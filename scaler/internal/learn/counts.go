@@ -1,6 +1,10 @@
 package learn
 
-import "math"
+import (
+	"math"
+
+	"github.com/qscaled/qscaled/scaler/internal/fading"
+)
 
 const (
 	// A dip counts for at most this many times the completions expected, and this many more, so that a purge does not pass for speed.
@@ -88,8 +92,8 @@ func (c *Counts) Add(s step, work Span, last *Previous, target float64) (span Sp
 	dip, expected := max(0, min(c.Changes[0], change)-c.Changes[1]), span.work(s.slots)/s.service
 	span.Completed = min(dip*dip, dipRatio*expected+dipJobs)
 	if ok && (!s.unseen || s.backlogged) {
-		peak, keep := max(0, c.Changes[1]-max(c.Changes[0], change)), fade(s.seconds, fallsMemory)
-		c.Dips, c.Peaks = faded(c.Dips*keep)+span.Completed/(1+expected), faded(c.Peaks*keep)+min(peak*peak, dipRatio*expected+peakJobs)/(1+expected)
+		peak, keep := max(0, c.Changes[1]-max(c.Changes[0], change)), fading.Kept(s.seconds, fallsMemory)
+		c.Dips, c.Peaks = fading.Trim(c.Dips*keep)+span.Completed/(1+expected), fading.Trim(c.Peaks*keep)+min(peak*peak, dipRatio*expected+peakJobs)/(1+expected)
 	}
 	// The more finish in a step, the less its one dip says about each.
 	weight = dipWeight / (1 + 2*expected)
@@ -108,11 +112,11 @@ func (c *Counts) Add(s step, work Span, last *Previous, target float64) (span Sp
 }
 
 func (c *Counts) prove(step Fall, backlogged bool) {
-	keep := fade(step.Seconds, fallsMemory)
-	c.Falls = Fall{Work: faded(c.Falls.Work*keep) + step.Work, Messages: faded(c.Falls.Messages*keep) + max(0, step.Messages)}
+	keep := fading.Kept(step.Seconds, fallsMemory)
+	c.Falls = Fall{Work: fading.Trim(c.Falls.Work*keep) + step.Work, Messages: fading.Trim(c.Falls.Messages*keep) + max(0, step.Messages)}
 	if backlogged {
 		// Jobs may have grown longer, and it is while messages wait that this would hurt.
-		c.Fastest = faded(c.Fastest * keep)
+		c.Fastest = fading.Trim(c.Fastest * keep)
 	}
 	c.Open = Fall{c.Open.Seconds + step.Seconds, c.Open.Work + step.Work, c.Open.Messages + step.Messages}
 	if c.Open.Seconds >= drainSeconds && c.Open.Work > 0 {

@@ -1,6 +1,10 @@
 package learn
 
-import "math"
+import (
+	"math"
+
+	"github.com/qscaled/qscaled/scaler/internal/fading"
+)
 
 // Spans are the seconds over which arrivals are averaged. Each is three times the one before.
 var Spans = [...]float64{3, 9, 27, 81, 243, 729}
@@ -44,7 +48,7 @@ type Average struct {
 }
 
 func (a *Average) follow(share, busy, growth float64) {
-	a.Busy, a.Growth = faded(a.Busy+share*(busy-a.Busy)), faded(a.Growth+share*(growth-a.Growth))
+	a.Busy, a.Growth = fading.Trim(a.Busy+share*(busy-a.Busy)), fading.Trim(a.Growth+share*(growth-a.Growth))
 }
 
 // Add takes a stretch of time in which busy slots worked and the messages outstanding grew by growth.
@@ -95,9 +99,9 @@ func (d *Demand) rate(i int, service float64) float64 {
 
 // NoteBursts remembers how far the shorter averages have risen, beyond a rise that was foreseen. Caution lengthens the memory.
 func (d *Demand) NoteBursts(seconds, service, caution, foreseen float64) {
-	usual, keep := d.rate(baseline, service)+foreseen, fade(seconds, burstMemory*caution)
+	usual, keep := d.rate(baseline, service)+foreseen, fading.Kept(seconds, burstMemory*caution)
 	for i := firstBurst; i < baseline; i++ {
-		d.Bursts[i] = max(faded(d.Bursts[i]*keep), d.rate(i, service)-usual)
+		d.Bursts[i] = max(fading.Trim(d.Bursts[i]*keep), d.rate(i, service)-usual)
 	}
 }
 

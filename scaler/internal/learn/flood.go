@@ -1,5 +1,7 @@
 package learn
 
+import "github.com/qscaled/qscaled/scaler/internal/fading"
+
 const (
 	// floodRatio is how many times what the most workers allowed can do arrivals must be, to count as a flood.
 	floodRatio = 1.5
@@ -30,7 +32,7 @@ func (f *Flood) Add(seconds, arrived, capacity float64) {
 
 // NoteBacklog takes the messages waiting after a step.
 func (f *Flood) NoteBacklog(seconds, growth, waiting float64) {
-	if f.Deepest = faded(f.Deepest * fade(seconds, batchMemory)); growth <= 0 && f.Seconds == 0 {
+	if f.Deepest = fading.Trim(f.Deepest * fading.Kept(seconds, batchMemory)); growth <= 0 && f.Seconds == 0 {
 		f.Deepest = max(f.Deepest, waiting)
 	}
 }

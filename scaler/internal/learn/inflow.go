@@ -24,8 +24,7 @@ func (p *Pool) inflow(s step, set Settings) forecast.Step {
 		if s.Queued > 0 || p.Last.Queued > 0 {
 			in.Done = s.working * s.seconds * min(1, (s.Queued+p.Last.Queued)/max(1, s.working))
 		}
-		finished = in.Done / in.Each
-		in.Assumed = finished
+		fallthrough
 	default:
 		finished = in.Done / in.Each
 		in.Assumed = finished

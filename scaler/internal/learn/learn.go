@@ -9,9 +9,9 @@
 package learn
 
 import (
-	"math"
 	"slices"
 
+	"github.com/qscaled/qscaled/scaler/internal/fading"
 	"github.com/qscaled/qscaled/scaler/internal/forecast"
 )
 
@@ -177,18 +177,8 @@ func (p *Pool) learnFrom(s step, set Settings, e *Estimate) {
 	}
 }
 
-// fade is the share of an average that is kept after so much of its memory has passed.
-func fade(passed, memory float64) float64 { return math.Exp(-passed / memory) }
-
-// tiny is the size below which a fading figure becomes zero, which keeps it out of the saved state.
-const tiny = 1e-9
-
-func faded(x float64) float64 {
-	if math.Abs(x) < tiny {
-		return 0
-	}
-	return x
-}
+// tiny stands in for zero where that would divide.
+const tiny = fading.Tiny
 
 func value[T int64 | float64](reading *T) float64 {
 	if reading == nil {

@@ -1,5 +1,7 @@
 package learn
 
+import "github.com/qscaled/qscaled/scaler/internal/fading"
+
 const (
 	// widening is how much the margin grows for each target's length of time that messages are late.
 	widening = 0.4
@@ -35,6 +37,6 @@ func (m *Margin) Add(s step, e *Estimate, set Settings) {
 	if wait > set.Target && set.Planned && set.Followed && s.working < set.Max && e.Stall == NotStalled {
 		m.Extra = min(widestMargin-1, m.Extra+widening*s.seconds/set.Target)
 	} else {
-		m.Extra = faded(m.Extra * fade(s.seconds, narrowing))
+		m.Extra = fading.Trim(m.Extra * fading.Kept(s.seconds, narrowing))
 	}
 }

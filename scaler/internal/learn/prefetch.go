@@ -1,6 +1,10 @@
 package learn
 
-import "math"
+import (
+	"math"
+
+	"github.com/qscaled/qscaled/scaler/internal/fading"
+)
 
 // mostLimits takes the limits that are tried up to 4,096 slots.
 const mostLimits = 24
@@ -67,7 +71,7 @@ func (f *Fit) add(work, weight, keep, completed float64) {
 	if completed >= fewestJobs && f.Work > 0 {
 		f.Expected += work * completed / f.Work
 	}
-	f.Work = faded(f.Work*keep) + weight*work
+	f.Work = fading.Trim(f.Work*keep) + weight*work
 }
 
 // limitAt gives 1, 2, 3, 4, 6, 8, 12, 16 and so on.
@@ -97,7 +101,7 @@ func (v *Service) extend(most float64) {
 // judge adds a span to the open stretch and, once that is long enough, compares each limit's prediction with what happened.
 func (v *Service) judge(span Span, weight, seconds, interval float64) {
 	inFlight := span.Started / span.Seconds
-	v.Lagged += (inFlight - v.Lagged) * (1 - fade(span.Seconds, seconds))
+	v.Lagged += (inFlight - v.Lagged) * (1 - fading.Kept(span.Seconds, seconds))
 	v.Open, v.Weight, v.Swing = v.Open.plus(span), v.Weight+weight*span.Seconds, v.Swing+(inFlight-v.Lagged)*span.Seconds
 	open := v.Open
 	if weight = v.Weight / open.Seconds; open.Completed*weight < compareJobs || open.Seconds < comparePolls*interval {
@@ -114,7 +118,7 @@ func (v *Service) judge(span Span, weight, seconds, interval float64) {
 		off := open.Completed - unlimited - math.Copysign(max(0, math.Abs(gap)-same), gap)
 		base := open.Completed - unlimited
 		if unlimited > 0 {
-			f.Misfit = f.Misfit*fade(open.Seconds, misfitMemory) + min(max((off*off-base*base)/variance, -worstMisfit), worstMisfit)
+			f.Misfit = f.Misfit*fading.Kept(open.Seconds, misfitMemory) + min(max((off*off-base*base)/variance, -worstMisfit), worstMisfit)
 		}
 		f.Expected = 0
 		return f.Misfit

@@ -1,6 +1,10 @@
 package learn
 
-import "math"
+import (
+	"math"
+
+	"github.com/qscaled/qscaled/scaler/internal/fading"
+)
 
 const (
 	// assumedService is the most seconds that a job is taken to last until some have finished.
@@ -94,13 +98,13 @@ func (v *Service) Add(span Span, weight, slots, seconds, target float64) {
 	if v.Known() {
 		jobs = max(jobs, span.work(slots)/seconds)
 	}
-	keep := max(fade(span.Seconds, max(serviceTargets*target, serviceLengths*seconds)), fade(jobs*weight, rememberJobs))
-	v.Outweighed = 1 - faded((1-v.Outweighed)*keep*fade(span.Completed*weight, guessOutweighedBy))
+	keep := max(fading.Kept(span.Seconds, max(serviceTargets*target, serviceLengths*seconds)), fading.Kept(jobs*weight, rememberJobs))
+	v.Outweighed = 1 - fading.Trim((1-v.Outweighed)*keep*fading.Kept(span.Completed*weight, guessOutweighedBy))
 	v.All.add(span.work(slots), weight, keep, v.Completed)
 	for i := range v.Limits {
 		v.Limits[i].add(span.work(limitAt(i)), weight, keep, v.Completed)
 	}
-	v.Completed = faded(v.Completed*keep) + weight*span.Completed
+	v.Completed = fading.Trim(v.Completed*keep) + weight*span.Completed
 }
 
 // serviceTime is how long a message is taken to hold a slot. Where that is not measured it errs on the long side.

@@ -1,6 +1,10 @@
 package learn
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/qscaled/qscaled/scaler/internal/fading"
+)
 
 const (
 	// totalsExpire is how many seconds totals may be missing before the counts take over. SQS's can be 15 minutes late.
@@ -123,7 +127,7 @@ func (t *Totals) sumAgo(seconds float64) (Span, bool) {
 }
 
 func (s Span) times(k float64) Span {
-	return Span{faded(k * s.Seconds), faded(k * s.Completed), faded(k * s.Started), faded(k * s.Holders), faded(k * s.Backlogged)}
+	return Span{fading.Trim(k * s.Seconds), fading.Trim(k * s.Completed), fading.Trim(k * s.Started), fading.Trim(k * s.Holders), fading.Trim(k * s.Backlogged)}
 }
 
 // Believes rejects a lone span with far more completions than its work can explain.
@@ -140,7 +144,7 @@ func jumped(completed, work, service float64) bool {
 // NoteThroughput adds a span to Recent. Anything much shorter than the target is absorbed by the queue,
 // and anything shorter than a job is single messages.
 func (t *Totals) NoteThroughput(span Span, service, target float64) {
-	t.Recent = t.Recent.times(fade(span.Seconds, min(max(target/2, service), longestThroughputMemory))).plus(span)
+	t.Recent = t.Recent.times(fading.Kept(span.Seconds, min(max(target/2, service), longestThroughputMemory))).plus(span)
 }
 
 // Throughput is the messages that have lately finished in a second.

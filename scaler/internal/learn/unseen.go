@@ -1,6 +1,10 @@
 package learn
 
-import "math"
+import (
+	"math"
+
+	"github.com/qscaled/qscaled/scaler/internal/fading"
+)
 
 const (
 	// mostPatience is the most times longer that shedding becomes after mistakes.
@@ -70,12 +74,12 @@ func (p *Pool) guessRunning(s step, set Settings) float64 {
 	patience := (1+p.Unseen.Regret)*shedReactions*reaction*min(1, reaction/set.Target) + 2*p.Interval
 	quiet := max(0, s.At-p.Unseen.BackloggedAt)
 	if !p.measured(s.At) {
-		return max(0, min(all-idleDeviations*math.Sqrt(all), p.Unseen.Load+drainDoubt*(all-p.Unseen.Load))) * fade(quiet, patience)
+		return max(0, min(all-idleDeviations*math.Sqrt(all), p.Unseen.Load+drainDoubt*(all-p.Unseen.Load))) * fading.Kept(quiet, patience)
 	}
 	if !p.Unseen.Bound {
 		patience = measuredPatience * max(patience, longestStartup)
 	}
-	return min(all, p.Totals.Throughput()*s.service) * max(leastBusy, fade(quiet, patience))
+	return min(all, p.Totals.Throughput()*s.service) * max(leastBusy, fading.Kept(quiet, patience))
 }
 
 // Add takes a step, and whether anything was seen to finish in it.
@@ -96,7 +100,7 @@ func (u *Unseen) Add(s step, last *Previous, finished bool, e *Estimate) {
 	}
 	u.Uncounted = s.held == 0 && (u.Uncounted || finished && s.backlogged && last.Backlogged && last.Held == 0 && s.Ready > 0)
 
-	u.Regret = faded(u.Regret * fade(s.seconds, patienceMemory))
+	u.Regret = fading.Trim(u.Regret * fading.Kept(s.seconds, patienceMemory))
 	if s.working < last.Working {
 		u.ShedAt = s.At
 	}

@@ -3,6 +3,8 @@ package learn
 import (
 	"math"
 	"slices"
+
+	"github.com/qscaled/qscaled/scaler/internal/fading"
 )
 
 const (
@@ -123,8 +125,8 @@ func (w *Workers) Advance(r Reading, seconds, startup, service, interval, holdin
 		return min(b.Ready, b.Working) == b.Workers && (b.Untimed || r.At-b.At > longestStartup)
 	})
 	now := w.working()
-	w.Holders = now + faded(max(0, w.Holders-now)*fade(seconds, service))
-	w.Lingering = now + faded(max(0, w.Lingering-now)*fade(seconds, lingerServices*service))
+	w.Holders = now + fading.Trim(max(0, w.Holders-now)*fading.Kept(seconds, service))
+	w.Lingering = now + fading.Trim(max(0, w.Lingering-now)*fading.Kept(seconds, lingerServices*service))
 	return now
 }
 
