@@ -1,4 +1,4 @@
-// Package bench_test measures the real binary on real servers. Run it with `make bench`.
+// Package bench_test measures the real binary on loopback servers. Run it with `make bench`.
 package bench_test
 
 import (
@@ -9,47 +9,51 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hashicorp/nomad/api"
 	"github.com/redis/go-redis/v9"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/qscaled/qscaled/internal/testkit/testserver"
 )
 
 func TestMain(m *testing.M) { os.Exit(testserver.Isolated(m)) }
 
-// A farm is pools that each have a Redis list and a Nomad job with no allocations.
+// A farm is pools that each have a Redis list and a Nomad job.
 type farm struct {
 	redis *redis.Client
-	nomad *testserver.Nomad
+	nomad *api.Client
 	// config is the pools' tables.
 	config string
 }
 
+const farmMin = 4
+
 func poolName(i int) string { return fmt.Sprintf("pool-%05d", i) }
 
-func newFarm(b *testing.B, pools int, rules string) *farm {
+// newFarm is for an agent that has the jobs.
+func newFarm(b *testing.B, nomadURL string, pools int, rules string) *farm {
 	server := testserver.StartRedis(b)
-	f := &farm{redis: server.Client(b), nomad: testserver.StartNomad(b, testserver.NomadOptions{SlowTelemetry: pools >= 1000})}
-	var (
-		config strings.Builder
-		jobs   errgroup.Group
-	)
-	jobs.SetLimit(4)
-	for i := range pools {
-		name := poolName(i)
-		fmt.Fprintf(&config, "[pools.%s]\nmin = 4\nmax = 30\n%s\n", name, rules)
-		fmt.Fprintf(&config, "source = {type = \"redis\", url = %q, queue = %q}\n", server.URL, name)
-		fmt.Fprintf(&config, "target = {type = \"nomad\", address = %q, job = %q, group = %q}\n", f.nomad.URL, name, testserver.NomadGroup)
-		jobs.Go(func() error {
-			_, _, err := f.nomad.API.Jobs().Register(f.nomad.UnplacedJob(name, 4), nil)
-			return err
-		})
-	}
-	if err := jobs.Wait(); err != nil {
+	nomad, err := api.NewClient(&api.Config{Address: nomadURL})
+	if err != nil {
 		b.Fatal(err)
 	}
-	f.config = config.String()
-	return f
+	b.Cleanup(nomad.Close)
+	var config strings.Builder
+	for i := range pools {
+		name := poolName(i)
+		fmt.Fprintf(&config, "[pools.%s]\nmin = %d\nmax = 30\n%s\n", name, farmMin, rules)
+		fmt.Fprintf(&config, "source = {type = \"redis\", url = %q, queue = %q}\n", server.URL, name)
+		fmt.Fprintf(&config, "target = {type = \"nomad\", address = %q, job = %q, group = %q}\n", nomadURL, name, testserver.NomadGroup)
+	}
+	return &farm{redis: server.Client(b), nomad: nomad, config: config.String()}
+}
+
+// newRealFarm starts a real agent, whose jobs have no allocations.
+func newRealFarm(b *testing.B, pools int, rules string) *farm {
+	nomad := testserver.StartNomad(b, testserver.NomadOptions{})
+	for i := range pools {
+		nomad.Register(b, nomad.UnplacedJob(poolName(i), farmMin))
+	}
+	return newFarm(b, nomad.URL, pools, rules)
 }
 
 // burst lands 50,000 messages on a pool's list in one instant, and returns that instant.
@@ -69,7 +73,7 @@ func (f *farm) reactions(b *testing.B, bursts map[string]time.Time) []float64 {
 	var seconds []float64
 	for pool, landed := range bursts {
 		testserver.Eventually(b, func() error {
-			status, _, err := f.nomad.API.Jobs().ScaleStatus(pool, nil)
+			status, _, err := f.nomad.Jobs().ScaleStatus(pool, nil)
 			if err != nil {
 				return err
 			}

@@ -28,7 +28,7 @@ const (
 
 const backlog, age = "backlog_per_worker = 30", `target_age = "60s"`
 
-// BenchmarkPools measures the daemon's cost at a 5 s interval, with 4 allocations a job, the journal on,
+// BenchmarkPools measures the daemon's cost at a 5 s interval, with 4 allocations a job on a fake Nomad, the journal on,
 // /metrics scraped every 15 s and a burst on another pool every 3 s.
 func BenchmarkPools(b *testing.B) {
 	for _, c := range []struct {
@@ -47,10 +47,9 @@ func BenchmarkPools(b *testing.B) {
 }
 
 func measurePools(b *testing.B, pools int, rules string, mayList bool) {
-	f := newFarm(b, pools, rules)
-	agent := startStandIn(b, f.nomad, mayList)
-	config := strings.ReplaceAll(f.config, strconv.Quote(f.nomad.URL), strconv.Quote(agent.URL))
-	daemon := testserver.StartDaemon(b, testserver.DaemonOptions{Config: "interval = \"5s\"\n" + config})
+	agent := startFakeNomad(b, pools, mayList)
+	f := newFarm(b, agent.URL, pools, rules)
+	daemon := testserver.StartDaemon(b, testserver.DaemonOptions{Config: "interval = \"5s\"\n" + f.config})
 	daemon.WaitPolled(b)
 	if rules == age {
 		restartWithFullForecasts(b, daemon, pools)

@@ -12,7 +12,7 @@ import (
 // Each burst has a pool of its own, since the last one's stays at max for five minutes.
 func BenchmarkReaction(b *testing.B) {
 	const bursts = 201
-	f := newFarm(b, bursts, "backlog_per_worker = 30")
+	f := newRealFarm(b, bursts, "backlog_per_worker = 30")
 	testserver.StartDaemon(b, testserver.DaemonOptions{Config: f.config}).WaitPolled(b)
 
 	random, landed := rand.New(rand.NewPCG(1, 1)), map[string]time.Time{}

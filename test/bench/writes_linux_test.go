@@ -18,7 +18,7 @@ import (
 // Each pool's backlog takes a new length twice a minute, and its count follows.
 func BenchmarkWrites(b *testing.B) {
 	const pools, changeEvery, warmUp, measuredFor = 200, 30, 60, 120 // in seconds
-	f := newFarm(b, pools, "backlog_per_worker = 30\ntarget_age = \"60s\"\nscale_down_window = \"30s\"")
+	f := newRealFarm(b, pools, "backlog_per_worker = 30\ntarget_age = \"60s\"\nscale_down_window = \"30s\"")
 	daemon := testserver.StartDaemon(b, testserver.DaemonOptions{Config: "journal_mib = 0\n" + f.config})
 	daemon.WaitPolled(b)
 

@@ -33,8 +33,6 @@ const NomadMHz = 100_000
 type NomadOptions struct {
 	Version NomadVersion
 	ACL     bool
-	// SlowTelemetry stops the agent publishing every job's gauges each second, which at 10,000 jobs takes two cores.
-	SlowTelemetry bool
 }
 
 // Nomad is a running development agent: one server and one node, with the raw_exec driver.
@@ -84,11 +82,7 @@ func StartNomad(t testing.TB, options NomadOptions) *Nomad {
 	t.Helper()
 	program := Find(t, filepath.Join(string(cmp.Or(options.Version, NomadOldest)), "bin", "nomad"))
 	dir, port := Dir(t), Port(t)
-	text := fmt.Sprintf(nomadConfig, port, Port(t), Port(t), NomadMHz)
-	if options.SlowTelemetry {
-		text += "telemetry {\n  collection_interval = \"1h\"\n}\n"
-	}
-	config := WriteFile(t, dir, "nomad.hcl", text)
+	config := WriteFile(t, dir, "nomad.hcl", fmt.Sprintf(nomadConfig, port, Port(t), Port(t), NomadMHz))
 	args := []string{"agent", "-dev", "-config", config, "-data-dir", filepath.Join(dir, "d"), "-log-level", "warn"}
 	if options.ACL {
 		args = append(args, "-acl-enabled")
