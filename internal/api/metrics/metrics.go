@@ -19,8 +19,7 @@ func Handler(backend api.Backend) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// What cannot be gathered of the process is left out.
 		process, _ := registry.Gather()
-		out := newOutput()
-		collect(out, backend)
+		out := collect(backend)
 
 		format := expfmt.NegotiateAccept(r.Header, expfmt.DefaultAcceptedFormats()...)
 		w.Header().Set("Content-Type", string(format))
@@ -45,8 +44,9 @@ var (
 	discoveryRefused = gauge("discovery_refused", "Declarations in a place that are refused.", "place")
 )
 
-func collect(out output, backend api.Backend) {
+func collect(backend api.Backend) output {
 	daemon, pools := backend.Daemon(), backend.Pools()
+	out := newOutput(len(pools))
 	out.put(buildInfo, 1, runtime.Version(), daemon.Version)
 	out.put(active, oneIf(daemon.Role != api.RoleStandby))
 	out.put(poolCount, float64(len(pools)))
@@ -60,7 +60,7 @@ func collect(out output, backend api.Backend) {
 	}
 	// A standby reports no pool metrics, so that a sum over both copies counts each pool once.
 	if daemon.Role == api.RoleStandby {
-		return
+		return out
 	}
 	for _, budget := range backend.Budgets() {
 		collectBudget(out, budget)
@@ -68,6 +68,7 @@ func collect(out output, backend api.Backend) {
 	for _, pool := range pools {
 		collectPool(out, pool, daemon.Time)
 	}
+	return out
 }
 
 func oneIf(condition bool) float64 {

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"unicode/utf8"
 
-	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 )
@@ -13,29 +13,28 @@ import (
 type metric struct {
 	name, help string
 	kind       dto.MetricType
-	desc       *prometheus.Desc
-	// byPool says that the pool is its only label.
-	byPool bool
+	labels     []string
 }
 
 func gauge(name, help string, labels ...string) *metric {
-	return newMetric(dto.MetricType_GAUGE, "qscaled_"+name, help, labels)
+	return &metric{"qscaled_" + name, help, dto.MetricType_GAUGE, labels}
 }
 
 func counter(name, help string, labels ...string) *metric {
-	return newMetric(dto.MetricType_COUNTER, "qscaled_"+name, help, labels)
-}
-
-func newMetric(kind dto.MetricType, name, help string, labels []string) *metric {
-	return &metric{name, help, kind, prometheus.NewDesc(name, help, labels, nil), slices.Equal(labels, []string{"pool"})}
+	return &metric{"qscaled_" + name, help, dto.MetricType_COUNTER, labels}
 }
 
 // output receives the samples of one scrape. A registry would hold them all in a form that is several times the size,
 // and so set a large fleet's peak in memory.
 type output struct {
-	families   map[string]*family
-	poolLabels map[string][]*dto.LabelPair
+	families map[string]*family
+	// labels lets samples share them. Each slice holds one.
+	labels map[labelKey][]*dto.LabelPair
+	// Most families have a sample for each pool.
+	pools int
 }
+
+type labelKey struct{ name, value string }
 
 type family struct {
 	*metric
@@ -47,35 +46,43 @@ type sample struct {
 	value  float64
 }
 
-func newOutput() output { return output{map[string]*family{}, map[string][]*dto.LabelPair{}} }
+func newOutput(pools int) output {
+	return output{map[string]*family{}, map[labelKey][]*dto.LabelPair{}, pools}
+}
 
 // put leaves out a sample whose label is not valid UTF-8, so that the rest of the scrape is still served.
 func (out output) put(m *metric, value float64, labels ...string) {
-	pairs, valid := out.pairs(m, labels)
-	if !valid {
+	if slices.ContainsFunc(labels, func(value string) bool { return !utf8.ValidString(value) }) {
 		return
 	}
 	f := out.families[m.name]
 	if f == nil {
-		f = &family{metric: m}
+		f = &family{m, make([]sample, 0, out.pools)}
 		out.families[m.name] = f
 	}
-	f.samples = append(f.samples, sample{pairs, value})
+	f.samples = append(f.samples, sample{out.pairs(m.labels, labels), value})
 }
 
-// pairs lets a pool's samples share their label.
-func (out output) pairs(m *metric, labels []string) (_ []*dto.LabelPair, valid bool) {
-	if m.byPool && out.poolLabels[labels[0]] != nil {
-		return out.poolLabels[labels[0]], true
+// pairs returns the labels in order of name.
+func (out output) pairs(names, values []string) []*dto.LabelPair {
+	if len(names) == 1 {
+		return out.shared(labelKey{names[0], values[0]})
 	}
-	var labelled dto.Metric
-	if sample, err := prometheus.NewConstMetric(m.desc, prometheus.UntypedValue, 0, labels...); err != nil || sample.Write(&labelled) != nil {
-		return nil, false
+	pairs := make([]*dto.LabelPair, len(names))
+	for i, name := range names {
+		pairs[i] = out.shared(labelKey{name, values[i]})[0]
 	}
-	if m.byPool {
-		out.poolLabels[labels[0]] = labelled.Label
+	slices.SortFunc(pairs, func(a, b *dto.LabelPair) int { return cmp.Compare(a.GetName(), b.GetName()) })
+	return pairs
+}
+
+func (out output) shared(l labelKey) []*dto.LabelPair {
+	pair := out.labels[l]
+	if pair == nil {
+		pair = []*dto.LabelPair{{Name: new(l.name), Value: new(l.value)}}
+		out.labels[l] = pair
 	}
-	return labelled.Label, true
+	return pair
 }
 
 // encode writes the families in order of name, each with its samples in order of label.
@@ -91,19 +98,25 @@ func (out output) encode(encoder expfmt.Encoder) error {
 			if i == len(messages) {
 				messages = append(messages, new(dto.Metric))
 			}
-			m, s := messages[i], &f.samples[i]
-			m.Label, m.Gauge, m.Counter = s.labels, nil, nil
-			if f.kind == dto.MetricType_COUNTER {
-				m.Counter = &dto.Counter{Value: &s.value}
-			} else {
-				m.Gauge = &dto.Gauge{Value: &s.value}
-			}
+			f.samples[i].fill(messages[i], f.kind)
 		}
 		if err := encoder.Encode(&dto.MetricFamily{Name: &f.name, Help: &f.help, Type: &f.kind, Metric: messages[:len(f.samples)]}); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (s *sample) fill(m *dto.Metric, kind dto.MetricType) {
+	m.Label = s.labels
+	if kind == dto.MetricType_COUNTER {
+		m.Gauge, m.Counter = nil, &dto.Counter{Value: &s.value}
+		return
+	}
+	if m.Counter = nil; m.Gauge == nil {
+		m.Gauge = new(dto.Gauge)
+	}
+	m.Gauge.Value = &s.value
 }
 
 func putKnown[T int | int64 | float64](out output, m *metric, value *T, pool string) {
