@@ -195,24 +195,58 @@ func TestUnitsAreHandedOnOnlyOnceTheCountIsLower(t *testing.T) {
 	}
 }
 
+// addThird has another busy pool take half of a full budget.
+func (w *world) addThird(t *testing.T, p *process) *site {
+	third := newSite(0)
+	w.sites["third"] = third
+	third.waiting(1000)
+	if err := w.reload(p, sharedBudget(20)+twoPools+budgetedPool("third", 0)); err != nil {
+		t.Fatal(err)
+	}
+	pass(3 * budgetInterval)
+	third.has(t, 10)
+	return third
+}
+
 func TestOthersMakeRoomForAPoolThatCannotShrink(t *testing.T) {
+	for name, obstacle := range map[string]func(*conditions){
+		"a refused write":       func(c *conditions) { c.scaleErr = scaler.ErrBlocked },
+		"a write with no trace": func(c *conditions) { c.ignoresWrites = true },
+	} {
+		t.Run(name, func(t *testing.T) {
+			inFullBudget(t, func(t *testing.T, w *world, p *process, ingest, other *site) {
+				third := w.addThird(t, p)
+				other.set(obstacle)
+				ingest.waiting(80)
+				pass(6 * budgetInterval)
+				for range 10 {
+					ingest.has(t, 8)
+					third.has(t, 2)
+					pass(budgetInterval)
+				}
+				other.set(func(c *conditions) { c.scaleErr, c.ignoresWrites = nil, false })
+				pass(3 * budgetInterval)
+				third.has(t, 6)
+			})
+		})
+	}
+}
+
+func TestNoOtherPoolShrinksForOneWriteWithNoTrace(t *testing.T) {
 	inFullBudget(t, func(t *testing.T, w *world, p *process, ingest, other *site) {
-		third := newSite(0)
-		w.sites["third"] = third
-		third.waiting(1000)
-		if err := w.reload(p, sharedBudget(20)+twoPools+budgetedPool("third", 0)); err != nil {
-			t.Fatal(err)
+		third := w.addThird(t, p)
+		other.set(func(c *conditions) { c.ignoresWrites = true })
+		other.beforeScale = func(int) func() {
+			<-time.After(budgetInterval * 3 / 4) // The others poll meanwhile.
+			return func() { other.set(func(c *conditions) { c.ignoresWrites = false }) }
 		}
-		pass(3 * budgetInterval)
-		third.has(t, 10)
-		other.set(func(c *conditions) { c.scaleErr = scaler.ErrBlocked })
 		ingest.waiting(80)
-		pass(5 * budgetInterval)
+		for range 6 {
+			if pass(budgetInterval); third.count() < 6 {
+				t.Fatalf("third fell to %d, below its share of 6", third.count())
+			}
+		}
 		ingest.has(t, 8)
-		third.has(t, 2)
-		other.set(func(c *conditions) { c.scaleErr = nil })
-		pass(3 * budgetInterval)
-		third.has(t, 6)
 	})
 }
 

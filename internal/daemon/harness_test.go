@@ -58,6 +58,8 @@ type conditions struct {
 	scaleLands bool
 	// duringTargetRead runs once, before the next read of the target returns.
 	duringTargetRead func()
+	// ignoresWrites accepts a write and leaves the count as it was.
+	ignoresWrites bool
 	// The calls named in stuckIn ignore their context, and wait for release.
 	stuckIn string
 	release chan struct{}
@@ -153,6 +155,9 @@ func (s siteWorkers) Scale(_ context.Context, replicas int, _ string) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.ignoresWrites {
+		return nil
+	}
 	if s.scaleErr == nil || s.scaleLands {
 		s.writes = append(s.writes, replicas)
 		s.workers.Desired, s.workers.Ready = replicas, replicas

@@ -24,6 +24,8 @@ type budgeting struct {
 	// needs runs from the oldest and highest to the latest and lowest.
 	needs         []pastNeed
 	shrinkRefused bool
+	// unmovedAt is the count that the last poll's shrink left as it was, or zero.
+	unmovedAt int
 	// growthRefusedAt is zero unless every poll since has failed to raise the count.
 	growthRefusedAt time.Time
 }
@@ -118,9 +120,15 @@ func (r *Runner) settle(ctx context.Context, o *outcome) {
 	case o.scaledTo != nil || !o.refused && o.seen.AllowanceReason == "":
 		b.growthRefusedAt = time.Time{}
 	}
-	if o.scaledTo != nil && *o.scaledTo < o.seen.Workers.Desired {
-		// Units are handed on once a reading shows that they are free, and another pool may be waiting for them.
-		r.readTarget(ctx)
+	before, unmovedBefore := o.seen.Workers, b.unmovedAt
+	if b.unmovedAt = 0; o.scaledTo == nil || *o.scaledTo >= before.Desired {
+		return
+	}
+	// Units are handed on once a reading shows that they are free, and another pool may be waiting for them.
+	r.readTarget(ctx)
+	if after := r.target.workers; after != nil && after.Desired >= before.Desired {
+		// One write may not show yet. Two that leave no trace are as good as refused.
+		b.unmovedAt, b.shrinkRefused = before.Desired, unmovedBefore == before.Desired
 	}
 }
 
