@@ -13,7 +13,10 @@ import (
 
 const (
 	// Polls are bunched into slots, because waking the process costs more than a poll does.
-	pollSlot = 100 * time.Millisecond
+	// Within these lengths, a slot is meant for pollsPerSlot, and leaves the interval leastSlots.
+	// Much longer ones would leave the shared allowance for advice unused between them.
+	shortestSlot, longestSlot = 100 * time.Millisecond, 250 * time.Millisecond
+	pollsPerSlot, leastSlots  = 50, 20
 	// firstPollSpacing spreads the first polls of many pools without keeping a few waiting.
 	firstPollSpacing = 2 * time.Millisecond
 
@@ -117,11 +120,13 @@ func startSpread(runners []*pool.Runner) {
 // A first poll costs several calls, so a very large fleet takes a few intervals over them.
 func turn(i, pools int, interval time.Duration) (first, phase time.Duration) {
 	rounds := int((time.Duration(pools)*firstPollSpacing + interval - 1) / interval)
-	phase = (interval / time.Duration(pools) * time.Duration(i)).Truncate(pollSlot) + time.Duration(i%rounds)*interval
+	spacing := interval / time.Duration(pools)
+	slot := max(shortestSlot, min(pollsPerSlot*spacing, interval/leastSlots, longestSlot))
+	phase = (spacing * time.Duration(i)).Truncate(slot) + time.Duration(i%rounds)*interval
 	if rounds > 1 {
 		return phase, phase
 	}
-	return (time.Duration(i) * firstPollSpacing).Truncate(pollSlot), phase
+	return min((time.Duration(i) * firstPollSpacing).Truncate(shortestSlot), phase), phase
 }
 
 // wakeAll has the pools poll as they would at a start, without waiting for their places.

@@ -6,16 +6,32 @@ import (
 )
 
 func TestPollsAreSpread(t *testing.T) {
-	const interval = 5 * time.Second
-	for pools, longestWait := range map[int]time.Duration{1: 0, 10: 0, 1000: 2 * time.Second, 10_000: 20 * time.Second} {
+	for _, c := range []struct {
+		pools                 int
+		interval, longestWait time.Duration
+		mostAtOnce            int
+	}{
+		{1, 5 * time.Second, 0, 1},
+		{10, 5 * time.Second, 0, 1},
+		{40, 2 * time.Second, 0, 2},
+		{1000, 2 * time.Second, 2 * time.Second, 50},
+		{1000, 5 * time.Second, 2 * time.Second, 50},
+		{1200, time.Minute, 3 * time.Second, 5},
+		{1500, 5 * time.Second, 3 * time.Second, 50},
+		{10_000, 5 * time.Second, 20 * time.Second, 200},
+	} {
 		firstPolls, laterPolls := map[time.Duration]int{}, map[time.Duration]int{}
-		for i := range pools {
-			first, phase := turn(i, pools, interval)
+		for i := range c.pools {
+			first, phase := turn(i, c.pools, c.interval)
 			firstPolls[first]++
-			laterPolls[phase%interval]++
-			if first > longestWait || first > phase || firstPolls[first] > 50 || laterPolls[phase%interval] > pools/50+1 {
-				t.Fatalf("pool %d of %d: first after %s with %d others, then at %s with %d", i, pools, first, firstPolls[first], phase, laterPolls[phase%interval])
+			laterPolls[phase%c.interval]++
+			if first > c.longestWait || first > phase || firstPolls[first] > 50 || laterPolls[phase%c.interval] > c.mostAtOnce {
+				t.Fatalf("pool %d of %+v: first after %s with %d others, then at %s with %d", i, c, first, firstPolls[first], phase, laterPolls[phase%c.interval])
 			}
+		}
+		// Each slot wakes the process.
+		if fewest := c.pools / c.mostAtOnce; len(laterPolls) != fewest {
+			t.Errorf("%+v takes %d slots, want %d", c, len(laterPolls), fewest)
 		}
 	}
 }
