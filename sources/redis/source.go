@@ -12,6 +12,7 @@ import (
 
 	"github.com/qscaled/qscaled/internal/adapter/connect"
 	"github.com/qscaled/qscaled/internal/adapter/rotation"
+	"github.com/qscaled/qscaled/internal/adapter/stack"
 	"github.com/qscaled/qscaled/internal/setting/secret"
 	"github.com/qscaled/qscaled/scaler"
 )
@@ -128,6 +129,7 @@ func call[T any](ctx context.Context, s *source, work func(context.Context, *cli
 		done   = make(chan error, 1)
 	)
 	go func() {
+		stack.Grow()
 		err := c.share(ctx, s, func(ctx context.Context) (err error) {
 			result, err = work(ctx, c)
 			return err

@@ -7,6 +7,8 @@ import (
 	"io"
 	"sync/atomic"
 	"time"
+
+	"github.com/qscaled/qscaled/internal/adapter/stack"
 )
 
 // Grace is how long a call has to return once its context has ended.
@@ -43,6 +45,7 @@ func Call[T any](ctx context.Context, g *Guard, do func(context.Context) (T, err
 	returned := make(chan struct{})
 	g.since.Store(new(time.Now()))
 	go func() {
+		stack.Grow()
 		err = g.run(func() (err error) {
 			value, err = do(ctx)
 			return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/qscaled/qscaled/internal/adapter/stack"
 	"github.com/qscaled/qscaled/internal/daemon/guard"
 )
 
@@ -11,7 +12,10 @@ import (
 func (r *Runner) Start(delay time.Duration, phase time.Time) {
 	defer r.lockPolling()()
 	ctx, cancel := context.WithCancel(context.Background())
-	r.cancel, r.due, r.onTimer = cancel, phase, func() { r.tick(ctx) }
+	r.cancel, r.due, r.onTimer = cancel, phase, func() {
+		stack.Grow()
+		r.tick(ctx)
+	}
 	r.timer = time.AfterFunc(r.config.Interval, r.onTimer)
 	r.pollAfter(delay)
 }
