@@ -15,6 +15,7 @@ import (
 	"github.com/redis/go-redis/v9/maintnotifications"
 
 	"github.com/qscaled/qscaled/internal/adapter/fair"
+	"github.com/qscaled/qscaled/internal/adapter/stack"
 )
 
 const (
@@ -104,6 +105,25 @@ func (e endpoint) dialer() (dialFunc, error) {
 func (c *client) share(ctx context.Context, s *source, work func(context.Context) error) error {
 	call := fair.Call{Key: fmt.Sprintf("%p", s), Kind: fair.Read}
 	return c.gate.Do(ctx, call, func(ctx context.Context) error { return c.interrupter.run(ctx, work) })
+}
+
+// promptly returns when work does, or when ctx ends. Where go-redis must first find the server, as by asking
+// a sentinel, it may not notice cancellation, so there the work may run on to its timeout.
+func (c *client) promptly(ctx context.Context, work func() error) error {
+	if !c.endpoint.cluster && c.endpoint.sentinelMaster == "" {
+		return work()
+	}
+	done := make(chan error, 1)
+	go func() {
+		stack.Grow()
+		done <- work()
+	}()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 func (c *client) Close() error {

@@ -78,30 +78,36 @@ func TestConnection(t *testing.T) {
 		s.do(t, "client", "kill", "user", "reader")
 		read(t, source)
 	})
+}
 
-	t.Run("cancelling ends a read that hangs", func(t *testing.T) {
-		proxy := faultproxy.Start(t, s.Addr)
-		proxy.Set(faultproxy.Hanging)
-		source := open(t, Config{URL: readerURL(proxy.Addr, readerPassword), Queue: "jobs"})
-		ctx, cancel := context.WithCancel(t.Context())
-		defer cancel()
-		result := make(chan error, 1)
-		go func() {
-			_, err := source.Read(ctx)
-			result <- err
-		}()
-		testserver.Eventually(t, func() error {
-			if proxy.Open() == 0 {
-				return errors.New("not connected")
+func TestCancellingEndsAReadThatHangs(t *testing.T) {
+	s := startServer(t, "list")
+	for name, cfg := range map[string]Config{"one server": {}, "cluster": {Cluster: true}, "sentinel": {SentinelMaster: "main"}} {
+		t.Run(name, func(t *testing.T) {
+			proxy := faultproxy.Start(t, s.Addr)
+			proxy.Set(faultproxy.Hanging)
+			cfg.URL, cfg.Queue = readerURL(proxy.Addr, readerPassword), "jobs"
+			source := open(t, cfg)
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			result := make(chan error, 1)
+			go func() {
+				_, err := source.Read(ctx)
+				result <- err
+			}()
+			testserver.Eventually(t, func() error {
+				if proxy.Open() == 0 {
+					return errors.New("not connected")
+				}
+				return nil
+			})
+			cancel()
+			cancelled := time.Now()
+			if err := <-result; !errors.Is(err, context.Canceled) || time.Since(cancelled) > dialTimeout/2 {
+				t.Errorf("got %v after %s, want cancellation before the client's own timeout", err, time.Since(cancelled))
 			}
-			return nil
 		})
-		cancel()
-		cancelled := time.Now()
-		if err := <-result; !errors.Is(err, context.Canceled) || time.Since(cancelled) > replyTimeout/2 {
-			t.Errorf("got %v after %s, want cancellation before the client's own timeout", err, time.Since(cancelled))
-		}
-	})
+	}
 }
 
 func TestCluster(t *testing.T) {

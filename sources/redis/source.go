@@ -1,6 +1,7 @@
 package redis
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,7 +13,6 @@ import (
 
 	"github.com/qscaled/qscaled/internal/adapter/connect"
 	"github.com/qscaled/qscaled/internal/adapter/rotation"
-	"github.com/qscaled/qscaled/internal/adapter/stack"
 	"github.com/qscaled/qscaled/internal/setting/secret"
 	"github.com/qscaled/qscaled/scaler"
 )
@@ -111,10 +111,9 @@ func (s *source) Advise(ctx context.Context) []string {
 
 func (s *source) Close() error { return s.held.Close() }
 
-// call runs work and returns when it does, or when ctx ends. Some of go-redis's waits,
-// such as for a sentinel, do not notice cancellation, so cancelled work may run on to its timeout.
+// call runs work and returns when it does, or when ctx ends.
 func call[T any](ctx context.Context, s *source, work func(context.Context, *client) (T, error)) (T, error) {
-	var none T
+	var none, result T
 	c, err := s.connect()
 	if err != nil {
 		return none, fmt.Errorf("redis: %w", err)
@@ -124,26 +123,15 @@ func call[T any](ctx context.Context, s *source, work func(context.Context, *cli
 	case <-ctx.Done():
 		return none, c.endpoint.explain(ctx.Err())
 	}
-	var (
-		result T
-		done   = make(chan error, 1)
-	)
-	go func() {
-		stack.Grow()
-		err := c.share(ctx, s, func(ctx context.Context) (err error) {
+	err = c.promptly(ctx, func() error {
+		defer func() { <-s.turn }()
+		return c.share(ctx, s, func(ctx context.Context) (err error) {
 			result, err = work(ctx, c)
 			return err
 		})
-		<-s.turn
-		done <- err
-	}()
-	select {
-	case err = <-done:
-	case <-ctx.Done():
-		err = ctx.Err()
-	}
+	})
 	if err != nil {
-		return none, c.endpoint.explain(err)
+		return none, c.endpoint.explain(cmp.Or(ctx.Err(), err))
 	}
 	return result, nil
 }
