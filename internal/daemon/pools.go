@@ -15,8 +15,8 @@ const (
 	// Polls are bunched into slots, because waking the process costs more than a poll does.
 	// Within these lengths, a slot is meant for pollsPerSlot, and leaves the interval leastSlots.
 	// Much longer ones would leave the shared allowance for advice unused between them.
-	shortestSlot, longestSlot = 100 * time.Millisecond, 250 * time.Millisecond
-	pollsPerSlot, leastSlots  = 50, 20
+	shortestSlot, longestSlot = 100 * time.Millisecond, 500 * time.Millisecond
+	pollsPerSlot, leastSlots  = 100, 10
 	// firstPollSpacing spreads the first polls of many pools without keeping a few waiting.
 	firstPollSpacing = 2 * time.Millisecond
 

@@ -13,11 +13,11 @@ func TestPollsAreSpread(t *testing.T) {
 	}{
 		{1, 5 * time.Second, 0, 1},
 		{10, 5 * time.Second, 0, 1},
-		{40, 2 * time.Second, 0, 2},
-		{1000, 2 * time.Second, 2 * time.Second, 50},
-		{1000, 5 * time.Second, 2 * time.Second, 50},
-		{1200, time.Minute, 3 * time.Second, 5},
-		{1500, 5 * time.Second, 3 * time.Second, 50},
+		{40, 2 * time.Second, 0, 4},
+		{1000, 2 * time.Second, 2 * time.Second, 100},
+		{1000, 5 * time.Second, 2 * time.Second, 100},
+		{1200, time.Minute, 3 * time.Second, 10},
+		{1500, 5 * time.Second, 3 * time.Second, 100},
 		{10_000, 5 * time.Second, 20 * time.Second, 200},
 	} {
 		firstPolls, laterPolls := map[time.Duration]int{}, map[time.Duration]int{}
