@@ -126,7 +126,7 @@ func turn(i, pools int, interval time.Duration) (first, phase time.Duration) {
 	if rounds > 1 {
 		return phase, phase
 	}
-	return min((time.Duration(i) * firstPollSpacing).Truncate(shortestSlot), phase), phase
+	return (time.Duration(i) * firstPollSpacing).Truncate(shortestSlot), phase
 }
 
 // wakeAll has the pools poll as they would at a start, without waiting for their places.

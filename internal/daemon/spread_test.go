@@ -25,7 +25,7 @@ func TestPollsAreSpread(t *testing.T) {
 			first, phase := turn(i, c.pools, c.interval)
 			firstPolls[first]++
 			laterPolls[phase%c.interval]++
-			if first > c.longestWait || first > phase || firstPolls[first] > 50 || laterPolls[phase%c.interval] > c.mostAtOnce {
+			if first > c.longestWait || first >= phase+longestSlot || firstPolls[first] > 50 || laterPolls[phase%c.interval] > c.mostAtOnce {
 				t.Fatalf("pool %d of %+v: first after %s with %d others, then at %s with %d", i, c, first, firstPolls[first], phase, laterPolls[phase%c.interval])
 			}
 		}
