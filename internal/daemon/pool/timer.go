@@ -16,24 +16,13 @@ func (r *Runner) Start(delay time.Duration, phase time.Time) {
 		stack.Grow()
 		r.tick(ctx)
 	}
-	r.timer = time.AfterFunc(r.config.Interval, r.onTimer)
-	r.pollAfter(delay)
-}
-
-// pollAfter never sets a timer that is already due. In the tests' virtual time, two of those at once can crash the race detector.
-func (r *Runner) pollAfter(delay time.Duration) {
-	if delay > 0 {
-		r.timer.Reset(delay)
-		return
-	}
-	r.timer.Stop()
-	go r.onTimer()
+	r.timer = time.AfterFunc(delay, r.onTimer)
 }
 
 // Wake moves the next poll of a started Runner to after delay.
 func (r *Runner) Wake(delay time.Duration) {
 	r.warnings.yield()
-	r.pollAfter(delay)
+	r.timer.Reset(delay)
 }
 
 // Interrupt ends the loop without waiting for a poll that is under way.
@@ -99,7 +88,7 @@ func (r *Runner) tick(ctx context.Context) {
 		r.updateWarnings(ctx)
 	}
 	r.polledLastTime = may
-	r.pollAfter(time.Until(r.due))
+	r.timer.Reset(time.Until(r.due))
 }
 
 func (r *Runner) lockPolling() (unlock func()) {
