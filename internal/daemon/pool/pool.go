@@ -73,7 +73,6 @@ type Runner struct {
 	// pollingSince is nil between polls.
 	pollingSince atomic.Pointer[time.Time]
 	timer        *time.Timer
-	onTimer      func()
 	cancel       context.CancelFunc
 
 	// polling is held for a whole poll, and guards what only polls use.

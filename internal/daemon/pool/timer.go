@@ -12,11 +12,11 @@ import (
 func (r *Runner) Start(delay time.Duration, phase time.Time) {
 	defer r.lockPolling()()
 	ctx, cancel := context.WithCancel(context.Background())
-	r.cancel, r.due, r.onTimer = cancel, phase, func() {
+	r.cancel, r.due = cancel, phase
+	r.timer = time.AfterFunc(delay, func() {
 		stack.Grow()
 		r.tick(ctx)
-	}
-	r.timer = time.AfterFunc(delay, r.onTimer)
+	})
 }
 
 // Wake moves the next poll of a started Runner to after delay.
