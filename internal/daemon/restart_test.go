@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/qscaled/qscaled/internal/config"
@@ -37,6 +38,7 @@ func shrinksAfter(t *testing.T, ingest *site, wait time.Duration) {
 func whatACrashLeaves(t *testing.T, p *process) string {
 	t.Helper()
 	dir := t.TempDir()
+	synctest.Wait() // A copy is not atomic, so no save may be under way.
 	if err := os.CopyFS(dir, os.DirFS(p.dir)); err != nil {
 		t.Fatal(err)
 	}
