@@ -209,16 +209,20 @@ func (w *world) addThird(t *testing.T, p *process) *site {
 }
 
 func TestOthersMakeRoomForAPoolThatCannotShrink(t *testing.T) {
-	for name, obstacle := range map[string]func(*conditions){
-		"a refused write":       func(c *conditions) { c.scaleErr = scaler.ErrBlocked },
-		"a write with no trace": func(c *conditions) { c.ignoresWrites = true },
+	for name, obstacle := range map[string]struct {
+		set    func(*conditions)
+		within time.Duration
+	}{
+		"a refused write": {func(c *conditions) { c.scaleErr = scaler.ErrBlocked }, 5 * budgetInterval},
+		// It takes a second write to tell.
+		"a write with no trace": {func(c *conditions) { c.ignoresWrites = true }, 6 * budgetInterval},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inFullBudget(t, func(t *testing.T, w *world, p *process, ingest, other *site) {
 				third := w.addThird(t, p)
-				other.set(obstacle)
+				other.set(obstacle.set)
 				ingest.waiting(80)
-				pass(6 * budgetInterval)
+				pass(obstacle.within)
 				for range 10 {
 					ingest.has(t, 8)
 					third.has(t, 2)
